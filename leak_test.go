@@ -10,8 +10,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/yoda-proxy/yoda"
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/proxytest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 // TestCloseEndsEveryGoroutine closes each mode while a client has a cursor open on the mirror.

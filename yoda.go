@@ -12,8 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/yoda-proxy/yoda/internal/config"
-	"github.com/yoda-proxy/yoda/internal/instance"
+	"github.com/yoda-proxy/yoda/internal/server/config"
+	"github.com/yoda-proxy/yoda/internal/server/instance"
 )
 
 // SyncMode says what the mirror keeps.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/yoda-proxy/yoda"
-	"github.com/yoda-proxy/yoda/internal/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 )
 
 func open(t *testing.T, dir string) *yoda.DB {

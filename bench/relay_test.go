@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/proxytest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 // startPgBouncer runs PgBouncer in session mode in front of a server, and returns its URL.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
 // spoil overwrites a few bytes of a file, at a fraction of its length.

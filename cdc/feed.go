@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/yoda-proxy/yoda/internal/crashpoint"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/base/crashpoint"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/temporal"
 )

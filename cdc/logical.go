@@ -9,9 +9,9 @@ import (
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
-	"github.com/yoda-proxy/yoda/internal/pglogical"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/upstream"
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
 )
 
@@ -32,9 +32,9 @@ type LogicalSource struct {
 	options   pglogical.Options
 	pipeline  *Pipeline
 	publisher *pglogical.Publisher
-	watcher   *upstream.Watcher
+	watcher   *postgres.Watcher
 	// session checks the server, and computes generated columns.
-	session *upstream.Session
+	session *postgres.Session
 
 	// live is the stream, from when it is proved to continue the mirror until it ends.
 	live     atomic.Pointer[pglogical.Stream]
@@ -76,12 +76,12 @@ func (l *LogicalSource) Close() error {
 }
 
 // Watcher has the source's definitions. It works whether or not capture does.
-func (l *LogicalSource) Watcher() *upstream.Watcher { return l.watcher }
+func (l *LogicalSource) Watcher() *postgres.Watcher { return l.watcher }
 
 // RetainedBytes is how much WAL the source keeps for the slot.
 func (l *LogicalSource) RetainedBytes() int64 { return l.retained.Load() }
 
-func (l *LogicalSource) tend(ctx context.Context, conn *upstream.Conn, survey *upstream.Survey) (bool, error) {
+func (l *LogicalSource) tend(ctx context.Context, conn *postgres.Conn, survey *postgres.Survey) (bool, error) {
 	if time.Since(l.slotRead) >= slotInterval {
 		l.slotRead = time.Now()
 		// A server that cannot answer this cannot be captured either, which Run explains.
@@ -190,7 +190,7 @@ func (l *LogicalSource) startEventually(ctx context.Context, feed *Feed) (*logic
 }
 
 func (l *LogicalSource) checkServer(ctx context.Context) error {
-	return l.session.Do(ctx, func(conn *upstream.Conn) error {
+	return l.session.Do(ctx, func(conn *postgres.Conn) error {
 		warnings, err := pglogical.CheckServer(ctx, conn)
 		if err == nil && !l.warned {
 			l.warned = true

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/yoda-proxy/yoda/internal/pglogical"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
 )
 

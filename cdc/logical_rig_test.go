@@ -14,9 +14,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/yoda-proxy/yoda/internal/pglogical"
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/upstream"
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/temporal"
 )
@@ -96,7 +96,7 @@ func onBothVersions(t *testing.T, script string, test func(*pgRig)) {
 
 func (p *pgRig) loginAs(role string) {
 	var err error
-	p.capture.Source, err = upstream.Parse(strings.Replace(p.url, "postgres@", role+"@", 1))
+	p.capture.Source, err = postgres.Parse(strings.Replace(p.url, "postgres@", role+"@", 1))
 	p.must(err)
 }
 

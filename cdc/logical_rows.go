@@ -8,9 +8,9 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/yoda-proxy/yoda/internal/pglogical"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/upstream"
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/temporal"
 )
@@ -72,7 +72,7 @@ func (r *logicalRun) tableOf(relation pgtypes.OID) (t TableStatus, wanted bool, 
 }
 
 // freshSurvey tries for one that sees the current transaction, which reaches the stream a little before other sessions.
-func (r *logicalRun) freshSurvey() (*upstream.Survey, error) {
+func (r *logicalRun) freshSurvey() (*postgres.Survey, error) {
 	seen := r.watcher.Latest()
 	for deadline := time.Now().Add(visibilityPatience); !seen.Moment.Includes(r.xid) && time.Now().Before(deadline); {
 		var err error
@@ -206,8 +206,8 @@ func (r *logicalRun) generate() error {
 	}
 	r.generating = nil
 	changes, err := b.decoder.Generator.Run(r.ctx, r.session)
-	if !upstream.IsPassing(err) {
-		return r.invalidate(b.oid, fmt.Sprintf("the source could not compute its generated columns (SQLSTATE %s)", upstream.Code(err)))
+	if !postgres.IsPassing(err) {
+		return r.invalidate(b.oid, fmt.Sprintf("the source could not compute its generated columns (SQLSTATE %s)", postgres.Code(err)))
 	}
 	for _, change := range changes {
 		if err == nil {

@@ -10,9 +10,9 @@ import (
 	"github.com/jackc/pglogrepl"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/yoda-proxy/yoda/internal/pglogical"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/upstream"
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
 )
 
@@ -31,9 +31,9 @@ type logicalRun struct {
 	xid    uint32
 	unseen []uint32
 	// reached is the last sighting that the stream has got to, and awaited is the next.
-	reached, awaited *upstream.Sighting
+	reached, awaited *postgres.Sighting
 	// followed is the survey that the tables were last compared with, at reviewed. It is nil if they need that again.
-	followed *upstream.Survey
+	followed *postgres.Survey
 	reviewed time.Time
 	// reshaped has, by table, the last transaction whose events changed its definition.
 	reshaped map[pgtypes.OID]uint32
@@ -102,7 +102,7 @@ func (r *logicalRun) open() error {
 }
 
 // restart is given a sighting from before the new slot was made.
-func (r *logicalRun) restart(seen *upstream.Sighting, reason string) error {
+func (r *logicalRun) restart(seen *postgres.Sighting, reason string) error {
 	clear(r.history)
 	var defs []olap.Definition
 	for _, plan := range r.publisher.Plans(seen.Survey) {

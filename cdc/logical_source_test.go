@@ -11,10 +11,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
-	"github.com/yoda-proxy/yoda/internal/parse"
-	"github.com/yoda-proxy/yoda/internal/pglogical"
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/upstream"
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/olap"
 )
 
@@ -137,7 +137,7 @@ func TestLogicalStrongReads(t *testing.T) {
 			pgtest.Exec(t, open, "INSERT INTO busy VALUES (2)")
 		}
 		version := p.logical.Watcher().Latest().Survey.Version
-		probe := p.exec("SELECT pg_current_wal_insert_lsn() - '0/0', " + upstream.FingerprintSQL(version, "'t'::regclass"))[0]
+		probe := p.exec("SELECT pg_current_wal_insert_lsn() - '0/0', " + postgres.FingerprintSQL(version, "'t'::regclass"))[0]
 		lsn, err := strconv.ParseUint(probe[0], 10, 64)
 		p.must(err, p.logical.Await(t.Context(), lsn))
 		if got, err := p.query("SELECT count(*) FROM t"); err != nil || got[0] != strconv.Itoa(id) || !p.logical.Holds(p.table("t").Relation.OID, probe[1]) {

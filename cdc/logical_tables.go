@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/yoda-proxy/yoda/internal/pglogical"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/upstream"
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
 )
 
@@ -15,7 +15,7 @@ const reviewInterval = time.Second
 
 // review makes the mirror's tables those of a sighting, in one transaction, and starts the copies that they need.
 // It is not whole if the stream has already shown a later definition of some table.
-func (r *logicalRun) review(seen *upstream.Sighting, insist bool) (whole bool, err error) {
+func (r *logicalRun) review(seen *postgres.Sighting, insist bool) (whole bool, err error) {
 	for oid, xid := range r.reshaped {
 		if seen.Moment.Includes(xid) {
 			delete(r.reshaped, oid)
@@ -65,7 +65,7 @@ func (r *logicalRun) isAhead(oid pgtypes.OID) bool {
 }
 
 // release stops following a table that has no plan. What the source still has of it is now, or nil.
-func (r *logicalRun) release(oid pgtypes.OID, now *upstream.Relation) error {
+func (r *logicalRun) release(oid pgtypes.OID, now *postgres.Relation) error {
 	switch {
 	case now == nil:
 		if !r.copying[oid] {

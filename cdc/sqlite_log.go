@@ -5,11 +5,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/yoda-proxy/yoda/internal/catalog"
-	"github.com/yoda-proxy/yoda/internal/litecapture"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/oltp/litecapture"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 

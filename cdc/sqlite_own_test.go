@@ -6,16 +6,16 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/bind"
-	"github.com/yoda-proxy/yoda/internal/catalog"
-	"github.com/yoda-proxy/yoda/internal/ddl"
-	"github.com/yoda-proxy/yoda/internal/deparse"
-	"github.com/yoda-proxy/yoda/internal/eval"
-	"github.com/yoda-proxy/yoda/internal/parse"
-	"github.com/yoda-proxy/yoda/internal/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pgfunc/seqfn"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc/seqfn"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/deparse"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/oltp"
+	"github.com/yoda-proxy/yoda/oltp/ddl"
 )
 
 // writer is the least of a client of the store.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/yoda-proxy/yoda/internal/catalog"
-	"github.com/yoda-proxy/yoda/internal/litecodec"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litecodec"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // rowReader reads a table's stored rows as its types.

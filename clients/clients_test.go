@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/proxytest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 var groups = flag.String("groups", "", "the groups of clients to install and run, separated by spaces; empty for all")

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/yoda-proxy/yoda/internal/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 )
 
 // describe returns what a driver learns by preparing a statement: parameter types, and the columns with

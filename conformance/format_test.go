@@ -10,11 +10,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/datadir"
-	"github.com/yoda-proxy/yoda/internal/parity"
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/proxytest"
-	"github.com/yoda-proxy/yoda/internal/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/internal/server/datadir"
+	"github.com/yoda-proxy/yoda/internal/testkit/parity"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 var writeSample = flag.Bool("write-sample", false, "store a sample of the present data format; never for one that has been released")

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/proxytest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 func TestMain(m *testing.M) { os.Exit(proxytest.Main(m)) }

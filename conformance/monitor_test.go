@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/proxytest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 // serveWithHTTP starts a server that has answered a query on each route, and returns its HTTP URL.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/parity"
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/sqlgen"
+	"github.com/yoda-proxy/yoda/internal/testkit/parity"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/sqlgen"
 )
 
 var (

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/proxytest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 func TestShadowReads(t *testing.T) { inEachMode(t, shadowReads) }

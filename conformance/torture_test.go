@@ -16,9 +16,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/yoda-proxy/yoda/internal/crashpoint"
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/proxytest"
+	"github.com/yoda-proxy/yoda/internal/base/crashpoint"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 var (

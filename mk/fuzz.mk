@@ -3,8 +3,8 @@ FUZZTIME ?= 1m
 
 .PHONY: fuzz
 fuzz:
-	go test ./router -run '^$$' -fuzz FuzzProtocol -fuzztime $(FUZZTIME)
-	go test ./internal/copyfmt -run '^$$' -fuzz FuzzCopy -fuzztime $(FUZZTIME)
-	go test ./internal/charset -run '^$$' -fuzz FuzzValues -fuzztime $(FUZZTIME)
-	go test ./internal/parse -run '^$$' -fuzz FuzzTimeTravelSyntax -fuzztime $(FUZZTIME)
-	go test ./internal/config -run '^$$' -fuzz FuzzConfig -fuzztime $(FUZZTIME)
+	go test ./router/local -run '^$$' -fuzz FuzzProtocol -fuzztime $(FUZZTIME)
+	go test ./internal/pg/copyfmt -run '^$$' -fuzz FuzzCopy -fuzztime $(FUZZTIME)
+	go test ./internal/pg/charset -run '^$$' -fuzz FuzzValues -fuzztime $(FUZZTIME)
+	go test ./internal/sql/parse -run '^$$' -fuzz FuzzTimeTravelSyntax -fuzztime $(FUZZTIME)
+	go test ./internal/server/config -run '^$$' -fuzz FuzzConfig -fuzztime $(FUZZTIME)

@@ -3,8 +3,8 @@ package olap
 import (
 	"context"
 
-	"github.com/yoda-proxy/yoda/internal/duck"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/engine/duck"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // backupMemory is what writing a backup may use beside the mirror's own limit.

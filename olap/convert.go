@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/yoda-proxy/yoda/internal/duck"
-	"github.com/yoda-proxy/yoda/internal/duckquery"
-	"github.com/yoda-proxy/yoda/internal/pgfunc"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/engine/duck"
+	"github.com/yoda-proxy/yoda/internal/engine/duck/duckquery"
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // conversion rewrites a stored column in Go, since DuckDB's casts and text are not Postgres's.

@@ -3,8 +3,8 @@ package olap
 import (
 	"slices"
 
-	"github.com/yoda-proxy/yoda/internal/catalog"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // A followed table's OID comes from its ID, so it outlasts a source that was restored or replaced. It is followed by

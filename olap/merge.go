@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/yoda-proxy/yoda/internal/crashpoint"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/base/crashpoint"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 

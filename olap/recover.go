@@ -10,8 +10,8 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/duck"
-	"github.com/yoda-proxy/yoda/internal/pgerr"
+	"github.com/yoda-proxy/yoda/internal/engine/duck"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
 const (

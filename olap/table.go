@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/yoda-proxy/yoda/internal/catalog"
-	"github.com/yoda-proxy/yoda/internal/duck"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/engine/duck"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 

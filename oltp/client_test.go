@@ -11,19 +11,19 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"github.com/yoda-proxy/yoda/internal/bind"
-	"github.com/yoda-proxy/yoda/internal/catalog"
-	"github.com/yoda-proxy/yoda/internal/ddl"
-	"github.com/yoda-proxy/yoda/internal/deparse"
-	"github.com/yoda-proxy/yoda/internal/eval"
-	"github.com/yoda-proxy/yoda/internal/parse"
-	"github.com/yoda-proxy/yoda/internal/pgerr"
-	_ "github.com/yoda-proxy/yoda/internal/pgfunc/builtin"
-	"github.com/yoda-proxy/yoda/internal/pgfunc/seqfn"
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/builtin"
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc/seqfn"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/deparse"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/oltp"
+	"github.com/yoda-proxy/yoda/oltp/ddl"
 )
 
 func TestMain(m *testing.M) {

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/yoda-proxy/yoda/internal/litequery"
-	"github.com/yoda-proxy/yoda/internal/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litequery"
 )
 
 const (

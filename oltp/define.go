@@ -6,17 +6,17 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/bind"
-	"github.com/yoda-proxy/yoda/internal/catalog"
-	"github.com/yoda-proxy/yoda/internal/ddl"
-	"github.com/yoda-proxy/yoda/internal/eval"
-	"github.com/yoda-proxy/yoda/internal/litecapture"
-	"github.com/yoda-proxy/yoda/internal/parse"
-	"github.com/yoda-proxy/yoda/internal/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/plan"
-	"github.com/yoda-proxy/yoda/internal/sqlite"
-	"github.com/yoda-proxy/yoda/internal/write"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/oltp/ddl"
+	"github.com/yoda-proxy/yoda/oltp/litecapture"
+	"github.com/yoda-proxy/yoda/oltp/write"
 )
 
 // Define runs a statement that ddl.Handles. It supplies the binder's catalog itself.

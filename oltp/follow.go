@@ -8,11 +8,11 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/catalog"
-	"github.com/yoda-proxy/yoda/internal/litecapture"
-	"github.com/yoda-proxy/yoda/internal/liteschema"
-	"github.com/yoda-proxy/yoda/internal/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/oltp/litecapture"
+	"github.com/yoda-proxy/yoda/oltp/liteschema"
 )
 
 // Follow makes these the catalog's followed tables, with their schemas and types. It takes the write lock only if that

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/yoda-proxy/yoda/internal/disk"
-	"github.com/yoda-proxy/yoda/internal/pgerr"
+	"github.com/yoda-proxy/yoda/internal/base/disk"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
 // writeAheadLog makes commits durable in groups. SQLite commits without flushing, the write lock passes on,

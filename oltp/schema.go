@@ -1,10 +1,10 @@
 package oltp
 
 import (
-	"github.com/yoda-proxy/yoda/internal/catalog"
-	"github.com/yoda-proxy/yoda/internal/deparse"
-	"github.com/yoda-proxy/yoda/internal/sequence"
-	"github.com/yoda-proxy/yoda/internal/write"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/sql/deparse"
+	"github.com/yoda-proxy/yoda/oltp/sequence"
+	"github.com/yoda-proxy/yoda/oltp/write"
 )
 
 // schema is a catalog with all that commits and rolls back together with it.

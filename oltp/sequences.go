@@ -3,11 +3,11 @@ package oltp
 import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/catalog"
-	"github.com/yoda-proxy/yoda/internal/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pgfunc/seqfn"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/sequence"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc/seqfn"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/oltp/sequence"
 )
 
 var _ seqfn.Sequences = (*Session)(nil)

@@ -3,7 +3,7 @@ package oltp
 import (
 	"context"
 
-	"github.com/yoda-proxy/yoda/internal/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 )
 
 // snapshot is a pooled connection, held by a transaction or by open results of one session.

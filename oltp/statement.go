@@ -8,13 +8,13 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/catalog"
-	"github.com/yoda-proxy/yoda/internal/eval"
-	"github.com/yoda-proxy/yoda/internal/litequery"
-	"github.com/yoda-proxy/yoda/internal/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/plan"
-	"github.com/yoda-proxy/yoda/internal/write"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litequery"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/oltp/write"
 )
 
 // ErrCatalogChanged says that a statement did not run, because the catalog is no longer the one that it was

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/yoda-proxy/yoda/internal/litecapture"
-	"github.com/yoda-proxy/yoda/internal/liteschema"
-	"github.com/yoda-proxy/yoda/internal/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/oltp/litecapture"
+	"github.com/yoda-proxy/yoda/oltp/liteschema"
 )
 
 // busyPeriod is how long SQLite waits for another program's lock before we look at the context again.

@@ -3,7 +3,7 @@ package temporal
 import (
 	"slices"
 
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // Arrivals reorders one transaction's changes to a table whose key is deferrable. There a row can take a key

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // Key lists the positions of a table's key columns. It is empty for a table without one.

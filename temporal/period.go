@@ -7,8 +7,8 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/pgerr"
-	"github.com/yoda-proxy/yoda/internal/plan"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
 // Period is a closed range of instants. It shows the versions, other than tombstones, that were active at any of them.

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // Mode says whether superseded versions are kept.

@@ -16,9 +16,9 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/charset"
-	"github.com/yoda-proxy/yoda/internal/pgerr"
-	"github.com/yoda-proxy/yoda/internal/socket"
+	"github.com/yoda-proxy/yoda/internal/base/socket"
+	"github.com/yoda-proxy/yoda/internal/pg/charset"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
 func (c *Conn) sendCopyResponse(messageType byte, isBinary bool, columns int) {

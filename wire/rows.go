@@ -6,8 +6,8 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // Column describes one column of a result.

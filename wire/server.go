@@ -19,7 +19,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
 // Handler serves connections whose startup message has been read.

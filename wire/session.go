@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // Session answers one client's statements. It owns the prepared statements and portals, since SQL can name them

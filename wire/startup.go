@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
 // What a connection's first packet holds in place of a protocol version.

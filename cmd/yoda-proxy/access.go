@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/yoda-proxy/yoda/internal/instance"
-	"github.com/yoda-proxy/yoda/internal/login"
+	"github.com/yoda-proxy/yoda/internal/server/instance"
+	"github.com/yoda-proxy/yoda/wire/login"
 )
 
 func verifierCommand() *cobra.Command {

@@ -13,10 +13,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 
-	"github.com/yoda-proxy/yoda/internal/config"
-	"github.com/yoda-proxy/yoda/internal/datadir"
-	"github.com/yoda-proxy/yoda/internal/instance"
-	"github.com/yoda-proxy/yoda/internal/memory"
+	"github.com/yoda-proxy/yoda/internal/base/memory"
+	"github.com/yoda-proxy/yoda/internal/server/config"
+	"github.com/yoda-proxy/yoda/internal/server/datadir"
+	"github.com/yoda-proxy/yoda/internal/server/instance"
 )
 
 // lockPatience is how long a verb waits for another short-lived verb to let go of the state.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/yoda-proxy/yoda/internal/datadir"
-	"github.com/yoda-proxy/yoda/internal/instance"
+	"github.com/yoda-proxy/yoda/internal/server/datadir"
+	"github.com/yoda-proxy/yoda/internal/server/instance"
 )
 
 func detachCommand(common *commonFlags) *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/yoda-proxy/yoda/internal/instance"
+	"github.com/yoda-proxy/yoda/internal/server/instance"
 )
 
 func exportCommand(common *commonFlags) *cobra.Command {

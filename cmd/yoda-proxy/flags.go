@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/yoda-proxy/yoda/internal/config"
+	"github.com/yoda-proxy/yoda/internal/server/config"
 )
 
 const relayOnlyFlag = "relay-only"

@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/spf13/cobra"
 
-	"github.com/yoda-proxy/yoda/internal/datadir"
+	"github.com/yoda-proxy/yoda/internal/server/datadir"
 )
 
 func main() {

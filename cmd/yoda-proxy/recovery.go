@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/yoda-proxy/yoda/internal/instance"
+	"github.com/yoda-proxy/yoda/internal/server/instance"
 )
 
 func verifyCommand(common *commonFlags) *cobra.Command {

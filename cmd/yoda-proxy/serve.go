@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/yoda-proxy/yoda/internal/config"
-	"github.com/yoda-proxy/yoda/internal/instance"
+	"github.com/yoda-proxy/yoda/internal/server/config"
+	"github.com/yoda-proxy/yoda/internal/server/instance"
 )
 
 func serveCommand(common *commonFlags) *cobra.Command {

@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/spf13/cobra"
 
-	"github.com/yoda-proxy/yoda/internal/parse"
-	"github.com/yoda-proxy/yoda/internal/render"
+	"github.com/yoda-proxy/yoda/internal/server/render"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
 )
 
 func execCommand(common *commonFlags) *cobra.Command {

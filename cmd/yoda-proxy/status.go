@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/yoda-proxy/yoda/internal/instance"
+	"github.com/yoda-proxy/yoda/internal/server/instance"
 )
 
 func statusCommand(common *commonFlags) *cobra.Command {

@@ -16,8 +16,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/yoda-proxy/yoda/internal/pgtest"
-	"github.com/yoda-proxy/yoda/internal/proxytest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 // stallingProxy passes requests on to S3. Once armed, it sends only the start of a Parquet upload, and signals that.

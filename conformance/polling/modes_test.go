@@ -12,8 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/yoda-proxy/yoda/internal/parity"
-	"github.com/yoda-proxy/yoda/internal/proxytest"
+	"github.com/yoda-proxy/yoda/internal/testkit/parity"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 const localOLTP = "enable_local_oltp = true\n"

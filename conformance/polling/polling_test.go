@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/proxytest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 var onBothSources = []scenario{

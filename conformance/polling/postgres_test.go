@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/parity"
+	"github.com/yoda-proxy/yoda/internal/testkit/parity"
 )
 
 const insertNow = "INSERT INTO items VALUES (%d, 'x', now(), now(), NULL)"

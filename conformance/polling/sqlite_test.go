@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/proxytest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 func fileIsOnlyRead(t *testing.T, s source) {

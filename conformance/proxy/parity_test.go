@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/parity"
-	"github.com/yoda-proxy/yoda/internal/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/parity"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 )
 
 func casesIn(t *testing.T, folder string) []parity.Case {

@@ -1,0 +1,225 @@
+package pglogical
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+)
+
+const (
+	copyPoll = 10 * time.Millisecond
+	// A table is split into parts of at least partPages, and read on at most maxParts connections.
+	partPages, maxParts = 1024, 4
+)
+
+// ErrBusy means that a copy must wait for an open transaction.
+var ErrBusy = errors.New("its copy waits for an open transaction that locks it, or wrote to it before it was published")
+
+// Writers are the transactions that may have written to a table before it was published. Their changes will not be
+// in the stream, so a copy must begin after they have ended. The zero value has not looked for them yet.
+type Writers struct {
+	found bool
+	open  []string
+}
+
+// NoWriters is for a table that was published before the slot was made, or has been copied since it was.
+func NoWriters() *Writers { return &Writers{found: true} }
+
+func (w *Writers) await(ctx context.Context, conn *postgres.Conn, plan *Plan, patience time.Duration) error {
+	oids := []string{"0"}
+	for _, leaf := range plan.leaves {
+		oids = append(oids, fmt.Sprint(leaf.OID))
+	}
+	// A prepared transaction has no pid, and may be one that was seen under another name.
+	query := `SELECT array_agg(virtualtransaction) AS open, count(*) > count(pid) AS prepared FROM pg_locks
+		WHERE mode = 'RowExclusiveLock' AND granted AND relation IN (` + strings.Join(oids, ", ") + `)
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
+	for deadline := time.Now().Add(patience); !w.found || len(w.open) > 0; {
+		var now struct {
+			Open     []string
+			Prepared bool
+		}
+		if err := conn.Get(ctx, &now, query); err != nil {
+			return err
+		}
+		if !w.found {
+			w.found, w.open = true, now.Open
+		} else if !now.Prepared {
+			w.open = slices.DeleteFunc(w.open, func(id string) bool { return !slices.Contains(now.Open, id) })
+		}
+		if len(w.open) == 0 {
+			break
+		}
+		if time.Now().After(deadline) {
+			return ErrBusy
+		}
+		if err := sleep(ctx, copyPoll); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Barriers are the transactions that a copy must come after.
+type Barriers struct {
+	Writers *Writers
+	// Delivered are recent transactions of the stream.
+	Delivered []uint32
+	// Patience is how long to wait for each of these, and for a lock.
+	Patience time.Duration
+}
+
+// Reading is a table's rows in one snapshot.
+type Reading struct {
+	postgres.Moment
+	// Parts can be read at once. Each has a connection, until it is closed.
+	Parts []pgtypes.Rows
+	// Estimate is the source's guess at the number of rows, or zero.
+	Estimate int64
+}
+
+// Read opens a snapshot in which the table is as it was planned.
+// It fails with ErrChanged or ErrBusy if there is none for now.
+func Read(ctx context.Context, source *postgres.Source, plan *Plan, after Barriers) (_ *Reading, err error) {
+	leader, err := source.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	conns := []*postgres.Conn{leader}
+	defer func() {
+		if err != nil {
+			for _, conn := range conns {
+				conn.Close()
+			}
+			err = explainRead(err)
+		}
+	}()
+	reading := &Reading{}
+	if err := after.Writers.await(ctx, leader, plan, after.Patience); err != nil {
+		return nil, err
+	}
+	if reading.Moment, err = plan.openSnapshot(ctx, leader, after); err != nil {
+		return nil, err
+	}
+	size, err := plan.measure(ctx, leader)
+	if err != nil {
+		return nil, err
+	}
+	for range min(size.Pages/partPages, maxParts, runtime.NumCPU()) - 1 {
+		helper, err := joinSnapshot(ctx, source, plan.beginSQL(size.Snapshot, after.Patience))
+		if err != nil {
+			break // Fewer connections only take longer.
+		}
+		conns = append(conns, helper)
+	}
+	for i, conn := range conns {
+		reading.Parts = append(reading.Parts, plan.readPart(ctx, conn, size.Pages, i, len(conns)))
+	}
+	reading.Estimate = size.Rows
+	return reading, nil
+}
+
+func explainRead(err error) error {
+	switch postgres.Code(err) {
+	case codes.LockNotAvailable:
+		return ErrBusy
+	case codes.UndefinedTable, codes.InvalidSchemaName:
+		return ErrChanged
+	default:
+		return err
+	}
+}
+
+// beginSQL locks the table before any snapshot is taken, since a rewrite hides the rows from older snapshots.
+func (p *Plan) beginSQL(snapshot string, patience time.Duration) string {
+	sql := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+	if snapshot != "" {
+		sql += "SET TRANSACTION SNAPSHOT " + pgtypes.QuoteLiteral(snapshot) + "; "
+	}
+	return sql + fmt.Sprintf("SET LOCAL lock_timeout = %d; LOCK %s IN ACCESS SHARE MODE", patience.Milliseconds(), postgres.QuoteName(p.Relation))
+}
+
+// openSnapshot may need several tries: a commit reaches the stream a little before other sessions see it,
+// and long before if it waits for a standby.
+func (p *Plan) openSnapshot(ctx context.Context, conn *postgres.Conn, after Barriers) (now postgres.Moment, err error) {
+	for deadline := time.Now().Add(after.Patience); time.Now().Before(deadline); {
+		if err := conn.Run(ctx, p.beginSQL("", after.Patience)); err != nil {
+			return now, err
+		}
+		if now, err = conn.Now(ctx); err != nil {
+			return now, err
+		}
+		if !slices.ContainsFunc(after.Delivered, func(xid uint32) bool { return !now.Includes(xid) }) {
+			return now, checkUnchanged(ctx, conn, now.Version, p.table)
+		}
+		if err := errors.Join(conn.Run(ctx, "ROLLBACK"), sleep(ctx, copyPoll)); err != nil {
+			return now, err
+		}
+	}
+	return now, ErrBusy
+}
+
+func joinSnapshot(ctx context.Context, source *postgres.Source, begin string) (*postgres.Conn, error) {
+	conn, err := source.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := conn.Run(ctx, begin); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+type tableSize struct {
+	// Pages is that of the largest leaf.
+	Pages    int
+	Rows     int64
+	Snapshot string
+}
+
+func (p *Plan) measure(ctx context.Context, conn *postgres.Conn) (size tableSize, err error) {
+	err = conn.Get(ctx, &size, fmt.Sprintf(`SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int AS pages,
+		sum(greatest(reltuples, 0)::int8) AS rows, pg_export_snapshot() AS snapshot
+		FROM pg_class WHERE oid IN (SELECT %[1]d::oid UNION SELECT relid FROM pg_partition_tree(%[1]d::oid)) AND relkind = 'r'`, p.table.OID))
+	return size, err
+}
+
+// readPart reads the nth of equal ranges of pages, of which the last is open-ended.
+func (p *Plan) readPart(ctx context.Context, conn *postgres.Conn, pages, nth, parts int) pgtypes.Rows {
+	names, types := make([]string, len(p.Relation.Columns)), make([]pgtypes.Type, len(p.Relation.Columns))
+	for i, column := range p.Relation.Columns {
+		names[i], types[i] = pgtypes.QuoteIdent(column.Name), column.Type
+	}
+	from := postgres.QuoteName(p.Relation)
+	if p.table.Class == postgres.Plain {
+		from = "ONLY " + from
+	}
+	sql := fmt.Sprintf("SELECT %s FROM %s WHERE true", strings.Join(names, ", "), from)
+	if nth > 0 {
+		sql += fmt.Sprintf(" AND ctid >= '(%d,0)'", pages*nth/parts)
+	}
+	if nth < parts-1 {
+		sql += fmt.Sprintf(" AND ctid < '(%d,0)'", pages*(nth+1)/parts)
+	}
+	return part{Rows: conn.Query(ctx, sql, types), conn: conn}
+}
+
+type part struct {
+	pgtypes.Rows
+	conn *postgres.Conn
+}
+
+func (p part) Close() {
+	p.Rows.Close()
+	p.conn.Close()
+}

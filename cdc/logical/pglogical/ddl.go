@@ -1,0 +1,182 @@
+package pglogical
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+)
+
+// clientPatience is short, since the lock may be held by the very client that waits.
+const clientPatience = 300 * time.Millisecond
+
+// BeforeDDL takes out of our publication the tables that statements would leave unable to be updated, or could not
+// alter while they are published. It keeps them out until done is called, once the client's transaction has ended.
+//
+// If that transaction has locked such a table, nobody else can take it out. The returned SQL then does, when run on
+// the client's connection first. For a role that may not, the publication stops carrying updates and deletes until
+// done, which takes no lock but costs every table a new copy.
+func (p *Publisher) BeforeDDL(ctx context.Context, statements []*pg_query.Node, searchPath []string, role string) (sql string, done func()) {
+	p.mu.Lock()
+	survey := p.tended
+	p.mu.Unlock()
+	var members []*postgres.Relation
+	for _, statement := range statements {
+		for _, table := range endangered(survey, statement, searchPath) {
+			members = append(members, survey.Family(survey.Root(table))...)
+		}
+	}
+	if len(members) == 0 {
+		return "", func() {}
+	}
+	p.hold(members, +1)
+	var paused bool
+	err := p.session.Do(ctx, func(conn *postgres.Conn) (err error) {
+		if sql, err = p.leaveAll(ctx, conn, members); sql == "" || err != nil {
+			return err
+		}
+		if paused, err = p.pauseUnlessOwner(ctx, conn, role); paused {
+			sql = ""
+		}
+		return err
+	})
+	if err != nil {
+		p.options.Logger.Warn("could not take a table out of the publication before a schema change", "error", err)
+	}
+	return sql, sync.OnceFunc(func() {
+		p.hold(members, -1)
+		if paused {
+			p.pause(-1)
+		}
+	})
+}
+
+func (p *Publisher) hold(tables []*postgres.Relation, by int) {
+	p.joining.Lock()
+	defer p.joining.Unlock()
+	for _, table := range tables {
+		if p.held[table.OID] += by; p.held[table.OID] == 0 {
+			delete(p.held, table.OID)
+		}
+	}
+}
+
+// leaveAll returns a statement for the tables that are locked.
+func (p *Publisher) leaveAll(ctx context.Context, conn *postgres.Conn, tables []*postgres.Relation) (rest string, err error) {
+	var published struct{ OIDs []pgtypes.OID }
+	if err := conn.Get(ctx, &published, `SELECT array_agg(prrelid::int8) AS oids FROM pg_publication_rel
+		JOIN pg_publication p ON p.oid = prpubid WHERE pubname = `+pgtypes.QuoteLiteral(p.name())); err != nil {
+		return "", err
+	}
+	var block strings.Builder
+	for _, table := range tables {
+		if !slices.Contains(published.OIDs, table.OID) {
+			continue
+		}
+		switch err := p.leave(ctx, conn, table, clientPatience); postgres.Code(err) {
+		case codes.LockNotAvailable:
+			// The client may have renamed the table, or taken it out already.
+			drop := pgtypes.QuoteLiteral("ALTER PUBLICATION " + pgtypes.QuoteIdent(p.name()) + " DROP TABLE ONLY ")
+			fmt.Fprintf(&block, "BEGIN EXECUTE %s || %d::pg_catalog.regclass; "+
+				"EXCEPTION WHEN undefined_object OR undefined_table OR syntax_error OR insufficient_privilege THEN END; ", drop, table.OID)
+		case codes.UndefinedObject, codes.UndefinedTable:
+		default:
+			if err != nil {
+				return "", err
+			}
+		}
+	}
+	if block.Len() == 0 {
+		return "", nil
+	}
+	return "DO " + pgtypes.QuoteLiteral("BEGIN "+block.String()+"END"), nil
+}
+
+func (p *Publisher) pauseUnlessOwner(ctx context.Context, conn *postgres.Conn, role string) (paused bool, err error) {
+	var client struct{ Owns bool }
+	err = conn.Get(ctx, &client, fmt.Sprintf("SELECT pg_has_role(r.oid, pubowner, 'USAGE') AS owns FROM pg_publication, pg_roles r "+
+		"WHERE pubname = %s AND rolname = %s", pgtypes.QuoteLiteral(p.name()), pgtypes.QuoteLiteral(role)))
+	if err != nil || client.Owns {
+		return false, err
+	}
+	p.pause(+1)
+	if err := p.setActions(ctx, conn, "insert, truncate"); err != nil {
+		p.pause(-1)
+		return false, err
+	}
+	return true, nil
+}
+
+func (p *Publisher) pause(by int) {
+	p.joining.Lock()
+	defer p.joining.Unlock()
+	p.pauses += by
+}
+
+func (p *Publisher) setActions(ctx context.Context, conn *postgres.Conn, actions string) error {
+	return conn.Run(ctx, fmt.Sprintf("SET LOCAL lock_timeout = %d; ALTER PUBLICATION %s SET (publish = '%s')",
+		leavePatience.Milliseconds(), pgtypes.QuoteIdent(p.name()), actions))
+}
+
+// endangered lists the tables whose replica identity or logging a statement may take away.
+func endangered(survey *postgres.Survey, statement *pg_query.Node, searchPath []string) (tables []*postgres.Relation) {
+	if survey == nil {
+		return nil
+	}
+	if alter := statement.GetAlterTableStmt(); alter != nil {
+		found := survey.Catalog.FindRelation(alter.Relation.Schemaname, alter.Relation.Relname, searchPath)
+		if found != nil && slices.ContainsFunc(alter.Cmds, func(c *pg_query.Node) bool { return endangers(c.GetAlterTableCmd(), found) }) {
+			tables = append(tables, survey.Relations[found.OID])
+		}
+	}
+	if drop := statement.GetDropStmt(); drop.GetRemoveType() == pg_query.ObjectType_OBJECT_INDEX {
+		for _, object := range drop.Objects {
+			names := parse.Names(object.GetList().GetItems())
+			schemas := searchPath
+			if len(names) > 1 {
+				schemas = names[len(names)-2 : len(names)-1]
+			}
+			for _, table := range survey.Relations {
+				index := identityIndexOf(table.Relation)
+				if index != nil && index.Name == names[len(names)-1] && slices.Contains(schemas, table.Schema) {
+					tables = append(tables, table)
+				}
+			}
+		}
+	}
+	return tables
+}
+
+// endangers errs on the side of yes, since earlier statements of the transaction may have changed the identity.
+func endangers(command *pg_query.AlterTableCmd, table *catalog.Relation) bool {
+	var keys []*catalog.Index
+	for _, index := range table.Indexes {
+		if key := table.ConstraintOf(index); index.ReplicaIdentity || key != nil && key.Kind == catalog.PrimaryKey {
+			keys = append(keys, index)
+		}
+	}
+	switch command.GetSubtype() {
+	case pg_query.AlterTableType_AT_SetUnLogged:
+		return true
+	case pg_query.AlterTableType_AT_ReplicaIdentity:
+		return command.Def.GetReplicaIdentityStmt().GetIdentityType() != identityFull
+	case pg_query.AlterTableType_AT_DropConstraint:
+		return slices.ContainsFunc(keys, func(key *catalog.Index) bool { return key.Name == command.Name })
+	case pg_query.AlterTableType_AT_DropColumn:
+		return slices.ContainsFunc(keys, func(key *catalog.Index) bool {
+			return slices.Contains(sortedNames(table, indexColumns(key)), command.Name)
+		})
+	default:
+		return false
+	}
+}

@@ -1,0 +1,196 @@
+package duckquery
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/yoda-proxy/yoda/internal/base/memory"
+	"github.com/yoda-proxy/yoda/internal/engine/duck"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/emit"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+)
+
+// execution is one run of a statement, and the stream of DuckDB's rows.
+type execution struct {
+	id        int64
+	frame     *eval.Frame
+	statement *emit.Statement
+	rows      *duck.Rows
+	// first is the row that was read ahead, until it is taken.
+	first []pgtypes.Value
+	// raised holds the messages of the errors that its sites have returned.
+	raised sync.Map
+}
+
+// DuckDB calls Go on its own threads, so a call's first argument names the execution, above siteBits, and the site.
+const siteBits = 24
+
+var (
+	executions    sync.Map
+	lastExecution atomic.Int64
+)
+
+var resultForms = []duck.Form{
+	duck.FormText, duck.FormBool, duck.FormInt16, duck.FormInt32, duck.FormInt64, duck.FormFloat32, duck.FormFloat64,
+	duck.FormDate, duck.FormTime, duck.FormTimestamp, duck.FormInterval, duck.FormUUID, duck.FormBlob,
+}
+
+func functionName(result duck.Form, volatile bool) string {
+	if volatile {
+		return "yoda_volatile_" + strings.ToLower(string(result))
+	}
+	return "yoda_" + strings.ToLower(string(result))
+}
+
+// Register gives a database the functions that queries call. Transactions that began earlier do not see them.
+func Register(db *duck.DB) error {
+	for _, form := range resultForms {
+		for _, volatile := range []bool{false, true} {
+			err := db.Register(duck.Func{Name: functionName(form, volatile), Result: duck.Rep{Form: form}, Volatile: volatile, Call: dispatch})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+var errNoSite = errors.New("a function of the query runner was called outside its queries")
+
+func dispatch(rows int, args []duck.Vector, out *duck.Vector) error {
+	if rows == 0 {
+		return nil
+	}
+	var address [1]pgtypes.Value
+	if err := args[0].Read(pgtypes.Int8, address[:]); err != nil {
+		return err
+	}
+	found, running := executions.Load(address[0].Int() >> siteBits)
+	if !running {
+		return errNoSite
+	}
+	x := found.(*execution)
+	site, call := x.statement.Sites[address[0].Int()&(1<<siteBits-1)], x.callScalar
+	if site.Aggregate != nil {
+		call = x.callAggregate
+	}
+	err := call(site, rows, args[1:], out)
+	if err != nil {
+		x.raised.Store(pgerr.From(err).Message, true)
+	}
+	return err
+}
+
+// table holds the arguments of a call as values, column by column.
+type table struct {
+	cells []pgtypes.Value
+	rows  int
+	row   []pgtypes.Value
+	// recent lives here so that each thread has its own.
+	recent recentResults
+}
+
+var tables = sync.Pool{New: func() any { return new(table) }}
+
+func (t *table) read(inputs []emit.Input, rows int, vector func(position int) duck.Vector) error {
+	t.rows = rows
+	t.cells = slices.Grow(t.cells[:0], rows*len(inputs))[:rows*len(inputs)]
+	t.row = slices.Grow(t.row[:0], len(inputs))[:len(inputs)]
+	for i, input := range inputs {
+		column := vector(i)
+		if err := column.Read(input.Type, t.cells[i*rows:][:rows]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// at returns one row, which is valid until the next call.
+func (t *table) at(row int) []pgtypes.Value {
+	for i := range t.row {
+		t.row[i] = t.cells[i*t.rows+row]
+	}
+	return t.row
+}
+
+func (x *execution) callScalar(site *emit.Site, rows int, args []duck.Vector, out *duck.Vector) error {
+	arguments := tables.Get().(*table)
+	defer tables.Put(arguments)
+	if err := arguments.read(site.Args, rows, func(position int) duck.Vector { return args[position] }); err != nil {
+		return err
+	}
+	compute := site.Scalar
+	if len(site.Args) == 1 && !site.Volatile {
+		compute = arguments.recent.serve(site)
+	}
+	for row := range rows {
+		v, err := compute(x.frame, arguments.at(row))
+		if err == nil {
+			err = out.Set(row, site.Result, v)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// listReader converts the elements of lists a window at a time, since one list may hold a whole table.
+type listReader struct {
+	inputs   []emit.Input
+	elements duck.Vector
+	count    int
+	// window holds the elements from start on.
+	window table
+	start  int
+	meter  memory.Meter
+}
+
+func (l *listReader) element(at int) ([]pgtypes.Value, error) {
+	if at < l.start || at >= l.start+l.window.rows {
+		l.start = at - at%duck.SkipRows
+		field := func(position int) duck.Vector { return l.elements.Field(position).Skip(l.start) }
+		if err := l.window.read(l.inputs, min(l.count-l.start, 4*duck.SkipRows), field); err != nil {
+			return nil, err
+		}
+	}
+	values := l.window.at(at - l.start)
+	return values, l.meter.Pass(values)
+}
+
+// callAggregate folds, for each row, a list of the rows of one group.
+func (x *execution) callAggregate(site *emit.Site, groups int, args []duck.Vector, out *duck.Vector) error {
+	lists := &args[0]
+	arguments := listReader{inputs: site.Args}
+	arguments.elements, arguments.count = lists.Elements()
+	for group := range groups {
+		if err := x.frame.Ctx.Err(); err != nil {
+			return err
+		}
+		accumulator := site.Aggregate(x.frame)
+		if !lists.IsNull(group) {
+			for row, end := lists.Span(group); row < end; row++ {
+				values, err := arguments.element(row)
+				if err == nil {
+					err = accumulator.Add(values)
+				}
+				if err != nil {
+					return err
+				}
+			}
+		}
+		v, err := accumulator.Result()
+		if err == nil {
+			err = out.Set(group, site.Result, v)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package duckquery
+
+import (
+	"hash/maphash"
+	"strings"
+
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/emit"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+)
+
+// recentResults remembers what sites of one argument have yielded. Reports mostly compute on columns with few
+// distinct values, such as days and categories. A site belongs to one execution, so no result outlives that.
+type recentResults struct {
+	slots []recentResult
+}
+
+type recentResult struct {
+	site        *emit.Site
+	arg, result pgtypes.Value
+}
+
+const (
+	recentSlotBits = 13
+	// maxRecentText leaves out values that are costly to keep and unlikely to repeat.
+	maxRecentText = 64
+	// maxRecentResult has room for such a value's linguistic sort key.
+	maxRecentResult = 8 * maxRecentText
+	// patience is how many more misses than hits it takes to stop looking, for the rest of a chunk.
+	patience = 256
+)
+
+var recentSeed = maphash.MakeSeed()
+
+// serve returns site.Scalar with its results remembered, for one chunk.
+func (r *recentResults) serve(site *emit.Site) eval.Program {
+	if r.slots == nil {
+		r.slots = make([]recentResult, 1<<recentSlotBits)
+	}
+	salt, credit := maphash.Comparable(recentSeed, site), patience
+	return func(frame *eval.Frame, args []pgtypes.Value) (pgtypes.Value, error) {
+		arg := args[0]
+		if credit == 0 || len(arg.Text()) > maxRecentText {
+			return site.Scalar(frame, args)
+		}
+		const scatter = 0x9e3779b97f4a7c15
+		slot := &r.slots[(maphash.String(recentSeed, arg.Text())+uint64(arg.Int())+salt)*scatter>>(64-recentSlotBits)]
+		if slot.site == site && slot.arg == arg {
+			credit++
+			return slot.result, nil
+		}
+		credit--
+		result, err := site.Scalar(frame, args)
+		if err == nil && len(result.Text()) <= maxRecentResult {
+			*slot = recentResult{site, detached(arg), detached(result)}
+		}
+		return result, err
+	}
+}
+
+// detached copies a text, which may be part of a whole chunk's.
+func detached(v pgtypes.Value) pgtypes.Value {
+	if v.Kind() == pgtypes.KindText {
+		return pgtypes.TextValue(strings.Clone(v.Text()))
+	}
+	return v
+}

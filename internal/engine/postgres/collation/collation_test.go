@@ -1,0 +1,82 @@
+package collation
+
+import (
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+)
+
+func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+
+func connectIn(t *testing.T, locale string) *postgres.Conn {
+	t.Helper()
+	server, name := pgtest.Shared(t), strings.ToLower(locale[:2])
+	pgtest.Exec(t, pgtest.Connect(t, server.URL("postgres")), "CREATE DATABASE "+name+" TEMPLATE template0 LOCALE '"+locale+"'")
+	source, err := postgres.Parse(server.URL(name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	conn, err := source.Connect(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+func TestKeysOrderAsPostgresDoes(t *testing.T) {
+	conn := connectIn(t, "en_US.UTF-8")
+	rules, err := Learn(t.Context(), conn)
+	if err != nil || rules.Order == nil || len(rules.Limits()) > 0 {
+		t.Fatalf("got %+v, %v", rules, err)
+	}
+	random := rand.New(rand.NewPCG(3, 4))
+	for _, alphabet := range []string{
+		"aAb1 -.", "a12, ", "éeE\u0301\u0300 1", "ßsSæae-2", "1²½$€+a", "中文a1 ", "😀🙂a1.", "жЖЯяё1-", "あアァー1 ", "lL·1 a", "ий\u0306 1", "\t\x01a1 ",
+		"กเ่1 a", "אבַ1 ", "한하1-", "\U0010fffd\u0378a1 ",
+	} {
+		from, texts := []rune(alphabet), make([]string, 3000)
+		for i := range texts {
+			text := make([]rune, random.IntN(8))
+			for at := range text {
+				text[at] = from[random.IntN(len(from))]
+			}
+			texts[i] = pgtypes.QuoteLiteral(string(text))
+		}
+		var db struct{ Sorted []string }
+		if err := conn.Get(t.Context(), &db, "SELECT array_agg(s ORDER BY s) AS sorted FROM unnest(ARRAY["+strings.Join(texts, ",")+"]) s"); err != nil {
+			t.Fatal(err)
+		}
+		compare := comparison(rules.Order)
+		if !slices.IsSortedFunc(db.Sorted, compare) {
+			at := 1
+			for compare(db.Sorted[at-1], db.Sorted[at]) <= 0 {
+				at++
+			}
+			t.Errorf("Postgres puts %+q before %+q", db.Sorted[at-1], db.Sorted[at])
+		}
+	}
+}
+
+func TestAnOrderThatIsNotAtHandIsNotGuessed(t *testing.T) {
+	english := []string{"a", "B", "c"}
+	for _, c := range []struct {
+		provider, name, version string
+		sorted                  []string
+	}{
+		{"c", "xx_XX.UTF-8", "", english},
+		{"c", "en_US.UTF-8", "2.17", english},
+		{"c", "en_US.UTF-8", "", []string{"z", "a"}},
+		{"i", "en_US.UTF-8", "", english},
+	} {
+		if order, why := findOrder(c.provider, c.name, c.version, c.sorted); order != nil || why == "" {
+			t.Errorf("%v: got %v, %q", c, order, why)
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// The sizes of the headers that start a WAL page, and the first page of a segment.
+const pageHeader, segmentHeader = 24, 40
+
+// WAL is how a server lays out its log.
+type WAL struct{ PageSize, SegmentSize uint64 }
+
+// RecordEnd turns an insert position into one that a stream will reach. When a record ends with its page, the
+// insert position is already past the next page's header, where no record ends.
+func (w WAL) RecordEnd(insert uint64) uint64 {
+	switch {
+	case insert%w.SegmentSize == segmentHeader:
+		return insert - segmentHeader
+	case insert%w.PageSize == pageHeader:
+		return insert - pageHeader
+	}
+	return insert
+}
+
+// Snapshot tells which transactions had ended at some moment.
+type Snapshot struct {
+	// Next is the first transaction ID past those that had ended, and Running are the exceptions below it.
+	Next    uint64
+	Running []uint64
+}
+
+// Includes reports whether a committed transaction is visible. Its ID is the 32-bit one, which wraps around.
+func (s Snapshot) Includes(xid uint32) bool {
+	return int32(xid-uint32(s.Next)) < 0 && !slices.ContainsFunc(s.Running, func(running uint64) bool { return uint32(running) == xid })
+}
+
+// Moment is a point in a server's life.
+type Moment struct {
+	WAL
+	Snapshot
+	// LSN and Time are past the commit of every transaction in the snapshot.
+	LSN  uint64
+	Time time.Time
+	// Started tells one run of a server from every other.
+	Started string
+	// Version is server_version_num.
+	Version int
+}
+
+// follows reports whether no transaction has ended since an earlier moment.
+func (m Moment) follows(earlier Moment) bool {
+	return m.Started == earlier.Started && m.Next == earlier.Next && slices.Equal(m.Running, earlier.Running)
+}
+
+const startedSQL = `pg_catalog.encode(pg_catalog.timestamptz_send(pg_catalog.pg_postmaster_start_time()), 'hex')`
+
+const momentSQL = `SELECT current_setting('wal_block_size')::int AS pagesize,
+	pg_size_bytes(current_setting('wal_segment_size')) AS segmentsize,
+	txid_snapshot_xmax(txid_current_snapshot()) AS next, ARRAY(SELECT txid_snapshot_xip(txid_current_snapshot())) AS running,
+	clock_timestamp() AS time,
+	CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END - '0/0' AS lsn,
+	` + startedSQL + ` AS started, current_setting('server_version_num')::int AS version`
+
+// Now reads the present moment. In a repeatable read transaction its snapshot is the transaction's.
+func (c *Conn) Now(ctx context.Context) (Moment, error) {
+	var now Moment
+	if err := c.Get(ctx, &now, momentSQL); err != nil {
+		return now, err
+	}
+	now.LSN = now.RecordEnd(now.LSN)
+	return now, nil
+}

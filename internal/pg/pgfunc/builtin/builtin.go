@@ -1,0 +1,16 @@
+// Package builtin registers every family of functions that needs nothing but its arguments and the session.
+package builtin
+
+import (
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/aggfn"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/arrayfn"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/cryptofn"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/formatfn"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/jsonfn"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/mathfn"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/regexfn"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/seqfn"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/sessionfn"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/textfn"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/timefn"
+)

@@ -1,0 +1,50 @@
+package pgsig
+
+import "github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+
+// Extension is one of Postgres's extensions whose functions are built in, and that a database can install.
+type Extension struct {
+	Name, Version, Comment string
+	// Lacks lists the prefixes of its functions that are not written here.
+	Lacks []string
+}
+
+// Extensions are those that migrations commonly create, for their keys.
+var Extensions = []Extension{
+	{Name: "pgcrypto", Version: "1.3", Comment: "cryptographic functions", Lacks: []string{"pgp_", "crypt", "gen_salt", "encrypt", "decrypt", "armor", "dearmor"}},
+	{Name: "uuid-ossp", Version: "1.1", Comment: "generate universally unique identifiers (UUIDs)"},
+}
+
+// FindExtension returns nil for one that is not built in.
+func FindExtension(name string) *Extension {
+	for i := range Extensions {
+		if Extensions[i].Name == name {
+			return &Extensions[i]
+		}
+	}
+	return nil
+}
+
+// extensionProcs have their extension's name in place of a schema, which only an installation has.
+func extensionProcs() (procs []*Proc) {
+	const text, bytea, uuid = pgtypes.TextOID, pgtypes.ByteaOID, pgtypes.UUIDOID
+	add := func(extension, name string, volatility Volatility, result pgtypes.OID, args ...pgtypes.OID) {
+		procs = append(procs, &Proc{Schema: extension, InExtension: true, Name: name, Args: args, Result: result, Volatility: volatility, Strict: true})
+	}
+	for _, name := range []string{"uuid_generate_v1", "uuid_generate_v1mc", "uuid_generate_v4"} {
+		add("uuid-ossp", name, Volatile, uuid)
+	}
+	for _, name := range []string{"uuid_generate_v3", "uuid_generate_v5"} {
+		add("uuid-ossp", name, Immutable, uuid, uuid, text)
+	}
+	for _, name := range []string{"uuid_nil", "uuid_ns_dns", "uuid_ns_url", "uuid_ns_oid", "uuid_ns_x500"} {
+		add("uuid-ossp", name, Immutable, uuid)
+	}
+	add("pgcrypto", "gen_random_uuid", Volatile, uuid)
+	add("pgcrypto", "gen_random_bytes", Volatile, bytea, pgtypes.Int4OID)
+	for _, data := range []pgtypes.OID{text, bytea} {
+		add("pgcrypto", "digest", Immutable, bytea, data, text)
+		add("pgcrypto", "hmac", Immutable, bytea, data, data, text)
+	}
+	return procs
+}

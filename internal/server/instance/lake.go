@@ -1,0 +1,68 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/yoda-proxy/yoda/olap/lake"
+	"github.com/yoda-proxy/yoda/temporal"
+)
+
+func init() { tasks["export"] = (*Instance).export }
+
+var errNoHistory = errors.New("a Parquet copy holds history, and this data directory keeps none: turn it on with --sync-mode temporal")
+
+func (in *Instance) newCopy(location string, once bool) (*lake.Copy, error) {
+	if in.mirror == nil {
+		return nil, errors.New("the mirror is not available")
+	}
+	if in.mirror.Mode() != temporal.Temporal {
+		return nil, errNoHistory
+	}
+	store, err := lake.OpenStore(location)
+	if err != nil {
+		return nil, err
+	}
+	return lake.New(lake.Options{Mirror: in.mirror, Store: store, TempDir: in.dir.Path("tmp"), Once: once, Logger: in.logger}), nil
+}
+
+// keepParquetCopy keeps the configured copy current, and brings it up to date once more at Close.
+func (in *Instance) keepParquetCopy() error {
+	if in.config.Engine.StorageMode == "" || in.mirror == nil {
+		return nil
+	}
+	parquet, err := in.newCopy(in.config.Engine.StoragePath, false)
+	if err != nil {
+		return err
+	}
+	in.background(func(ctx context.Context) {
+		parquet.Follow(ctx)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+		defer cancel()
+		if err := errors.Join(in.pipeline.CatchUp(ctx), parquet.Update(ctx)); err != nil {
+			in.logger.Warn("the Parquet copy is behind until the next start", "error", err)
+		}
+	})
+	return nil
+}
+
+func (in *Instance) export(ctx context.Context, task Task, out io.Writer) error {
+	parquet, err := in.newCopy(task.Dir, true)
+	if err != nil {
+		return err
+	}
+	if kept, err := lake.OpenStore(in.config.Engine.StoragePath); err == nil && in.config.Engine.StorageMode != "" && kept.URL() == parquet.Store.URL() {
+		return errors.New("that is the storage_path, whose copy is kept current: export to another place")
+	}
+	if err := in.pipeline.Sync(ctx); err != nil {
+		fmt.Fprintln(out, "The export may lack the latest changes:", err)
+	}
+	if err := parquet.Update(ctx); err != nil {
+		return err
+	}
+	versions, files := parquet.Size()
+	_, err = fmt.Fprintf(out, "%s holds %d versions in %d files, and views in spark.sql and trino.sql\n", task.Dir, versions, files)
+	return err
+}

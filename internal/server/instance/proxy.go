@@ -1,0 +1,57 @@
+package instance
+
+import (
+	"context"
+
+	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/router/relay"
+	"github.com/yoda-proxy/yoda/router/status"
+	"github.com/yoda-proxy/yoda/wire"
+)
+
+// openProxy starts even if the upstream is down or the mirror cannot be opened: the application must not depend on either.
+func (in *Instance) openProxy(ctx context.Context) (wire.Handler, error) {
+	source, err := postgres.Parse(in.config.Sidecar.Source)
+	if err != nil {
+		return nil, err
+	}
+	options := relay.Options{
+		Source: source, Ledger: in.ledger, Shadow: in.shadow, Defaults: in.defaultSettings(), ListsHistory: in.listsHistory, Logger: in.logger,
+	}
+	if in.relaysOnly() {
+		options.Broken = status.ErrRelayOnly
+		if slot := in.dir.State.Slot; slot != "" {
+			in.logger.Warn("this data directory has a replication slot, which holds WAL back while this instance only relays", "slot", slot)
+		}
+	} else if options.Broken = in.openMirror(ctx); options.Broken != nil {
+		in.logger.Error("relaying without a mirror: the upstream answers everything, and there is no history", "error", options.Broken)
+	} else if options.Capture, err = in.captureUpstream(ctx); err != nil {
+		return nil, err
+	}
+	options.Mirror, options.Pipeline = in.mirror, in.pipeline
+	if options.Capture != nil {
+		options.Watcher = options.Capture.Watcher()
+	} else {
+		options.Watcher = source.Watch(nil)
+		in.onClose(func() error {
+			options.Watcher.Close()
+			return nil
+		})
+	}
+	return relay.New(options), nil
+}
+
+func (in *Instance) relaysOnly() bool { return in.config.Sidecar != nil && in.config.Sidecar.RelayOnly }
+
+// captureUpstream starts both kinds of capture. It returns nil if every table is polled.
+func (in *Instance) captureUpstream(ctx context.Context) (*cdc.LogicalSource, error) {
+	logical, err := in.startLogical()
+	if err == nil && logical == nil {
+		err = in.pipeline.Retire(ctx, cdc.LogicalName)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return logical, in.startPolling(ctx)
+}

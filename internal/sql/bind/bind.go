@@ -1,0 +1,310 @@
+// Package bind turns syntax trees into typed plans by Postgres's rules for names, casts, overloads, parameter
+// types and output names. What it cannot bind exactly fails with 0A000.
+package bind
+
+import (
+	"slices"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/builtin" // A function binds only if it is implemented.
+	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
+)
+
+// Context is what a statement's meaning depends on besides its text.
+type Context struct {
+	Catalog    *catalog.Catalog
+	SearchPath []string
+	// Env is used to read literals.
+	Env      *pgtypes.Env
+	Database string
+	// Version15 refuses what only later versions of Postgres allow. It is for a server that has no upstream to ask.
+	Version15 bool
+	// AsOf, unless NULL, is the timestamptz at which tables without a period of their own are read.
+	AsOf pgtypes.Value
+	// Dropped, unless nil, finds a table that has left the catalog but still has history. It may return nil.
+	Dropped func(schema, name string) *catalog.Relation
+}
+
+// binder binds one statement. The first error ends the work by a panic that run recovers: nearly every
+// line here can fail, and none can go on after it.
+type binder struct {
+	Context
+	periods map[*pg.RangeVar]*parse.Period
+	out     *plan.Statement
+	params  []*plan.Param
+	lastID  int
+	// period applies to the tables of the view being expanded, or to all under AsOf.
+	period    *plan.Period
+	openViews []*catalog.Relation
+
+	// where remembers the text position of nodes that later errors may point at.
+	where map[plan.Expr]int32
+	// owners tells the query level that made each column.
+	owners map[*plan.Column]*level
+	// firstIDs holds the lowest column ID inside each subquery.
+	firstIDs map[plan.Query]int
+	// strayCollates counts COLLATE clauses that no comparison or sort has taken up.
+	strayCollates int
+
+	history *historyNotes
+}
+
+// failure carries an error up to run.
+type failure struct{ err error }
+
+func fail(err error) { panic(failure{err}) }
+
+func failAt(location int32, code codes.Code, format string, args ...any) {
+	fail(pgerr.New(code, format, args...).At(location))
+}
+
+func unsupported(location int32, what string, args ...any) {
+	fail(pgerr.Unsupported(what, args...).At(location))
+}
+
+func (c Context) newBinder() *binder {
+	b := &binder{
+		Context: c, out: &plan.Statement{}, where: map[plan.Expr]int32{}, owners: map[*plan.Column]*level{},
+		history: &historyNotes{},
+	}
+	if !c.AsOf.IsNull() {
+		b.period = &plan.Period{Kind: plan.AsOf, From: &plan.Const{Value: c.AsOf, T: pgtypes.TimestampTZ}}
+	}
+	return b
+}
+
+func run(work func()) (err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case failure:
+			err = r.err
+		default:
+			panic(r)
+		}
+	}()
+	work()
+	return nil
+}
+
+// Statement binds a SELECT, INSERT, UPDATE, DELETE or MERGE. A parameter whose type has OID zero, or that
+// is beyond params, has its type inferred.
+func (c Context) Statement(stmt *parse.Statement, params []pgtypes.Type) (*plan.Statement, error) {
+	history := &historyNotes{}
+	for {
+		b := c.newBinder()
+		b.periods, b.history = stmt.Periods, history
+		history.starsAreStale = false
+		err := run(func() { b.statement(stmt.Node, params) })
+		if history.starsAreStale {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		return b.out, nil
+	}
+}
+
+func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
+	for i, t := range params {
+		if t.OID == 0 {
+			t = pgtypes.Unknown
+		}
+		b.params = append(b.params, &plan.Param{Index: i, T: t})
+	}
+	root := &scope{}
+	if query := node.GetSelectStmt(); query != nil {
+		b.out.Query = b.typedQuery(root, query)
+	} else {
+		b.out.Write = b.write(root, node)
+	}
+	for i, param := range b.params {
+		switch {
+		case param == nil || isUnknown(param):
+			fail(pgerr.New(codes.IndeterminateDatatype, "could not determine data type of parameter $%d", i+1))
+		case !pgtypes.Supported(param.T):
+			unsupported(-1, "type %s", param.T)
+		}
+		b.out.Params = append(b.out.Params, param.T)
+	}
+	for _, column := range b.out.Outputs() {
+		// Clients decode by type, and a table's row type has an OID of its own, which ours lack.
+		if def := column.T.Def; def != nil && def.OID == pgtypes.RecordOID && def.Schema != "" {
+			fail(pgerr.Unsupported(`returning whole rows of "%s" as one value`, def.Name).WithHint("Cast it to text, or use to_json()."))
+		}
+	}
+	if b.strayCollates > 0 && b.Env.Collation != nil {
+		unsupported(-1, "COLLATE anywhere but directly on a sort key or a compared value")
+	}
+}
+
+// Type resolves a type name, with its modifier.
+func (c Context) Type(name *pg.TypeName) (t pgtypes.Type, err error) {
+	err = run(func() { t = c.typeNamed(name) })
+	return t, err
+}
+
+// Relation resolves a relation's name.
+func (c Context) Relation(name *pg.RangeVar) (relation *catalog.Relation, err error) {
+	err = run(func() { relation = c.relationNamed(name) })
+	return relation, err
+}
+
+func (c Context) relationNamed(name *pg.RangeVar) *catalog.Relation {
+	c.checkDatabase(name.Catalogname, name.Location)
+	relation := c.Catalog.FindRelation(name.Schemaname, name.Relname, c.SearchPath)
+	if relation == nil {
+		failAt(name.Location, codes.UndefinedTable, `relation "%s" does not exist`, qualified(name.Schemaname, name.Relname))
+	}
+	return relation
+}
+
+func (c Context) checkDatabase(name string, location int32) {
+	if name != "" && name != c.Database {
+		failAt(location, codes.FeatureNotSupported, "cross-database references are not implemented: %s", name)
+	}
+}
+
+// splitName divides a dotted name into its schema, which may be empty, and its last part.
+func (c Context) splitName(nodes []*pg.Node, location int32) (schema, name string) {
+	names := parse.Names(nodes)
+	switch len(names) {
+	case 1:
+		return "", names[0]
+	case 2:
+		return names[0], names[1]
+	case 3:
+		c.checkDatabase(names[0], location)
+		return names[1], names[2]
+	}
+	failAt(location, codes.Syntax, "improper qualified name (too many dotted names)")
+	return "", ""
+}
+
+func qualified(schema, name string) string {
+	if schema == "" {
+		return name
+	}
+	return schema + "." + name
+}
+
+// Use is the purpose of an expression that belongs to a table, or that stands alone.
+type Use uint8
+
+// The uses. Generated and Index expressions must be immutable.
+const (
+	Default Use = iota
+	Check
+	Generated
+	Index
+	IndexPredicate
+	// Transform is the USING clause of ALTER COLUMN TYPE.
+	Transform
+	// Argument is an argument of EXECUTE.
+	Argument
+	// CopyFilter is the WHERE clause of COPY FROM.
+	CopyFilter
+)
+
+var useClauses = [...]clause{
+	Default:        {name: "DEFAULT expressions", noSubquery: "DEFAULT expression"},
+	Check:          {name: "check constraints", noSubquery: "check constraint"},
+	Generated:      {name: "column generation expressions", noSubquery: "column generation expression"},
+	Index:          {name: "index expressions", noSubquery: "index expression"},
+	IndexPredicate: {name: "index predicates", noSubquery: "index predicate"},
+	Transform:      {name: "transform expressions", noSubquery: "transform expression"},
+	Argument:       {name: "EXECUTE parameters", noSubquery: "EXECUTE parameter"},
+	CopyFilter:     {name: "COPY FROM WHERE conditions", noSubquery: "COPY FROM WHERE condition"},
+}
+
+// TableExpr binds an expression over one row of table, which may be nil. The columns that it returns match
+// table.Columns. The value is cast to target as an assignment would, unless target's OID is zero.
+func (c Context) TableExpr(node *pg.Node, table *catalog.Relation, target pgtypes.Type, use Use) (e plan.Expr, columns []*plan.Column, err error) {
+	err = run(func() {
+		b, s := c.newBinder(), &scope{level: &level{}, clause: &useClauses[use]}
+		if table != nil {
+			columns = b.relationColumns(s, table)
+			if use != Default {
+				s.items = []*item{tableItem(table, nil, columns)}
+			}
+		}
+		e = b.castForUse(b.expr(s, node), target, use)
+		if len(b.params) > 0 {
+			failAt(-1, codes.UndefinedParameter, "there is no parameter $%d", len(b.params))
+		}
+		checkImmutable(e, use)
+	})
+	return e, columns, err
+}
+
+func (b *binder) castForUse(e plan.Expr, target pgtypes.Type, use Use) plan.Expr {
+	switch {
+	case use == Check:
+		return b.condition(e, "CHECK")
+	case use == IndexPredicate || use == CopyFilter:
+		return b.condition(e, "WHERE")
+	case target.OID == 0:
+		return b.resolved(e)
+	case !canCoerce(e.Type(), target, pgsig.Assignment):
+		fail(pgerr.New(codes.DatatypeMismatch, "expression of type %s cannot be cast automatically to type %s", e.Type(), target).
+			WithHint("You will need to rewrite or cast the expression."))
+	}
+	return b.coerce(e, target, pgsig.Assignment)
+}
+
+func checkImmutable(e plan.Expr, use Use) {
+	message := map[Use]string{
+		Generated:      "generation expression is not immutable",
+		Index:          "functions in index expression must be marked IMMUTABLE",
+		IndexPredicate: "functions in index predicate must be marked IMMUTABLE",
+	}[use]
+	if message == "" {
+		return
+	}
+	plan.Walk(e, func(e plan.Expr) bool {
+		call, isCall := e.(*plan.Call)
+		cast, isCast := e.(*plan.Cast)
+		if isCall && call.Proc.Volatility != pgsig.Immutable || isCast && castReadsSettings(cast.Arg.Type(), cast.T) {
+			failAt(-1, codes.InvalidObjectDefinition, "%s", message)
+		}
+		return true
+	})
+}
+
+func (b *binder) newColumn(s *scope, name string, t pgtypes.Type) *plan.Column {
+	b.lastID++
+	column := &plan.Column{ID: b.lastID, Name: name, T: t}
+	b.owners[column] = s.level
+	return column
+}
+
+// project names a value, keeping its origin if it is a plain column.
+func (b *binder) project(s *scope, e plan.Expr, name string) plan.Projection {
+	column := b.newColumn(s, name, e.Type())
+	if source, is := e.(*plan.Column); is {
+		column.Table, column.Num = source.Table, source.Num
+	}
+	return plan.Projection{Expr: e, Column: column}
+}
+
+func (b *binder) noteProc(proc *pgsig.Proc) {
+	if !slices.Contains(b.out.Procs, proc) {
+		b.out.Procs = append(b.out.Procs, proc)
+	}
+}
+
+// locate returns where e was written, or -1.
+func (b *binder) locate(e plan.Expr) int32 {
+	if location, known := b.where[e]; known {
+		return location
+	}
+	return -1
+}

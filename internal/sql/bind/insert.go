@@ -1,0 +1,236 @@
+package bind
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
+)
+
+// insertColumns is the column list of an INSERT.
+type insertColumns struct {
+	destination
+	// listed are positions in table.Columns. It is nil if the INSERT has no list.
+	listed   []int
+	override pg.OverridingKind
+}
+
+func newInsertColumns(to destination, nodes []*pg.Node, override pg.OverridingKind) insertColumns {
+	columns := insertColumns{destination: to, override: override}
+	for _, node := range nodes {
+		target := node.GetResTarget()
+		at := to.targetColumn(target)
+		if target.Indirection != nil {
+			unsupported(target.Location, `inserting into a part of column "%s"`, target.Name)
+		}
+		if slices.Contains(columns.listed, at) {
+			failAt(target.Location, codes.DuplicateColumn, `column "%s" specified more than once`, target.Name)
+		}
+		columns.listed = append(columns.listed, at)
+	}
+	return columns
+}
+
+func (c insertColumns) count() int { return cmp.Or(len(c.listed), len(c.named.Columns)) }
+
+// index is the position in table.Columns to which a row's value goes.
+func (c insertColumns) index(value int) int {
+	if c.listed != nil {
+		return c.listed[value]
+	}
+	return c.position(value)
+}
+
+// insertAssignments pairs one row's values, nil for DEFAULT, with their columns.
+func (b *binder) insertAssignments(columns insertColumns, values []plan.Expr) []plan.Assignment {
+	switch {
+	case len(values) > columns.count():
+		failAt(b.locate(values[columns.count()]), codes.Syntax, "INSERT has more expressions than target columns")
+	case len(values) < columns.count() && columns.listed != nil:
+		failAt(-1, codes.Syntax, "INSERT has more target columns than expressions")
+	}
+	set := make([]plan.Assignment, len(values))
+	for i, value := range values {
+		column := columns.table.Columns[columns.index(i)]
+		set[i] = plan.Assignment{Index: columns.index(i), Value: b.assign(value, column)}
+		switch {
+		case value == nil:
+		case column.Identity != "" && columns.override == pg.OverridingKind_OVERRIDING_USER_VALUE:
+			set[i].Value = nil
+		case column.Generated != "",
+			column.Identity == catalog.IdentityAlways && columns.override != pg.OverridingKind_OVERRIDING_SYSTEM_VALUE:
+			fail(generatedAlways(column, `cannot insert a non-DEFAULT value into column "%s"`))
+		}
+	}
+	return set
+}
+
+func (b *binder) insert(s *scope, stmt *pg.InsertStmt) plan.Write {
+	common, to := b.writeTarget(s, "insert into", stmt.WithClause, stmt.Relation)
+	insert, columns := &plan.Insert{WriteCommon: common}, newInsertColumns(to, stmt.Cols, stmt.Override)
+	switch source := stmt.SelectStmt.GetSelectStmt(); {
+	case source == nil:
+		insert.Input = &plan.Values{Rows: [][]plan.Expr{{}}}
+	case isPlainValues(source) && len(source.ValuesLists) == 1 && b.callsSetFunction(source.ValuesLists[0]):
+		b.insertQuery(s, insert, columns, asSelectList(source.ValuesLists[0]))
+	case isPlainValues(source):
+		b.insertValues(s, insert, columns, source.ValuesLists)
+	default:
+		b.insertQuery(s, insert, columns, source)
+	}
+	inserted, _ := b.targetItem(s, to, stmt.Relation.Alias, insert.Row)
+	s.items = []*item{inserted}
+	if stmt.OnConflictClause != nil {
+		insert.OnConflict = b.onConflict(s, to, &insert.WriteCommon, stmt.OnConflictClause)
+	}
+	insert.Returning = b.returning(s, stmt.ReturningList)
+	return insert
+}
+
+func isPlainValues(stmt *pg.SelectStmt) bool {
+	return stmt.ValuesLists != nil && stmt.SortClause == nil && stmt.LimitCount == nil && stmt.LimitOffset == nil && stmt.WithClause == nil
+}
+
+// callsSetFunction spots INSERT ... VALUES (generate_series(...)), which Postgres runs as a select list.
+func (b *binder) callsSetFunction(row *pg.Node) (calls bool) {
+	for _, value := range row.GetList().Items {
+		if value.GetAConst() != nil || value.GetParamRef() != nil {
+			continue
+		}
+		parse.Walk(value, func(node *pg.Node) {
+			if call := node.GetFuncCall(); call != nil {
+				overloads := b.overloads(b.splitName(call.Funcname, call.Location))
+				calls = calls || len(overloads) > 0 && overloads[0].ReturnsSet
+			}
+		})
+	}
+	return calls && !slices.ContainsFunc(row.GetList().Items, func(value *pg.Node) bool { return value.GetSetToDefault() != nil })
+}
+
+func asSelectList(row *pg.Node) *pg.SelectStmt {
+	stmt := &pg.SelectStmt{}
+	for _, value := range row.GetList().Items {
+		stmt.TargetList = append(stmt.TargetList, pg.MakeResTargetNodeWithVal(value, -1))
+	}
+	return stmt
+}
+
+// insertValues types each value by its column, rather than by the other rows.
+func (b *binder) insertValues(s *scope, insert *plan.Insert, columns insertColumns, lists []*pg.Node) {
+	values := &plan.Values{Rows: b.valueRows(s, lists, b.valuesOrDefaults)}
+	for _, row := range values.Rows {
+		for i, assignment := range b.insertAssignments(columns, row) {
+			row[i] = assignment.Value
+		}
+	}
+	for i := range values.Rows[0] {
+		at := columns.index(i)
+		column := b.newColumn(s, insert.Row[at].Name, insert.Row[at].T)
+		values.Columns, insert.Set = append(values.Columns, column), append(insert.Set, plan.Assignment{Index: at, Value: column})
+	}
+	insert.Input = values // Its subqueries find their CTEs in insert.With.
+}
+
+func (b *binder) insertQuery(s *scope, insert *plan.Insert, columns insertColumns, source *pg.SelectStmt) {
+	query := b.query(s, source)
+	values := make([]plan.Expr, len(query.Outputs()))
+	for i, output := range query.Outputs() {
+		if values[i] = output; isUnknown(output) && i < columns.count() {
+			b.typeOutput(query, i, insert.Row[columns.index(i)].T)
+		}
+	}
+	insert.Input, insert.Set = under(insert.With, query), b.insertAssignments(columns, values)
+}
+
+func (b *binder) onConflict(s *scope, to destination, write *plan.WriteCommon, node *pg.OnConflictClause) *plan.OnConflict {
+	conflict := &plan.OnConflict{Arbiters: b.arbiters(s, write, node.Infer), Excluded: b.relationColumns(s, write.Table)}
+	if node.Action == pg.OnConflictAction_ONCONFLICT_NOTHING {
+		return conflict
+	}
+	if node.Infer == nil {
+		fail(pgerr.New(codes.Syntax, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
+			WithHint("For example, ON CONFLICT (column_name).").At(node.Location))
+	}
+	excluded, _ := b.targetItem(s, to, &pg.Alias{Aliasname: "excluded"}, conflict.Excluded)
+	both := s.seeing([]*item{s.items[0], excluded})
+	conflict.Set = b.assignments(both, to, write.Row, node.TargetList)
+	conflict.Where = b.optionalCondition(both.in(&whereClause), node.WhereClause)
+	return conflict
+}
+
+// arbiters finds the unique indexes that a conflict target names or describes.
+func (b *binder) arbiters(s *scope, write *plan.WriteCommon, target *pg.InferClause) (arbiters []*catalog.Index) {
+	table := write.Table
+	matches := func(*catalog.Index) bool { return true }
+	switch {
+	case target == nil:
+	case target.Conname != "":
+		at := slices.IndexFunc(table.Constraints, func(c *catalog.Constraint) bool { return c.Name == target.Conname })
+		if at < 0 {
+			failAt(-1, codes.UndefinedObject, `constraint "%s" for table "%s" does not exist`, target.Conname, table.Name)
+		}
+		if kind := table.Constraints[at].Kind; kind != catalog.PrimaryKey && kind != catalog.Unique {
+			failAt(-1, codes.WrongObjectType, "constraint in ON CONFLICT clause has no associated index")
+		}
+		matches = func(index *catalog.Index) bool { return index.OID == table.Constraints[at].Index }
+	default:
+		matches = b.describedIndex(s.in(&useClauses[Index]), write, target)
+	}
+	for _, index := range table.Indexes {
+		if !index.Unique || !matches(index) {
+			continue
+		}
+		if slices.ContainsFunc(table.Constraints, func(c *catalog.Constraint) bool {
+			return c.Index == index.OID && c.Kind != catalog.ForeignKey && c.Deferrable
+		}) {
+			failAt(-1, codes.ObjectNotInPrerequisiteState, "ON CONFLICT does not support deferrable unique constraints/exclusion constraints as arbiters")
+		}
+		arbiters = append(arbiters, index)
+	}
+	if target != nil && len(arbiters) == 0 {
+		failAt(-1, codes.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification")
+	}
+	return arbiters
+}
+
+// describedIndex returns a test for the indexes on exactly the target's keys, whose predicate it repeats.
+func (b *binder) describedIndex(s *scope, write *plan.WriteCommon, target *pg.InferClause) func(*catalog.Index) bool {
+	var wanted []plan.Expr
+	for _, node := range target.IndexElems {
+		key := node.GetIndexElem().Expr
+		if key == nil {
+			key = pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode(node.GetIndexElem().Name)}, target.Location)
+		}
+		wanted = append(wanted, b.expr(s, key))
+	}
+	given := plan.Conjuncts(b.optionalCondition(s, target.WhereClause))
+	stored := func(sql string) plan.Expr {
+		node, err := parse.Expr(sql)
+		if err != nil {
+			fail(relocated(err, target.Location))
+		}
+		return b.expr(s.seeing([]*item{tableItem(write.Table, nil, write.Row)}), node)
+	}
+	covers := func(all, some []plan.Expr) bool {
+		return !slices.ContainsFunc(some, func(e plan.Expr) bool {
+			return !slices.ContainsFunc(all, func(other plan.Expr) bool { return b.equal(e, other) })
+		})
+	}
+	return func(index *catalog.Index) bool {
+		keys := make([]plan.Expr, len(index.Keys))
+		for i, key := range index.Keys {
+			if key.Column != 0 {
+				keys[i] = write.Row[write.Table.IndexOfNum(key.Column)]
+			} else {
+				keys[i] = stored(key.Expr)
+			}
+		}
+		return covers(keys, wanted) && covers(wanted, keys) && (index.Where == "" || covers(given, plan.Conjuncts(stored(index.Where))))
+	}
+}

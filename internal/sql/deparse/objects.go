@@ -1,0 +1,274 @@
+package deparse
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+)
+
+// UserOID is the OID of the session's role, which owns everything, as Postgres's first role does.
+const UserOID pgtypes.OID = 10
+
+// ObjectName implements pgtypes.ObjectNames. It is empty for an unknown object.
+func (n Names) ObjectName(regType, object pgtypes.OID) string {
+	switch regType {
+	case pgtypes.RegClassOID:
+		if relation, index := n.Class(object); index != nil {
+			return n.Relation(relation.Schema, index.Name)
+		} else if relation != nil {
+			return n.Relation(relation.Schema, relation.Name)
+		}
+	case pgtypes.RegTypeOID:
+		return n.typeName(object)
+	case pgtypes.RegNamespaceOID:
+		if schema := n.Schema(object); schema != nil {
+			return pgtypes.QuoteIdent(schema.Name)
+		}
+	case pgtypes.RegRoleOID:
+		if object == UserOID && n.User != "" {
+			return pgtypes.QuoteIdent(n.User)
+		}
+	case pgtypes.RegProcOID, pgtypes.RegProcedureOID:
+		return n.procName(regType, object)
+	}
+	return ""
+}
+
+func (n Names) typeName(oid pgtypes.OID) string {
+	if t, found := n.Catalog.TypeByOID(oid); found && t.Def == nil {
+		return t.String()
+	} else if found {
+		return n.Type(t)
+	}
+	for offset, suffix := range map[pgtypes.OID]string{RowTypeOffset: "", RowArrayOffset: "[]"} {
+		if relation := n.Catalog.Relation(oid - offset); relation != nil && HasRowType(relation) {
+			return n.Relation(relation.Schema, relation.Name) + suffix
+		}
+	}
+	return ""
+}
+
+// HasRowType reports whether a relation's OID is followed by that of a composite type.
+func HasRowType(relation *catalog.Relation) bool {
+	return relation.Kind == catalog.Table && !relation.Followed || relation.Kind == catalog.View
+}
+
+func (n Names) procName(regType, oid pgtypes.OID) string {
+	proc := pgsig.ByOID(oid)
+	switch {
+	case proc == nil:
+		return ""
+	case regType == pgtypes.RegProcedureOID:
+		args := make([]string, len(proc.Args))
+		for i, arg := range proc.Args {
+			args[i] = pgtypes.Of(arg).String()
+		}
+		return n.functionName(proc) + "(" + strings.Join(args, ",") + ")"
+	case len(pgsig.Procs(proc.Schema, proc.Name)) > 1:
+		return Qualified(proc.Schema, proc.Name)
+	}
+	return n.functionName(proc)
+}
+
+func (n Names) functionName(proc *pgsig.Proc) string {
+	schema, visible := proc.Schema, proc.Schema == catalog.SystemSchema
+	if proc.InExtension {
+		if _, home := n.Catalog.Extension(proc.Schema); home != nil {
+			schema, visible = home.Name, slices.Contains(n.SearchPath, home.Name) && pgsig.Procs(catalog.SystemSchema, proc.Name) == nil
+		}
+	}
+	if visible {
+		return pgtypes.QuoteIdent(proc.Name)
+	}
+	return Qualified(schema, proc.Name)
+}
+
+// ObjectOID implements pgtypes.ObjectNames.
+func (n Names) ObjectOID(regType pgtypes.OID, text string) (pgtypes.OID, error) {
+	switch regType {
+	case pgtypes.RegTypeOID:
+		return n.typeOID(text)
+	case pgtypes.RegProcedureOID:
+		return n.procedureOID(text)
+	}
+	schema, name, err := SplitName(text)
+	if err != nil {
+		return 0, err
+	}
+	switch regType {
+	case pgtypes.RegClassOID:
+		return n.classOID(schema, name)
+	case pgtypes.RegProcOID:
+		return procOID(schema, name, text)
+	case pgtypes.RegNamespaceOID:
+		if found := n.Catalog.Schema(name); found != nil && schema == "" {
+			return found.OID, nil
+		}
+		return 0, pgerr.New(codes.UndefinedSchema, `schema "%s" does not exist`, name)
+	case pgtypes.RegRoleOID:
+		if name == n.User && schema == "" {
+			return UserOID, nil
+		}
+		return 0, pgerr.New(codes.UndefinedObject, `role "%s" does not exist`, name)
+	}
+	return 0, pgerr.Unsupported("looking up a %s by name", pgtypes.Of(regType))
+}
+
+func (n Names) classOID(schema, name string) (pgtypes.OID, error) {
+	switch relation, index := n.FindClass(schema, name); {
+	case index != nil:
+		return index.OID, nil
+	case relation != nil:
+		return relation.OID, nil
+	case schema == "":
+	case n.Catalog.Schema(schema) == nil:
+		return 0, pgerr.New(codes.UndefinedSchema, `schema "%s" does not exist`, schema)
+	default:
+		name = schema + "." + name
+	}
+	return 0, pgerr.New(codes.UndefinedTable, `relation "%s" does not exist`, name)
+}
+
+func (n Names) typeOID(text string) (pgtypes.OID, error) {
+	node, err := parse.Expr("NULL::" + text)
+	if err != nil {
+		return 0, withoutPosition(err)
+	}
+	if node.GetTypeCast().GetArg().GetAConst() == nil {
+		return 0, pgerr.New(codes.Syntax, `invalid type name "%s"`, text)
+	}
+	return n.resolveType(node.GetTypeCast().TypeName)
+}
+
+func (n Names) resolveType(name *pg.TypeName) (pgtypes.OID, error) {
+	parts := append([]*pg.Node{nil}, name.Names...)
+	schema, last := parts[len(parts)-2].GetString_().GetSval(), parts[len(parts)-1].GetString_().GetSval()
+	if t, found := n.Catalog.FindType(schema, last, n.SearchPath); found && len(name.ArrayBounds) == 0 {
+		return t.OID, nil
+	} else if relation := n.Catalog.FindRelation(schema, last, n.SearchPath); !found && relation != nil && HasRowType(relation) {
+		if len(name.ArrayBounds) > 0 {
+			return relation.OID + RowArrayOffset, nil
+		}
+		return relation.OID + RowTypeOffset, nil
+	}
+	t, err := bind.Context{Catalog: n.Catalog, SearchPath: n.SearchPath, Env: pgtypes.Canonical}.Type(name)
+	return t.OID, withoutPosition(err)
+}
+
+// withoutPosition drops an error's position, which is not in the client's statement.
+func withoutPosition(err error) error {
+	if err == nil {
+		return nil
+	}
+	bare := *pgerr.From(err)
+	bare.Offset = 0
+	return &bare
+}
+
+func overloads(schema, name string) []*pgsig.Proc {
+	if schema == "" {
+		schema = catalog.SystemSchema
+	}
+	return pgsig.Procs(schema, name)
+}
+
+func missingFunction(text string) error {
+	return pgerr.New(codes.UndefinedFunction, `function "%s" does not exist`, text)
+}
+
+func procOID(schema, name, text string) (pgtypes.OID, error) {
+	switch procs := overloads(schema, name); {
+	case len(procs) == 1:
+		return procs[0].OID, nil
+	case len(procs) > 1:
+		return 0, pgerr.New(codes.AmbiguousFunction, `more than one function named "%s"`, text)
+	}
+	return 0, missingFunction(text)
+}
+
+func (n Names) procedureOID(text string) (pgtypes.OID, error) {
+	// DROP FUNCTION is the statement whose operand has this syntax.
+	stmt, err := parse.One("DROP FUNCTION " + text)
+	if err != nil {
+		return 0, withoutPosition(err)
+	}
+	function := stmt.Node.GetDropStmt().Objects[0].GetObjectWithArgs()
+	if function.ArgsUnspecified {
+		return 0, pgerr.New(codes.InvalidTextRepresentation, "expected a left parenthesis")
+	}
+	var args []string
+	for _, arg := range function.Objargs {
+		oid, err := n.resolveType(arg.GetTypeName())
+		if err != nil {
+			return 0, err
+		}
+		if info, builtin := pgtypes.Builtin(oid); builtin {
+			args = append(args, info.Name)
+		} else {
+			return 0, missingFunction(text)
+		}
+	}
+	var parts []string
+	for _, part := range function.Objname {
+		parts = append(parts, part.GetString_().Sval)
+	}
+	name := strings.TrimPrefix(strings.Join(parts, "."), catalog.SystemSchema+".")
+	if proc := pgsig.BySignature(name + "(" + strings.Join(args, ",") + ")"); proc != nil {
+		return proc.OID, nil
+	}
+	return 0, missingFunction(text)
+}
+
+// SplitName reads a name that a function or a reg* type takes as text: parts between dots, folded unless quoted.
+func SplitName(text string) (schema, name string, err error) {
+	const spaces = " \t\n\r\f"
+	invalid := pgerr.New(codes.InvalidName, "invalid name syntax")
+	for rest, count := text, 1; ; count++ {
+		var part string
+		if part, rest = cutNamePart(strings.TrimLeft(rest, spaces), spaces); part == "" {
+			return "", "", invalid
+		}
+		schema, name = name, pgtypes.TruncateName(part)
+		switch rest = strings.TrimLeft(rest, spaces); {
+		case rest == "" && count > 3:
+			return "", "", pgerr.New(codes.Syntax, "improper relation name (too many dotted names): %s", text)
+		case rest == "":
+			return schema, name, nil
+		case rest[0] != '.':
+			return "", "", invalid
+		}
+		rest = rest[1:]
+	}
+}
+
+// cutNamePart takes one identifier from the start of text. It is empty if there is none.
+func cutNamePart(text, spaces string) (part, rest string) {
+	if !strings.HasPrefix(text, `"`) {
+		end := strings.IndexAny(text+".", "."+spaces)
+		return strings.Map(lowerASCII, text[:end]), text[end:]
+	}
+	for rest = text; strings.HasPrefix(rest, `"`); {
+		piece, after, closed := strings.Cut(rest[1:], `"`)
+		if !closed {
+			return "", ""
+		}
+		part, rest = part+`"`+piece, after
+	}
+	return part[1:], rest
+}
+
+func lowerASCII(r rune) rune {
+	if r >= 'A' && r <= 'Z' {
+		return r + 'a' - 'A'
+	}
+	return r
+}

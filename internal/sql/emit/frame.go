@@ -1,0 +1,161 @@
+package emit
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
+)
+
+const microsPerDay = 86_400_000_000
+
+// ruler puts a window's rows, and its frame's offsets, on a scale that the engine can add on.
+type ruler struct {
+	unit pgtypes.Type
+	// position and distance are nil where values and offsets are on that scale already.
+	position, distance func(*eval.Frame, pgtypes.Value) (pgtypes.Value, error)
+}
+
+// framedOrder spells a window's ORDER BY and frame.
+func (p *printer) framedOrder(frame plan.Frame, terms []term) string {
+	var sql string
+	scale := ruler{unit: pgtypes.Int8}
+	if frame.Mode == plan.FrameRange && (frame.Start.Offset != nil || frame.End.Offset != nil) {
+		var key string
+		key, scale = p.rangeKey(terms[0].value)
+		sql = " ORDER BY " + key + terms[0].direction()
+	} else {
+		sql = p.orderBy(terms)
+	}
+	sql += " " + string(frame.Mode) + " BETWEEN " + p.frameBound(frame.Mode, frame.Start, "starting", scale) +
+		" AND " + p.frameBound(frame.Mode, frame.End, "ending", scale)
+	if frame.Exclude != "" {
+		sql += " EXCLUDE " + frame.Exclude
+	}
+	return sql
+}
+
+// rangeKey returns the sort key of a RANGE frame with offsets.
+func (p *printer) rangeKey(v value) (string, ruler) {
+	t, scale := v.t, ruler{unit: pgtypes.Int8}
+	switch {
+	case t.OID == pgtypes.Int8OID && p.typed:
+		return castSQL(v.sql, "HUGEINT"), scale
+	case t.IsInteger():
+		return castSQL(v.sql, "BIGINT"), scale
+	case t.IsFloat() && p.typed:
+		return castSQL(v.sql, "DOUBLE"), ruler{unit: pgtypes.Float8}
+	case t.IsFloat():
+		return v.sql, ruler{unit: pgtypes.Float8}
+	case p.typed && (t.OID == pgtypes.DateOID || t.OID == pgtypes.TimestampOID || t.OID == pgtypes.TimestampTZOID && isUTC(p.frame.Env)):
+		return castSQL(v.sql, "TIMESTAMP"), ruler{unit: pgtypes.Interval}
+	case t.OID == pgtypes.NumericOID:
+		scale = numericRuler(v)
+	case t.OID == pgtypes.TimeTZOID:
+		p.refuse("a RANGE offset over type %s", t)
+		return v.sql, scale
+	default:
+		scale = timeRuler(t)
+	}
+	return p.through(v, strictStep(scale.unit, scale.position)).sql, scale
+}
+
+var errRange = pgerr.Unsupported("a RANGE frame over these values")
+
+// numericRuler counts in units of the last digit.
+func numericRuler(v value) ruler {
+	digits := 9 // where the type does not say; a value with more is refused
+	if _, scale, limited := v.t.NumericLimits(); limited {
+		digits = max(scale, 0)
+	} else if v.isDecimal() {
+		digits = v.scale
+	}
+	units := func(_ *eval.Frame, v pgtypes.Value) (pgtypes.Value, error) {
+		whole, fraction, _ := strings.Cut(v.Text(), ".")
+		fraction += strings.Repeat("0", digits)
+		n, err := strconv.ParseInt(whole+fraction[:digits], 10, 62)
+		if err != nil || strings.Trim(fraction[digits:], "0") != "" {
+			return v, errRange
+		}
+		return pgtypes.IntValue(n), nil
+	}
+	return ruler{unit: pgtypes.Int8, position: units, distance: units}
+}
+
+// timeRuler counts in microseconds. That cannot measure months of a calendar, nor days where clocks change.
+func timeRuler(t pgtypes.Type) ruler {
+	const far = math.MaxInt64 / 2
+	span := func(months, days int32, micros int64) (pgtypes.Value, error) {
+		allDays := int64(months)*30 + int64(days)
+		if max(allDays, -allDays) > far/2/microsPerDay || max(micros, -micros) > far/2 {
+			return pgtypes.Null, errRange
+		}
+		return pgtypes.IntValue(allDays*microsPerDay + micros), nil
+	}
+	position := func(_ *eval.Frame, v pgtypes.Value) (pgtypes.Value, error) {
+		if t.OID == pgtypes.DateOID {
+			return span(0, int32(v.Int()), 0)
+		}
+		return span(v.Interval())
+	}
+	distance := func(frame *eval.Frame, v pgtypes.Value) (pgtypes.Value, error) {
+		months, days, micros := v.Interval()
+		switch {
+		case t.OID == pgtypes.TimeOID:
+			return span(0, 0, micros)
+		case t.OID != pgtypes.IntervalOID && months != 0:
+			return v, pgerr.Unsupported("a RANGE offset in months here")
+		case t.OID == pgtypes.TimestampTZOID && days != 0 && !isUTC(frame.Env):
+			return v, pgerr.Unsupported("a RANGE offset in days outside UTC")
+		}
+		return span(months, days, micros)
+	}
+	return ruler{unit: pgtypes.Int8, position: position, distance: distance}
+}
+
+func (p *printer) frameBound(mode plan.FrameMode, bound plan.FrameBound, end string, scale ruler) string {
+	if bound.Offset == nil {
+		return string(bound.Kind)
+	}
+	offset := p.expr(bound.Offset)
+	if offset.varies() {
+		p.refuse("a frame offset that is not constant")
+		return string(bound.Kind)
+	}
+	check := &step{result: scale.unit, needsFrame: true, apply: func(frame *eval.Frame, v pgtypes.Value) (pgtypes.Value, error) {
+		switch {
+		case v.IsNull():
+			return v, pgerr.New(codes.NullValueNotAllowed, "frame %s offset must not be null", end)
+		case isValidOffset(offset.t, v) && scale.distance != nil:
+			return scale.distance(frame, v)
+		case isValidOffset(offset.t, v):
+			return v, nil
+		case mode == plan.FrameRange:
+			return v, pgerr.New(codes.InvalidWindowFrameOffset, "invalid preceding or following size in window function")
+		}
+		return v, pgerr.New(codes.InvalidWindowFrameOffset, "frame %s offset must not be negative", end)
+	}}
+	// SQLite takes a parameter here, but no function call.
+	conditional := p.conditional
+	p.conditional = 0
+	defer func() { p.conditional = conditional }()
+	return p.through(offset, check).sql + " " + string(bound.Kind)
+}
+
+func isValidOffset(t pgtypes.Type, v pgtypes.Value) bool {
+	switch v.Kind() {
+	case pgtypes.KindFloat:
+		return v.Float() >= 0
+	case pgtypes.KindText:
+		return v.Text()[0] != '-' && v.Text() != "NaN"
+	case pgtypes.KindInterval:
+		return pgtypes.Compare(pgtypes.Canonical, t, v, pgtypes.IntervalValue(0, 0, 0)) >= 0
+	}
+	return v.Int() >= 0
+}

@@ -1,0 +1,120 @@
+package pgcatalog
+
+import (
+	"slices"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/deparse"
+	"github.com/yoda-proxy/yoda/internal/sql/depend"
+)
+
+func init() {
+	listers["pg_depend"], listers["pg_description"] = (*listing).dependencies, (*listing).descriptions
+}
+
+// address locates an object as pg_depend and pg_description do.
+type address struct {
+	class  string
+	oid    pgtypes.OID
+	column int16
+}
+
+func (a address) classOID() pgtypes.Value { return number(systemRelations()[a.class].OID) }
+
+func isOurs(schema string) bool {
+	_, isHistory := catalog.SchemaOfHistory(schema)
+	return isHistory || schema == catalog.YodaSchema
+}
+
+func (l *listing) addDependency(from, on address, kind depend.Kind) {
+	l.add(cells{
+		"classid": from.classOID(), "objid": number(from.oid), "objsubid": number(from.column),
+		"refclassid": on.classOID(), "refobjid": number(on.oid), "refobjsubid": number(on.column), "deptype": text(kind),
+	})
+}
+
+func (l *listing) dependencies() {
+	defaults := l.defaultOIDs()
+	for _, edge := range depend.Of(l.session.Catalog()).Edges {
+		l.addDependency(addressOf(edge.From, defaults), addressOf(edge.On, defaults), edge.Kind)
+	}
+	addArray := func(oid, arrayOID pgtypes.OID) {
+		l.addDependency(address{class: "pg_type", oid: arrayOID}, address{class: "pg_type", oid: oid}, depend.Internal)
+	}
+	for _, def := range l.Catalog.Types() {
+		addArray(def.OID, def.ArrayOID)
+	}
+	// pg_dump leaves out the members of a built-in extension. With the yoda schemas among them, a dump restores into plain Postgres.
+	const member depend.Kind = "e"
+	extension := address{class: "pg_extension", oid: builtinNamed("pg_extension", "plpgsql")}
+	for _, relation := range l.allRelations() {
+		self, rowType := address{class: "pg_class", oid: relation.OID}, relation.OID+deparse.RowTypeOffset
+		if deparse.HasRowType(relation) {
+			l.addDependency(address{class: "pg_type", oid: rowType}, self, depend.Internal)
+			addArray(rowType, relation.OID+deparse.RowArrayOffset)
+		}
+		if isOurs(relation.Schema) {
+			l.addDependency(self, extension, member)
+		}
+	}
+	for _, schema := range l.allSchemas() {
+		if isOurs(schema.Name) {
+			l.addDependency(address{class: "pg_namespace", oid: schema.OID}, extension, member)
+		}
+	}
+}
+
+func addressOf(object depend.Object, defaults map[depend.Object]pgtypes.OID) address {
+	switch object.Class {
+	case depend.SchemaClass:
+		return address{class: "pg_namespace", oid: object.OID}
+	case depend.ExtensionClass:
+		return address{class: "pg_extension", oid: object.OID}
+	case depend.TypeClass:
+		return address{class: "pg_type", oid: object.OID}
+	case depend.IndexClass:
+		return address{class: "pg_class", oid: object.Part}
+	case depend.ConstraintClass:
+		return address{class: "pg_constraint", oid: object.Part}
+	case depend.DefaultClass:
+		return address{class: "pg_attrdef", oid: defaults[depend.Column(object.OID, object.Column)]}
+	case depend.RuleClass:
+		return address{class: "pg_rewrite", oid: object.OID + deparse.RuleOffset}
+	}
+	return address{"pg_class", object.OID, object.Column}
+}
+
+// comments yields each object that can have a comment, with its comment.
+func comments(c *catalog.Catalog, visit func(address, string)) {
+	for _, schema := range slices.Concat(c.System.Schemas(), c.Schemas()) {
+		visit(address{class: "pg_namespace", oid: schema.OID}, schema.Comment)
+	}
+	for extension := range c.Extensions() {
+		visit(address{class: "pg_extension", oid: extension.OID}, pgsig.FindExtension(extension.Name).Comment)
+	}
+	for _, def := range c.Types() {
+		visit(address{class: "pg_type", oid: def.OID}, def.Comment)
+	}
+	for _, relation := range c.Relations() {
+		visit(address{class: "pg_class", oid: relation.OID}, relation.Comment)
+		for _, column := range relation.Columns {
+			visit(address{"pg_class", relation.OID, column.Num}, column.Comment)
+		}
+		for _, index := range relation.Indexes {
+			visit(address{class: "pg_class", oid: index.OID}, index.Comment)
+		}
+		for _, constraint := range relation.Constraints {
+			visit(address{class: "pg_constraint", oid: constraint.OID}, constraint.Comment)
+		}
+	}
+}
+
+func (l *listing) descriptions() {
+	comments(l.Catalog, func(object address, comment string) {
+		if comment != "" {
+			l.add(cells{"objoid": number(object.oid), "classoid": object.classOID(), "objsubid": number(object.column), "description": text(comment)})
+		}
+	})
+}

@@ -1,0 +1,80 @@
+package pgcatalog
+
+import (
+	"strings"
+
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+)
+
+func init() {
+	none := func(*pgfunc.Call, []pgtypes.Value) (pgtypes.Rows, error) { return pgtypes.RowsOf(), nil }
+	pgfunc.RegisterSet("pg_partition_ancestors(regclass)", none)
+	pgfunc.RegisterSet("pg_partition_tree(regclass)", none)
+	pgfunc.RegisterSet("pg_get_keywords()", keywords)
+	pgfunc.RegisterSet("pg_options_to_table(_text)", optionsToTable)
+	pgfunc.RegisterSet("information_schema._pg_expandarray(anyarray)", expandArray)
+	pgfunc.RegisterSet("aclexplode(_aclitem)", explodeACL)
+	for name, column := range map[string]string{
+		"char_max_length": "character_maximum_length", "char_octet_length": "character_octet_length", "numeric_precision": "numeric_precision",
+		"numeric_precision_radix": "numeric_precision_radix", "numeric_scale": "numeric_scale", "datetime_precision": "datetime_precision",
+	} {
+		pgfunc.RegisterScalar("information_schema._pg_"+name+"(oid,int4)", func(_ *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
+			return typeLimits(pgtypes.Type{OID: pgtypes.OID(args[0].Int()), Mod: int32(args[1].Int())})[column], nil
+		})
+	}
+}
+
+func keywords(*pgfunc.Call, []pgtypes.Value) (pgtypes.Rows, error) {
+	var rows [][]pgtypes.Value
+	for row := range embedded("keywords") {
+		rows = append(rows, []pgtypes.Value{text(row[0]), text(row[1]), flag(row.Bool(2)), text(row[3]), text(row[4])})
+	}
+	return pgtypes.RowsOf(rows...), nil
+}
+
+// eachElement makes a row of each element of a function's one argument.
+func eachElement(call *pgfunc.Call, args []pgtypes.Value, row func(at int, elem pgtypes.Value) []pgtypes.Value) (pgtypes.Rows, error) {
+	array, err := pgtypes.UnpackArray(call.Args[0], args[0])
+	rows := make([][]pgtypes.Value, len(array.Elems))
+	for i, elem := range array.Elems {
+		rows[i] = row(i, elem)
+	}
+	return pgtypes.RowsOf(rows...), err
+}
+
+func optionsToTable(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Rows, error) {
+	return eachElement(call, args, func(_ int, option pgtypes.Value) []pgtypes.Value {
+		name, value, hasValue := strings.Cut(option.Text(), "=")
+		return []pgtypes.Value{text(name), when(hasValue, text(value))}
+	})
+}
+
+func expandArray(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Rows, error) {
+	return eachElement(call, args, func(at int, elem pgtypes.Value) []pgtypes.Value { return []pgtypes.Value{elem, number(at + 1)} })
+}
+
+var privilegeLetters = map[rune]string{
+	'a': "INSERT", 'r': "SELECT", 'w': "UPDATE", 'd': "DELETE", 'D': "TRUNCATE", 'x': "REFERENCES", 't': "TRIGGER",
+	'X': "EXECUTE", 'U': "USAGE", 'C': "CREATE", 'T': "TEMPORARY", 'c': "CONNECT", 's': "SET", 'A': "ALTER SYSTEM",
+}
+
+// explodeACL lists an ACL's grantors, grantees and privileges. Each item reads grantee=letters/grantor.
+func explodeACL(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Rows, error) {
+	role := func(name string) pgtypes.Value {
+		if oid, special := map[string]pgtypes.OID{"": 0, databaseOwner: databaseOwnerOID}[name]; special {
+			return number(oid)
+		}
+		return owner
+	}
+	array, err := pgtypes.UnpackArray(call.Args[0], args[0])
+	var rows [][]pgtypes.Value
+	for _, item := range array.Elems {
+		grantee, rest, _ := strings.Cut(item.Text(), "=")
+		letters, grantor, _ := strings.Cut(rest, "/")
+		for _, letter := range strings.ReplaceAll(letters, "*", "") {
+			rows = append(rows, []pgtypes.Value{role(grantor), role(grantee), text(privilegeLetters[letter]), flag(strings.Contains(letters, string(letter)+"*"))})
+		}
+	}
+	return pgtypes.RowsOf(rows...), err
+}

@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+)
+
+// Statement is a bound SELECT, INSERT, UPDATE, DELETE or MERGE. Exactly one of Query and Write is set.
+type Statement struct {
+	Query Query
+	Write Write
+	// Writes are the data-modifying CTEs, in the order in which they can run.
+	Writes []*CTE
+	Params []pgtypes.Type
+
+	// Scans, Views and Procs list all that the statement reads and calls, at any depth.
+	Scans []*Scan
+	Views []*catalog.Relation
+	Procs []*pgsig.Proc
+	// LocksRows is set by FOR UPDATE and its kin.
+	LocksRows bool
+	// NoWait is set if one of those clauses has NOWAIT.
+	NoWait bool
+	// ReadsClock is set when a literal such as 'now' was read while binding, so the tree must not be reused.
+	ReadsClock bool
+}
+
+// Outputs are the statement's result columns. A write without RETURNING has none.
+func (s *Statement) Outputs() []*Column {
+	if s.Write != nil {
+		return ColumnsOf(s.Write.Common().Returning)
+	}
+	return s.Query.Outputs()
+}
+
+// Write is an *Insert, *Update, *Delete or *Merge.
+type Write interface {
+	Common() *WriteCommon
+}
+
+// WriteCommon is what all writes share. A write takes the rows of Input, as of the statement's start, and
+// handles each in turn. Its expressions read Input's outputs and Row, and may hold subqueries.
+type WriteCommon struct {
+	Table *catalog.Relation
+	Input Query
+	// With are the statement's CTEs. Input has them already; other expressions' subqueries may read them too.
+	With []*CTE
+	// Row matches Table.Columns. In Returning it is the row as written, or as deleted.
+	Row       []*Column
+	Returning []Projection
+}
+
+// Common implements Write.
+func (w *WriteCommon) Common() *WriteCommon { return w }
+
+// Assignment gives the column at Index in Table.Columns a value that already has its type and modifier.
+// Value is nil for DEFAULT.
+type Assignment struct {
+	Index int
+	Value Expr
+}
+
+// Insert adds a row for each of Input's. Columns without an assignment get their defaults.
+// When Input is a *Values, a nil expression in it stands for DEFAULT.
+type Insert struct {
+	WriteCommon
+	Set        []Assignment
+	OnConflict *OnConflict
+}
+
+// OnConflict is the ON CONFLICT clause. Set and Where read Row as the existing row, and Excluded.
+type OnConflict struct {
+	// Arbiters are the unique indexes whose conflicts it handles.
+	Arbiters []*catalog.Index
+	Excluded []*Column
+	// Set is nil for DO NOTHING.
+	Set   []Assignment
+	Where Expr
+}
+
+// Target locates an existing row among Input's outputs. The same row may come more than once.
+type Target struct {
+	RowID *Column
+	// Old matches Table.Columns.
+	Old []*Column
+}
+
+// Update changes the rows that Input finds. Set's values are outputs of Input.
+type Update struct {
+	WriteCommon
+	Target
+	Set []Assignment
+}
+
+// Delete removes the rows that Input finds.
+type Delete struct {
+	WriteCommon
+	Target
+}
+
+// Merge applies to each of Input's rows the first action that fits. RowID is NULL where no row matched.
+type Merge struct {
+	WriteCommon
+	Target
+	Actions []MergeAction
+}
+
+// MergeVerb is what a MergeAction does.
+type MergeVerb uint8
+
+// The actions of MERGE.
+const (
+	MergeNothing MergeVerb = iota
+	MergeInsert
+	MergeUpdate
+	MergeDelete
+)
+
+// MergeAction is one WHEN clause. Cond may be nil.
+type MergeAction struct {
+	Matched bool
+	Cond    Expr
+	Verb    MergeVerb
+	Set     []Assignment
+}

@@ -1,0 +1,196 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+
+	"github.com/yoda-proxy/yoda/internal/engine/duck"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/olap"
+)
+
+// layout is how one table's versions are written.
+type layout struct {
+	dir, schema, name string
+	columns           []column
+	// key names the columns by which the views work out where each version ends, so that a file never changes
+	// when its versions are superseded. If it is empty, the files hold the ends.
+	key []string
+	// shape changes whenever the files must be written again.
+	shape string
+}
+
+func (l *layout) storesEnds() bool { return len(l.key) == 0 }
+
+func (l *layout) stamp() string {
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, l.shape, l.storesEnds())))
+}
+
+func shapeOf(t *olap.Table) string {
+	shape := fmt.Sprint(t.ID, t.Key, t.Stored)
+	for _, c := range t.Relation.Columns {
+		shape += fmt.Sprint(c.Name, c.Type.OID, c.Type.Mod)
+		if c.Type.Def != nil {
+			shape += fmt.Sprint(c.Type.Def.Labels)
+		}
+	}
+	return shape
+}
+
+// history reads one table's versions in a snapshot of the mirror.
+type history struct {
+	ctx      context.Context
+	snapshot *olap.Snapshot
+	table    *olap.Table
+}
+
+// query runs SQL in which the table is called t.
+func (h history) query(format string, args ...any) (pgtypes.Rows, error) {
+	relation, only := h.table.Relation.Clone(), catalog.New(nil)
+	relation.Schema, relation.Name = catalog.PublicSchema, "t"
+	for _, c := range relation.Columns {
+		c.Collation = "" // Nothing here depends on the order of text.
+	}
+	only.PutRelation(relation)
+	parsed, err := parse.One(fmt.Sprintf(format, args...))
+	if err != nil {
+		return nil, err
+	}
+	bound, err := bind.Context{Catalog: only, Env: pgtypes.Canonical}.Statement(parsed, nil)
+	if err != nil {
+		return nil, err
+	}
+	return h.snapshot.Query(&eval.Frame{Ctx: h.ctx, Env: pgtypes.Canonical}, bound.Query)
+}
+
+func (h history) collect(format string, args ...any) ([][]pgtypes.Value, error) {
+	rows, err := h.query(format, args...)
+	if err != nil {
+		return nil, err
+	}
+	return pgtypes.Collect(rows)
+}
+
+// newLayout lays a table out. Its ends are left to the views if that is allowed and gives the mirror's own.
+func (h history) newLayout(dir, name string, deriveEnds bool) (*layout, error) {
+	t := h.table
+	l := &layout{dir: dir, schema: t.Relation.Schema, name: name, shape: shapeOf(t)}
+	for i, c := range t.Relation.Columns {
+		l.columns = append(l.columns, newColumn(c.Name, c.Type, t.Stored[i].Rep))
+	}
+	if deriveEnds && len(t.Key) > 0 && !t.DeferredKey {
+		var key []string
+		for _, position := range t.KeyPositions() {
+			key = append(key, t.Relation.Columns[position].Name)
+		}
+		agrees, err := h.endsFollowFrom(key)
+		if err != nil {
+			return nil, err
+		}
+		if agrees {
+			l.key = key
+		}
+	}
+	for i, field := range catalog.HistoryColumns {
+		if l.storesEnds() || i != catalog.HistoryValidTo && i != catalog.HistoryTo {
+			l.columns = append(l.columns, newColumn(field.Name, field.Type, duck.RepOf(field.Type)))
+		}
+	}
+	return l, nil
+}
+
+// endsFollowFrom reports whether each version ends where the next of its key begins. That fails if the key was once another.
+func (h history) endsFollowFrom(key []string) (bool, error) {
+	for _, position := range h.table.KeyPositions() {
+		// Spark and Trino would compare these as text, and 1.0 and 1.00 are one key.
+		t := h.table.Relation.Columns[position].Type
+		if rep := h.table.Stored[position].Rep; rep.Form == duck.FormInterval || rep == duck.Text && !t.IsString() && !t.IsEnum() {
+			return false, nil
+		}
+	}
+	rows, err := h.collect(`SELECT 1 FROM (SELECT _yoda_to, lead(_yoda_from) OVER (PARTITION BY %s ORDER BY _yoda_seq) AS next
+		FROM yoda_history.t) v WHERE _yoda_to IS DISTINCT FROM next LIMIT 1`, quoteAll(key, pgtypes.QuoteIdent))
+	return len(rows) == 0, err
+}
+
+func quoteAll(names []string, quote func(string) string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = quote(name)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+func (l *layout) columnNames() []string {
+	names := make([]string, len(l.columns))
+	for i, c := range l.columns {
+		names[i] = c.name
+	}
+	return names
+}
+
+// span is the versions of one month in a range of _yoda_seq.
+type span struct {
+	start       pgtypes.Value
+	month       string
+	first, last int64
+	tally
+}
+
+const monthOfVersion = "date_trunc('month', _yoda_from)"
+
+// spans counts the versions of each month, apart for those up to a _yoda_seq and for each file's worth after it.
+func (h history) spans(l *layout, upTo int64) (old, fresh []span, err error) {
+	rows, err := h.collect(`SELECT %s, CASE WHEN _yoda_seq > %d THEN (_yoda_seq - %[2]d) / %d ELSE -1 END, min(_yoda_seq), max(_yoda_seq),
+		count(*), count(_yoda_to) FROM yoda_history.t GROUP BY 1, 2 ORDER BY 1, 2`, monthOfVersion, upTo, maxFileRows)
+	for _, row := range rows {
+		month, _, _ := strings.Cut(pgtypes.Format(pgtypes.Canonical, pgtypes.TimestampTZ, row[0]), "-01 ")
+		s := span{row[0], month, row[2].Int(), row[3].Int(), l.tallyOf(row[4:])}
+		if row[1].Int() < 0 {
+			old = append(old, s)
+		} else {
+			fresh = append(fresh, s)
+		}
+	}
+	return old, fresh, err
+}
+
+func (l *layout) tallyOf(counts []pgtypes.Value) tally {
+	if l.storesEnds() {
+		return tally{counts[0].Int(), counts[1].Int()}
+	}
+	return tally{rows: counts[0].Int()}
+}
+
+func (s span) condition() string {
+	start := pgtypes.QuoteLiteral(pgtypes.Format(pgtypes.Canonical, pgtypes.TimestampTZ, s.start))
+	return fmt.Sprintf("%s = %s AND _yoda_seq BETWEEN %d AND %d", monthOfVersion, start, s.first, s.last)
+}
+
+// recount returns a span with its tally as it is now.
+func (h history) recount(l *layout, s span) (span, error) {
+	rows, err := h.collect("SELECT count(*), count(_yoda_to) FROM yoda_history.t WHERE %s", s.condition())
+	if err == nil {
+		s.tally = l.tallyOf(rows[0])
+	}
+	return s, err
+}
+
+func (h history) read(l *layout, s span) (pgtypes.Rows, error) {
+	return h.query("SELECT %s FROM yoda_history.t WHERE %s", quoteAll(l.columnNames(), pgtypes.QuoteIdent), s.condition())
+}
+
+func findMonth(spans []span, month string) (span, bool) {
+	at := slices.IndexFunc(spans, func(s span) bool { return s.month == month })
+	if at < 0 {
+		return span{}, false
+	}
+	return spans[at], true
+}

@@ -1,0 +1,123 @@
+package ddl
+
+import (
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+)
+
+// administrativeAction is action for the statements that leave the catalog's objects as they are, and those that are refused.
+func (r *runner) administrativeAction(node *pg.Node) func() error {
+	switch n := node.GetNode().(type) {
+	case *pg.Node_GrantStmt:
+		if n.GrantStmt.IsGrant {
+			return tagged(r, "GRANT", r.grant, n.GrantStmt)
+		}
+		return tagged(r, "REVOKE", r.grant, n.GrantStmt)
+	case *pg.Node_AlterDefaultPrivilegesStmt:
+		return tagged(r, "ALTER DEFAULT PRIVILEGES", r.grant, n.AlterDefaultPrivilegesStmt.Action)
+	case *pg.Node_AlterOwnerStmt:
+		return tagged(r, "ALTER "+keyword(n.AlterOwnerStmt.ObjectType), r.alterOwner, n.AlterOwnerStmt)
+	case *pg.Node_CreateExtensionStmt:
+		return tagged(r, "CREATE EXTENSION", r.createExtension, n.CreateExtensionStmt)
+	case *pg.Node_ReindexStmt:
+		return tagged(r, "REINDEX", r.reindex, n.ReindexStmt)
+	case *pg.Node_ClusterStmt:
+		return tagged(r, "CLUSTER", r.cluster, n.ClusterStmt)
+	}
+	if err := refusal(node); err != nil {
+		return func() error { return err }
+	}
+	return nil
+}
+
+func refusal(node *pg.Node) error {
+	switch node.GetNode().(type) {
+	case *pg.Node_CreateTrigStmt, *pg.Node_CreateEventTrigStmt:
+		return pgerr.Unsupported("a trigger")
+	case *pg.Node_CreateFunctionStmt, *pg.Node_AlterFunctionStmt:
+		return pgerr.Unsupported("a user-defined function or procedure, in PL/pgSQL or any other language,")
+	case *pg.Node_CreatePolicyStmt, *pg.Node_AlterPolicyStmt:
+		return errRowSecurity
+	case *pg.Node_RuleStmt:
+		return pgerr.Unsupported("a rule")
+	case *pg.Node_CreateDomainStmt, *pg.Node_AlterDomainStmt:
+		return pgerr.Unsupported("a domain")
+	case *pg.Node_CompositeTypeStmt:
+		return pgerr.Unsupported("a composite type")
+	case *pg.Node_CreateRangeStmt:
+		return pgerr.Unsupported("a range type")
+	case *pg.Node_DefineStmt:
+		return pgerr.Unsupported("CREATE %s", keyword(node.GetDefineStmt().Kind))
+	case *pg.Node_RefreshMatViewStmt:
+		return pgerr.Unsupported("a materialized view")
+	case *pg.Node_CreateForeignTableStmt:
+		return pgerr.Unsupported("a foreign table")
+	case *pg.Node_CreateStatsStmt:
+		return pgerr.Unsupported("CREATE STATISTICS")
+	}
+	return nil
+}
+
+// grant lets dumps load. A login is read-write or read-only as a whole, so the client is warned that nothing changed.
+func (r *runner) grant(stmt *pg.GrantStmt) error {
+	for _, object := range stmt.Objects {
+		var err error
+		if name := object.GetRangeVar(); name != nil {
+			_, err = r.find(name)
+		} else if name := object.GetString_(); name != nil && stmt.Objtype != pg.ObjectType_OBJECT_DATABASE && stmt.Objtype != pg.ObjectType_OBJECT_LANGUAGE && r.cat.Schema(name.Sval) == nil {
+			err = missingSchema(name.Sval)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	warning := pgerr.Warning(codes.WarningPrivilegeNotRevoked, "no privileges were revoked")
+	if stmt.IsGrant {
+		warning = pgerr.Warning(codes.WarningPrivilegeNotGranted, "no privileges were granted")
+	}
+	r.result.Notices = append(r.result.Notices, warning.WithDetail("This server has no privileges on single objects."))
+	return nil
+}
+
+// alterOwner checks that the object exists. Whoever is connected owns everything.
+func (r *runner) alterOwner(stmt *pg.AlterOwnerStmt) (err error) {
+	switch name := objectName(stmt.Object); stmt.ObjectType {
+	case pg.ObjectType_OBJECT_DATABASE:
+	case pg.ObjectType_OBJECT_SCHEMA:
+		_, err = r.userSchema(name[0])
+	case pg.ObjectType_OBJECT_TYPE, pg.ObjectType_OBJECT_DOMAIN:
+		_, err = r.findEnum(name)
+	default:
+		err = r.absentObject(stmt.ObjectType, name)
+	}
+	return err
+}
+
+// reindex checks that its object exists. SQLite's indexes do not bloat as Postgres's do.
+func (r *runner) reindex(stmt *pg.ReindexStmt) (err error) {
+	switch stmt.Kind {
+	case pg.ReindexObjectType_REINDEX_OBJECT_INDEX:
+		_, err = r.openAs(stmt.Relation, pg.ObjectType_OBJECT_INDEX)
+	case pg.ReindexObjectType_REINDEX_OBJECT_TABLE:
+		_, err = r.openAs(stmt.Relation, pg.ObjectType_OBJECT_TABLE)
+	case pg.ReindexObjectType_REINDEX_OBJECT_SCHEMA:
+		_, err = r.userSchema(stmt.Name)
+	}
+	return err
+}
+
+// cluster records the index. The rows stay where they are, since no query may rely on their order.
+func (r *runner) cluster(stmt *pg.ClusterStmt) error {
+	if stmt.Relation == nil {
+		return nil
+	}
+	table, err := r.openAs(stmt.Relation, pg.ObjectType_OBJECT_TABLE)
+	if err != nil || stmt.Indexname == "" {
+		return err
+	}
+	err = clusterOn(table.Relation, stmt.Indexname)
+	r.put(table.Relation)
+	return err
+}

@@ -1,0 +1,258 @@
+package ddl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/sql/depend"
+)
+
+// pass is a stage of ALTER TABLE. Postgres runs subcommands by stage, and only within one in the written order.
+type pass int
+
+const (
+	passDrop pass = iota
+	passRetype
+	passAddColumn
+	passColumnAttribute
+	passAddKey
+	passAddOther
+	passRest
+)
+
+func passOf(cmd *pg.AlterTableCmd) pass {
+	switch cmd.Subtype {
+	case pg.AlterTableType_AT_DropColumn, pg.AlterTableType_AT_DropConstraint, pg.AlterTableType_AT_DropNotNull,
+		pg.AlterTableType_AT_DropIdentity, pg.AlterTableType_AT_DropExpression:
+		return passDrop
+	case pg.AlterTableType_AT_AlterColumnType:
+		return passRetype
+	case pg.AlterTableType_AT_AddColumn:
+		return passAddColumn
+	case pg.AlterTableType_AT_SetNotNull:
+		return passColumnAttribute
+	case pg.AlterTableType_AT_ColumnDefault:
+		if cmd.Def == nil {
+			return passDrop
+		}
+		return passAddOther
+	case pg.AlterTableType_AT_AddConstraint, pg.AlterTableType_AT_AddIdentity:
+		if isKey(cmd.Def.GetConstraint()) {
+			return passAddKey
+		}
+		return passAddOther
+	}
+	return passRest
+}
+
+func (r *runner) alterTable(stmt *pg.AlterTableStmt) error {
+	if stmt.Objtype == pg.ObjectType_OBJECT_TYPE {
+		return pgerr.Unsupported("a composite type")
+	}
+	target, err := r.open(stmt.Relation)
+	if err != nil {
+		return r.skipMissing(stmt.MissingOk, stmt.Relation, err)
+	}
+	if stmt.Objtype != pg.ObjectType_OBJECT_TABLE {
+		if err := target.mustBe(stmt.Objtype); err != nil {
+			return err
+		}
+	}
+	var passes [passRest + 1][]*pg.AlterTableCmd
+	for _, node := range stmt.Cmds {
+		cmd := node.GetAlterTableCmd()
+		passes[passOf(cmd)] = append(passes[passOf(cmd)], cmd)
+	}
+	if target.kind() != pg.ObjectType_OBJECT_TABLE {
+		return r.alterOther(target, slices.Concat(passes[:]...))
+	}
+	for stage, cmds := range passes {
+		if err := r.runPass(target.Relation, pass(stage), cmds); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runner) runPass(original *catalog.Relation, stage pass, cmds []*pg.AlterTableCmd) error {
+	current := func() *catalog.Relation { return r.cat.Relation(original.OID).Clone() }
+	if stage == passRetype && len(cmds) > 0 {
+		if err := r.flush(); err != nil {
+			return err
+		}
+		if err := r.retypeColumns(current(), cmds); err != nil {
+			return err
+		}
+		return r.flush()
+	}
+	for _, cmd := range cmds {
+		var err error
+		switch table := current(); cmd.Subtype {
+		case pg.AlterTableType_AT_AddColumn:
+			err = r.addColumn(table, cmd)
+		case pg.AlterTableType_AT_DropColumn:
+			err = r.dropColumn(table, cmd)
+		case pg.AlterTableType_AT_DropConstraint:
+			err = r.dropConstraint(table, cmd)
+		default:
+			err = r.alterInPlace(table, cmd)
+			r.put(table)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// alterInPlace runs a subcommand that changes the given copy of the table.
+func (r *runner) alterInPlace(table *catalog.Relation, cmd *pg.AlterTableCmd) (err error) {
+	if change := r.columnChange(cmd.Subtype); change != nil {
+		column, err := findColumn(table, cmd.Name)
+		if err != nil {
+			return err
+		}
+		return change(table, column, cmd)
+	}
+	switch cmd.Subtype {
+	case pg.AlterTableType_AT_AddConstraint:
+		return r.addConstraint(table, cmd.Def.GetConstraint(), cmd.Def.GetConstraint().Conname)
+	case pg.AlterTableType_AT_AlterConstraint:
+		return alterConstraint(table, cmd.Def.GetConstraint())
+	case pg.AlterTableType_AT_ValidateConstraint:
+		return r.validateConstraint(table, cmd.Name)
+	case pg.AlterTableType_AT_SetRelOptions, pg.AlterTableType_AT_ResetRelOptions:
+		return changeOptions(&table.Options, cmd, tableOptions)
+	case pg.AlterTableType_AT_SetLogged, pg.AlterTableType_AT_SetUnLogged:
+		table.Unlogged = cmd.Subtype == pg.AlterTableType_AT_SetUnLogged
+	case pg.AlterTableType_AT_EnableTrigAll, pg.AlterTableType_AT_DisableTrigAll:
+		table.TriggersDisabled = cmd.Subtype == pg.AlterTableType_AT_DisableTrigAll
+	case pg.AlterTableType_AT_ClusterOn, pg.AlterTableType_AT_DropCluster:
+		return clusterOn(table, cmd.Name)
+	case pg.AlterTableType_AT_ReplicaIdentity:
+		return setReplicaIdentity(table, cmd.Def.GetReplicaIdentityStmt())
+	default:
+		return checkInert(table, cmd)
+	}
+	return nil
+}
+
+// checkInert accepts the subcommands that ask for what is already so, and refuses all others.
+func checkInert(table *catalog.Relation, cmd *pg.AlterTableCmd) error {
+	switch cmd.Subtype {
+	case pg.AlterTableType_AT_ChangeOwner, pg.AlterTableType_AT_DropOids, pg.AlterTableType_AT_EnableTrigUser,
+		pg.AlterTableType_AT_DisableTrigUser, pg.AlterTableType_AT_DisableRowSecurity, pg.AlterTableType_AT_NoForceRowSecurity:
+		return nil
+	case pg.AlterTableType_AT_SetTableSpace:
+		return checkPlacement(cmd.Name, "")
+	case pg.AlterTableType_AT_SetAccessMethod:
+		return checkPlacement("", cmd.Name)
+	case pg.AlterTableType_AT_EnableTrig, pg.AlterTableType_AT_EnableAlwaysTrig, pg.AlterTableType_AT_EnableReplicaTrig, pg.AlterTableType_AT_DisableTrig:
+		return pgerr.New(codes.UndefinedObject, `trigger "%s" for table "%s" does not exist`, cmd.Name, table.Name)
+	case pg.AlterTableType_AT_EnableRowSecurity, pg.AlterTableType_AT_ForceRowSecurity:
+		return errRowSecurity
+	case pg.AlterTableType_AT_AddInherit, pg.AlterTableType_AT_DropInherit:
+		return errInheritance
+	case pg.AlterTableType_AT_AttachPartition, pg.AlterTableType_AT_DetachPartition:
+		return errPartitions
+	}
+	return pgerr.Unsupported("this form of ALTER TABLE (%s)", strings.TrimPrefix(cmd.Subtype.String(), "AT_"))
+}
+
+var errRowSecurity = pgerr.Unsupported("row-level security")
+
+// alterOther runs ALTER TABLE's subcommands on an index, view or sequence.
+func (r *runner) alterOther(target class, cmds []*pg.AlterTableCmd) error {
+	for _, cmd := range cmds {
+		var err error
+		isOptions := cmd.Subtype == pg.AlterTableType_AT_SetRelOptions || cmd.Subtype == pg.AlterTableType_AT_ResetRelOptions
+		isLogging := cmd.Subtype == pg.AlterTableType_AT_SetLogged || cmd.Subtype == pg.AlterTableType_AT_SetUnLogged
+		switch {
+		case cmd.Subtype == pg.AlterTableType_AT_ChangeOwner:
+		case target.index != nil && cmd.Subtype == pg.AlterTableType_AT_SetTableSpace:
+			err = checkPlacement(cmd.Name, "")
+		case target.index != nil && isOptions:
+			err = changeOptions(&target.index.Options, cmd, indexOptions)
+		case target.Kind == catalog.View && isOptions:
+			err = changeOptions(&target.Options, cmd, viewOptions)
+		case target.Kind == catalog.View && cmd.Subtype == pg.AlterTableType_AT_ColumnDefault:
+			err = pgerr.Unsupported("a default for a view's column")
+		case target.Kind == catalog.Sequence && isLogging:
+			target.Unlogged = cmd.Subtype == pg.AlterTableType_AT_SetUnLogged
+		default:
+			err = pgerr.New(codes.WrongObjectType, `this ALTER action cannot be performed on relation "%s"`, target.name()).
+				WithDetail("This operation is not supported for %s.", plural(target.kind()))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	r.put(target.Relation)
+	return nil
+}
+
+func changeOptions(options *[]string, cmd *pg.AlterTableCmd, known []string) (err error) {
+	if cmd.Subtype == pg.AlterTableType_AT_ResetRelOptions {
+		*options = resetOptions(*options, cmd.Def.GetList().Items)
+		return nil
+	}
+	*options, err = setOptions(*options, cmd.Def.GetList().Items, known)
+	return err
+}
+
+func (r *runner) dropColumn(table *catalog.Relation, cmd *pg.AlterTableCmd) error {
+	if slices.Contains(systemColumns, cmd.Name) {
+		return pgerr.New(codes.FeatureNotSupported, `cannot drop system column "%s"`, cmd.Name)
+	}
+	column, err := findColumn(table, cmd.Name)
+	if err != nil {
+		return r.skipIf(cmd.MissingOk, err)
+	}
+	return r.dropObjects(cmd.Behavior, depend.Column(table.OID, column.Num))
+}
+
+func (r *runner) dropConstraint(table *catalog.Relation, cmd *pg.AlterTableCmd) error {
+	constraint := findConstraint(table, cmd.Name)
+	if constraint == nil {
+		return r.skipIf(cmd.MissingOk, missingConstraint(table, cmd.Name))
+	}
+	return r.dropObjects(cmd.Behavior, depend.Constraint(table.OID, constraint.OID))
+}
+
+// namedIndex finds one of a table's indexes, or returns nil for no name.
+func namedIndex(table *catalog.Relation, name string) (*catalog.Index, error) {
+	for _, index := range table.Indexes {
+		if index.Name == name {
+			return index, nil
+		}
+	}
+	if name == "" {
+		return nil, nil
+	}
+	return nil, pgerr.New(codes.UndefinedObject, `index "%s" for table "%s" does not exist`, name, table.Name)
+}
+
+func clusterOn(table *catalog.Relation, name string) error {
+	chosen, err := namedIndex(table, name)
+	for _, index := range table.Indexes {
+		index.Clustered = index == chosen
+	}
+	return err
+}
+
+func setReplicaIdentity(table *catalog.Relation, stmt *pg.ReplicaIdentityStmt) error {
+	chosen, err := namedIndex(table, stmt.Name)
+	if chosen != nil && !chosen.Unique {
+		return pgerr.New(codes.WrongObjectType, `cannot use non-unique index "%s" as replica identity`, chosen.Name)
+	}
+	for _, index := range table.Indexes {
+		index.ReplicaIdentity = index == chosen
+	}
+	table.ReplicaIdentity = strings.TrimPrefix(stmt.IdentityType, "d")
+	return err
+}

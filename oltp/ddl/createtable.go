@@ -1,0 +1,170 @@
+package ddl
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
+)
+
+func (r *runner) createTable(stmt *pg.CreateStmt) error {
+	switch {
+	case stmt.Partspec != nil || stmt.Partbound != nil:
+		return errPartitions
+	case len(stmt.InhRelations) > 0:
+		return errInheritance
+	case stmt.OfTypename != nil:
+		return pgerr.Unsupported("a typed table")
+	}
+	table, err := r.newTable(&pg.IntoClause{
+		Rel: stmt.Relation, Options: stmt.Options, OnCommit: stmt.Oncommit, TableSpaceName: stmt.Tablespacename, AccessMethod: stmt.AccessMethod,
+	})
+	if err != nil {
+		return r.skipIf(stmt.IfNotExists && pgerr.Is(err, codes.DuplicateRelation), err)
+	}
+	var rest clauses
+	for _, element := range stmt.TableElts {
+		switch {
+		case element.GetColumnDef() != nil:
+			err = r.declareColumn(table, element.GetColumnDef(), &rest)
+		case element.GetTableLikeClause() != nil:
+			err = r.declareLike(table, element.GetTableLikeClause(), &rest)
+		default:
+			rest.constraints = append(rest.constraints, element.GetConstraint())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := r.applyExpressions(table, rest); err != nil {
+		return err
+	}
+	if err := r.addConstraints(table, rest.constraints); err != nil {
+		return err
+	}
+	for _, copyRest := range rest.copies {
+		if err := copyRest(); err != nil {
+			return err
+		}
+	}
+	r.put(table)
+	return nil
+}
+
+var (
+	errPartitions  = pgerr.Unsupported("partitioning")
+	errInheritance = pgerr.Unsupported("table inheritance")
+)
+
+// newTable starts a table that has no columns yet.
+func (r *runner) newTable(into *pg.IntoClause) (*catalog.Relation, error) {
+	table, err := r.newRelation(into.Rel, catalog.Table)
+	if err != nil {
+		return nil, err
+	}
+	if err := setOnCommit(table, into.OnCommit); err != nil {
+		return nil, err
+	}
+	if err := checkPlacement(into.TableSpaceName, into.AccessMethod); err != nil {
+		return nil, err
+	}
+	table.Options, err = setOptions(nil, into.Options, tableOptions)
+	return table, err
+}
+
+// checkPlacement accepts the one tablespace and the one table access method that there are.
+func checkPlacement(tablespace, method string) error {
+	switch {
+	case tablespace != "" && tablespace != "pg_default":
+		return pgerr.New(codes.UndefinedObject, `tablespace "%s" does not exist`, tablespace)
+	case method != "" && method != "heap":
+		return pgerr.New(codes.UndefinedObject, `access method "%s" does not exist`, method)
+	}
+	return nil
+}
+
+// intoClause finds the INTO of a SELECT, which a set operation has on its first branch.
+func intoClause(stmt *pg.SelectStmt) *pg.IntoClause { return firstBranch(stmt).IntoClause }
+
+func firstBranch(stmt *pg.SelectStmt) *pg.SelectStmt {
+	for stmt.Larg != nil {
+		stmt = stmt.Larg
+	}
+	return stmt
+}
+
+func (r *runner) selectInto(stmt *pg.SelectStmt) error {
+	query := proto.CloneOf(stmt)
+	firstBranch(query).IntoClause = nil
+	return r.createTableAs(&pg.CreateTableAsStmt{Query: &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: query}}, Into: intoClause(stmt)})
+}
+
+func (r *runner) createTableAs(stmt *pg.CreateTableAsStmt) error {
+	if stmt.Objtype == pg.ObjectType_OBJECT_MATVIEW {
+		return pgerr.Unsupported("a materialized view")
+	}
+	if stmt.Query.GetSelectStmt() == nil {
+		return pgerr.Unsupported("CREATE TABLE AS EXECUTE")
+	}
+	source, err := r.binder().Statement(r.stmt.Inner(stmt.Query), nil)
+	if err != nil {
+		return err
+	}
+	if len(source.Params) > 0 {
+		return pgerr.Unsupported("a parameter in CREATE TABLE AS")
+	}
+	table, err := r.newTable(stmt.Into)
+	if err != nil {
+		return r.skipIf(stmt.IfNotExists && pgerr.Is(err, codes.DuplicateRelation), err)
+	}
+	if len(stmt.Into.ColNames) > len(source.Outputs()) {
+		return pgerr.New(codes.Syntax, "too many column names were specified")
+	}
+	if err := declareOutputs(table, source.Outputs(), parse.Names(stmt.Into.ColNames)); err != nil {
+		return err
+	}
+	r.put(table)
+	if err := r.flush(); err != nil || stmt.Into.SkipData {
+		return err
+	}
+	rows, err := r.tx.Write(r.frame, insertAll(r.cat.Relation(table.OID), source))
+	r.result.Tag = fmt.Sprintf("SELECT %d", rows)
+	return err
+}
+
+// declareOutputs gives a new table or view a query's columns, the first of them under other names.
+func declareOutputs(relation *catalog.Relation, outputs []*plan.Column, names []string) error {
+	for i, output := range outputs {
+		column := &catalog.Column{Name: output.Name, Type: output.T}
+		if i < len(names) {
+			column.Name = names[i]
+		}
+		if err := appendColumn(relation, column); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// insertAll makes the INSERT that puts a query's rows in a table with the same columns.
+func insertAll(table *catalog.Relation, source *plan.Statement) *plan.Statement {
+	insert := &plan.Insert{WriteCommon: plan.WriteCommon{Table: table, Input: source.Query}}
+	if with, has := source.Query.(*plan.With); has {
+		insert.With = with.CTEs
+	}
+	for i, output := range source.Outputs() {
+		// The binder numbers columns upwards from zero, so negative numbers are free.
+		insert.Row = append(insert.Row, &plan.Column{ID: -1 - i, Name: table.Columns[i].Name, T: output.T})
+		insert.Set = append(insert.Set, plan.Assignment{Index: i, Value: output})
+	}
+	stmt := *source
+	stmt.Query, stmt.Write, stmt.Scans = nil, insert, slices.Clone(source.Scans)
+	return &stmt
+}

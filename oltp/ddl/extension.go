@@ -1,0 +1,49 @@
+package ddl
+
+import (
+	"slices"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
+)
+
+// builtinExtension is the one that every Postgres database has, and that old dumps therefore mention.
+const builtinExtension = "plpgsql"
+
+func (r *runner) hasExtension(name string) bool {
+	_, schema := r.cat.Extension(name)
+	return schema != nil || name == builtinExtension
+}
+
+func (r *runner) createExtension(stmt *pg.CreateExtensionStmt) error {
+	available, place := pgsig.FindExtension(stmt.Extname), &pg.RangeVar{Relname: stmt.Extname}
+	switch {
+	case r.hasExtension(stmt.Extname):
+		return r.skipIf(stmt.IfNotExists, pgerr.New(codes.DuplicateObject, `extension "%s" already exists`, stmt.Extname))
+	case available == nil:
+		return pgerr.New(codes.FeatureNotSupported, `extension "%s" is not available`, stmt.Extname)
+	}
+	for _, node := range stmt.Options {
+		switch option, value := node.GetDefElem().Defname, node.GetDefElem().Arg.GetString_().GetSval(); {
+		case option == "schema":
+			place.Schemaname = value
+		case option == "new_version" && value != available.Version:
+			return pgerr.Unsupported(`version "%s" of extension "%s"`, value, stmt.Extname)
+		}
+	}
+	if place.Schemaname == catalog.SystemSchema || place.Schemaname == catalog.TempSchema {
+		return pgerr.Unsupported("an extension in %s", place.Schemaname)
+	}
+	name, err := r.creationSchema(place)
+	if err != nil {
+		return err
+	}
+	schema := *r.cat.Schema(name)
+	schema.Extensions = append(slices.Clip(schema.Extensions), catalog.Extension{OID: r.newOID(), Name: stmt.Extname})
+	r.edit(func(c *catalog.Catalog) { c.PutSchema(&schema) })
+	return nil
+}

@@ -1,0 +1,63 @@
+package ddl
+
+import (
+	"slices"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+)
+
+func (r *runner) truncate(stmt *pg.TruncateStmt) error {
+	var tables []pgtypes.OID
+	for _, node := range stmt.Relations {
+		table, err := r.openAs(node.GetRangeVar(), pg.ObjectType_OBJECT_TABLE)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(tables, table.OID) {
+			tables = append(tables, table.OID)
+		}
+	}
+	for {
+		child, parent := r.outsideReference(tables)
+		if child == nil {
+			break
+		}
+		if stmt.Behavior != pg.DropBehavior_DROP_CASCADE {
+			return pgerr.New(codes.FeatureNotSupported, "cannot truncate a table referenced in a foreign key constraint").
+				WithDetail(`Table "%s" references "%s".`, child.Name, parent.Name).
+				WithHint(`Truncate table "%s" at the same time, or use TRUNCATE ... CASCADE.`, child.Name)
+		}
+		r.notice(codes.SuccessfulCompletion, `truncate cascades to table "%s"`, child.Name)
+		tables = append(tables, child.OID)
+	}
+	for _, oid := range tables {
+		if err := r.tx.Truncate(r.cat.Relation(oid)); err != nil {
+			return err
+		}
+	}
+	for _, relation := range r.cat.Relations() {
+		if stmt.RestartSeqs && relation.Sequence != nil && slices.Contains(tables, relation.Sequence.OwnerTable) {
+			r.restartLater(relation, relation.Sequence.Start)
+		}
+	}
+	return nil
+}
+
+// outsideReference finds a table that is not in the list, and has a foreign key to one that is.
+func (r *runner) outsideReference(tables []pgtypes.OID) (child, parent *catalog.Relation) {
+	relations := r.cat.Relations()
+	for _, oid := range tables {
+		refers := func(key *catalog.Constraint) bool { return key.RefTable == oid }
+		for _, child := range relations {
+			if slices.ContainsFunc(child.Constraints, refers) && !slices.Contains(tables, child.OID) {
+				return child, r.cat.Relation(oid)
+			}
+		}
+	}
+	return nil, nil
+}

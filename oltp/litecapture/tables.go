@@ -1,0 +1,153 @@
+package litecapture
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+)
+
+func capturable(table *catalog.Relation) bool {
+	return table != nil && table.Kind == catalog.Table && table.StoredAs != "" && !table.IsTemporary()
+}
+
+// TableChanging removes a table's triggers, which would stand in the way of altering it.
+func TableChanging(ctx context.Context, conn *sqlite.Conn, before *catalog.Relation) error {
+	return dropTriggers(ctx, conn, before.OID)
+}
+
+// TableChanged logs a schema change and sets up the table's triggers. Before is nil for a new table, and after for a
+// dropped one. Rewritten says that the table has rows, or values, that no trigger has seen.
+func TableChanged(ctx context.Context, conn *sqlite.Conn, before, after *catalog.Relation, rewritten bool) error {
+	switch {
+	case !capturable(after) && capturable(before):
+		return forget(ctx, conn, before.OID)
+	case !capturable(after):
+		return nil
+	case before == nil && !rewritten:
+		return capture(ctx, conn, after, Create)
+	case before == nil:
+		return capture(ctx, conn, after, Invalidate)
+	}
+	if err := capture(ctx, conn, after, Declare); err != nil || !rewritten {
+		return err
+	}
+	if err := note(ctx, conn, Rewrite, after.OID, sqlite.Null); err != nil {
+		return err
+	}
+	return conn.Exec(ctx, logEveryRow(after))
+}
+
+func capture(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, kind Kind) error {
+	triggers, err := triggersOf(ctx, conn, table)
+	if err != nil {
+		return err
+	}
+	if err := dropTriggers(ctx, conn, table.OID); err != nil {
+		return err
+	}
+	if err := conn.Exec(ctx, strings.Join(triggers, ";\n")); err != nil {
+		return fmt.Errorf("creating the triggers of table %q: %w", table.Name, err)
+	}
+	return define(ctx, conn, table, kind)
+}
+
+// define logs a definition, unless it says nothing new.
+func define(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, kind Kind) error {
+	encoded, err := json.Marshal(table)
+	if err != nil {
+		return err
+	}
+	oid, definition := sqlite.Int(int64(table.OID)), sqlite.Text(string(encoded))
+	known, err := conn.First(ctx, "SELECT 1 FROM _yoda_captured WHERE relation = ?1 AND definition = ?2", oid, definition)
+	if err != nil || known != nil && kind == Declare {
+		return err
+	}
+	if err := conn.Run(ctx, "REPLACE INTO _yoda_captured VALUES (?1, ?2)", oid, definition); err != nil {
+		return err
+	}
+	return note(ctx, conn, kind, table.OID, definition)
+}
+
+func forget(ctx context.Context, conn *sqlite.Conn, table pgtypes.OID) error {
+	if err := dropTriggers(ctx, conn, table); err != nil {
+		return err
+	}
+	if err := conn.Run(ctx, "DELETE FROM _yoda_captured WHERE relation = ?1", sqlite.Int(int64(table))); err != nil {
+		return err
+	}
+	return note(ctx, conn, Drop, table, sqlite.Null)
+}
+
+// Tables lists the captured tables, as of the end of the log.
+func Tables(ctx context.Context, conn *sqlite.Conn) ([]*catalog.Relation, error) {
+	rows, err := conn.Query(ctx, "SELECT definition FROM _yoda_captured ORDER BY relation")
+	if err != nil {
+		return nil, err
+	}
+	tables := make([]*catalog.Relation, len(rows))
+	for i, row := range rows {
+		if tables[i], err = decodeDefinition(row[0]); err != nil {
+			return nil, err
+		}
+	}
+	return tables, nil
+}
+
+func decodeDefinition(stored sqlite.Value) (*catalog.Relation, error) {
+	table := &catalog.Relation{}
+	if err := json.Unmarshal([]byte(stored.Text()), table); err != nil {
+		return nil, fmt.Errorf("reading a table's definition from the change log: %w", err)
+	}
+	return table, nil
+}
+
+// Verify makes the capture fit a catalog again after another program has changed the schema. A table whose triggers
+// were not all that they should be may have changed unseen, and is logged as needing a copy.
+func Verify(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog) error {
+	captured, err := Tables(ctx, conn)
+	if err != nil {
+		return err
+	}
+	for _, table := range captured {
+		if !capturable(cat.Relation(table.OID)) {
+			if err := forget(ctx, conn, table.OID); err != nil {
+				return err
+			}
+		}
+	}
+	rows, err := conn.Query(ctx, "SELECT lower(tbl_name), sql FROM sqlite_schema WHERE type = 'trigger' ORDER BY rowid")
+	if err != nil {
+		return err
+	}
+	existing := map[string][]string{}
+	for _, row := range rows {
+		name := strings.ToLower(row[0].Text())
+		existing[name] = append(existing[name], row[1].Text())
+	}
+	for _, table := range cat.Relations() {
+		if capturable(table) {
+			if err := verifyTable(ctx, conn, table, existing[strings.ToLower(table.StoredAs)]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func verifyTable(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, existing []string) error {
+	wanted, err := triggersOf(ctx, conn, table)
+	if err != nil {
+		return err
+	}
+	// The newest triggers fire first. If another fired before ours and changed the row again, the log would be out of order.
+	if slices.Equal(existing[max(len(existing)-len(wanted), 0):], wanted) {
+		return define(ctx, conn, table, Declare)
+	}
+	return capture(ctx, conn, table, Invalidate)
+}

@@ -1,0 +1,140 @@
+package write
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litequery"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/spool"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+)
+
+// Tx is the state that a transaction's writes share: the checks that wait for its end. The zero Tx has none.
+type Tx struct {
+	conn   *sqlite.Conn
+	runner *litequery.Runner
+	rules  *Rules
+
+	deferred spool.Spool
+	timing
+}
+
+// timing says when constraints are checked. Its maps are replaced, never changed, so that a Mark can share them.
+type timing struct {
+	// all, if not nil, is the mode of the deferrable constraints that named does not list. True is deferred.
+	all   *bool
+	named map[pgtypes.OID]bool
+	// passed has, for a constraint, the position in the queue before which its checks are done.
+	passed map[pgtypes.OID]int64
+}
+
+// Mark is the state of a Tx at a savepoint.
+type Mark struct {
+	timing
+	end int64
+}
+
+// Use gives the transaction its connection and the rules of its current catalog.
+func (tx *Tx) Use(conn *sqlite.Conn, runner *litequery.Runner, rules *Rules) {
+	tx.conn, tx.runner, tx.rules = conn, runner, rules
+}
+
+// Mark notes the present state.
+func (tx *Tx) Mark() Mark { return Mark{tx.timing, tx.deferred.End()} }
+
+// Restore goes back to a mark.
+func (tx *Tx) Restore(mark Mark) {
+	tx.timing = mark.timing
+	tx.deferred.Truncate(mark.end)
+}
+
+// Reset readies tx for the next transaction.
+func (tx *Tx) Reset() {
+	tx.deferred.Close()
+	*tx = Tx{}
+}
+
+func (tx *Tx) isDeferred(constraint *catalog.Constraint) bool {
+	if deferred, named := tx.named[constraint.OID]; named || !constraint.Deferrable {
+		return deferred
+	}
+	if tx.all != nil {
+		return *tx.all
+	}
+	return constraint.InitiallyDeferred
+}
+
+// SetConstraints is SET CONSTRAINTS for deferrable constraints, or for all of them if the list is nil.
+func (tx *Tx) SetConstraints(frame *eval.Frame, constraints []pgtypes.OID, deferred bool) error {
+	if constraints == nil {
+		tx.all, tx.named = &deferred, nil
+	} else {
+		tx.named = cloneMap(tx.named)
+		for _, constraint := range constraints {
+			tx.named[constraint] = deferred
+		}
+	}
+	if deferred {
+		return nil
+	}
+	return tx.check(frame, func(constraint pgtypes.OID) bool {
+		return constraints == nil || slices.Contains(constraints, constraint)
+	})
+}
+
+// CheckDeferred runs the checks that have waited for the commit.
+func (tx *Tx) CheckDeferred(frame *eval.Frame) error {
+	return tx.check(frame, func(pgtypes.OID) bool { return true })
+}
+
+// Settle comes before a schema change, which could make the keys of waiting checks meaningless. It disposes of the
+// checks that pass already, and returns the tables that the others involve. Those must stay as they are.
+func (tx *Tx) Settle(frame *eval.Frame) (busy []pgtypes.OID, err error) {
+	waiting := map[pgtypes.OID]bool{}
+	if err := tx.check(frame, func(constraint pgtypes.OID) bool { waiting[constraint] = true; return false }); err != nil {
+		return nil, err
+	}
+	for constraint := range waiting {
+		switch err := tx.check(frame, func(c pgtypes.OID) bool { return c == constraint }); {
+		case pgerr.Is(err, codes.UniqueViolation):
+			busy = append(busy, tx.rules.uniqueKeys[constraint].table.OID)
+		case pgerr.Is(err, codes.ForeignKeyViolation):
+			fk := tx.rules.foreignKeys[constraint]
+			busy = append(busy, fk.child.OID, fk.parent.OID)
+		case err != nil:
+			return nil, err
+		}
+	}
+	return busy, nil
+}
+
+func (tx *Tx) check(frame *eval.Frame, wanted func(constraint pgtypes.OID) bool) error {
+	if tx.deferred.End() == 0 {
+		return nil
+	}
+	r, passed := &run{tx: tx, frame: frame}, cloneMap(tx.passed)
+	due := func(constraint pgtypes.OID, position int64) bool {
+		return position >= tx.passed[constraint] && wanted(constraint)
+	}
+	err := drain(&tx.deferred, due, func(b *batch) error {
+		passed[b.constraint] = tx.deferred.End()
+		return r.recheck(b)
+	})
+	if err == nil {
+		tx.passed = passed
+	}
+	return err
+}
+
+// cloneMap is maps.Clone, but never nil.
+func cloneMap[V any](m map[pgtypes.OID]V) map[pgtypes.OID]V {
+	clone := make(map[pgtypes.OID]V, len(m))
+	maps.Copy(clone, m)
+	return clone
+}

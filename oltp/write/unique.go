@@ -1,0 +1,146 @@
+package write
+
+import (
+	"slices"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
+)
+
+// uniqueKey is a unique index.
+type uniqueKey struct {
+	table *table
+	index *catalog.Index
+	// deferrable is the index's constraint, if duplicates may stand until the statement or transaction ends.
+	deferrable *catalog.Constraint
+	key        keyCodec
+	// covers tells which rows a partial index holds. It is nil for any other.
+	covers eval.Program
+	// find returns up to two whole rows.
+	find *lookup
+}
+
+func (r *Rules) newUniqueKey(t *table, index *catalog.Index) *uniqueKey {
+	u := &uniqueKey{table: t, index: index}
+	if constraint := t.ConstraintOf(index); constraint != nil && constraint.Deferrable {
+		u.deferrable, r.uniqueKeys[constraint.OID] = constraint, u
+	}
+	scan, err := r.scanOf(t.Relation, index)
+	if err != nil {
+		u.covers = failing(err)
+		return u
+	}
+	if scan.where != nil {
+		u.covers = compileOrFail(scan.where, scan.scan.Columns)
+	}
+	u.key, u.find = scan.codec(), scan.matching(2, scan.wholeRow()...)
+	return u
+}
+
+func (r *Rules) scanOf(relation *catalog.Relation, index *catalog.Index) (*keyedScan, error) {
+	scan := newKeyedScan(relation)
+	if index.NullsNotDistinct {
+		scan.op = plan.NotDistinct
+	}
+	for _, key := range index.Keys {
+		if key.Expr == "" {
+			scan.key = append(scan.key, scan.scan.Columns[relation.IndexOfNum(key.Column)])
+			continue
+		}
+		e, columns, err := r.bind(key.Expr, relation, pgtypes.Type{}, bind.Index)
+		if err != nil {
+			return nil, err
+		}
+		scan.key = append(scan.key, scan.adopt(e, columns))
+	}
+	if index.Where != "" {
+		e, columns, err := r.bind(index.Where, relation, pgtypes.Bool, bind.IndexPredicate)
+		if err != nil {
+			return nil, err
+		}
+		scan.where = scan.adopt(e, columns)
+	}
+	return scan, nil
+}
+
+// keyOf returns the key under which a row could conflict with another, or nil if it cannot.
+func (u *uniqueKey) keyOf(frame *eval.Frame, row []pgtypes.Value) ([]pgtypes.Value, error) {
+	if u.covers != nil {
+		if covered, err := u.covers(frame, row); !covered.Bool() || err != nil {
+			return nil, err
+		}
+	}
+	key, err := u.key.of(frame, row)
+	if err != nil || hasNull(key) && !u.index.NullsNotDistinct {
+		return nil, err
+	}
+	return key, nil
+}
+
+// conflict finds a stored row, other than self, that has the same key as row.
+func (u *uniqueKey) conflict(r *run, row []pgtypes.Value, self *storedRow) (key []pgtypes.Value, other *storedRow, err error) {
+	if key, err = u.keyOf(r.frame, row); key == nil {
+		return nil, nil, err
+	}
+	results, err := u.find.collect(r, key)
+	for _, result := range results {
+		if other = rowFrom(result); self == nil || !u.table.sameRow(other, self) {
+			return key, other, nil
+		}
+	}
+	return nil, nil, err
+}
+
+// checkedInGo reports whether SQLite's index lets duplicates through: NULLs that count as equal, or any
+// of a deferrable key, whose index is not unique there.
+func (u *uniqueKey) checkedInGo() bool { return u.deferrable != nil || u.index.NullsNotDistinct }
+
+// checkUnique tests those keys, once a row is written.
+func (r *run) checkUnique(t *table, written *storedRow) error {
+	for _, u := range t.uniqueKeys {
+		if !u.checkedInGo() {
+			continue
+		}
+		key, other, err := u.conflict(r, written.values, written)
+		switch {
+		case other != nil && u.deferrable == nil:
+			return u.violation(r.frame.Env, key)
+		case other != nil:
+			err = r.postpone(u.deferrable, duplicateKey, key)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *uniqueKey) recheck(r *run, keys [][]pgtypes.Value) error {
+	for _, key := range keys {
+		results, err := u.find.collect(r, key)
+		if err != nil {
+			return err
+		}
+		if len(results) > 1 {
+			return u.violation(r.frame.Env, key)
+		}
+	}
+	return nil
+}
+
+// explainDuplicate names the key for which SQLite refused a row, or returns nil if it is none of the catalog's.
+func (r *run) explainDuplicate(t *table, row []pgtypes.Value, self *storedRow) error {
+	for _, u := range t.uniqueKeys {
+		if key, other, _ := u.conflict(r, row, self); other != nil && u.deferrable == nil {
+			return u.violation(r.frame.Env, key)
+		}
+	}
+	return nil
+}
+
+func (t *table) uniqueKeyOf(index *catalog.Index) *uniqueKey {
+	return t.uniqueKeys[slices.IndexFunc(t.uniqueKeys, func(u *uniqueKey) bool { return u.index.OID == index.OID })]
+}

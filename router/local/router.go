@@ -1,0 +1,153 @@
+// Package local holds each connection's state, and decides which engine gets each of its statements.
+package local
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/internal/pg/advisory"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/settings"
+	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/oltp"
+	"github.com/yoda-proxy/yoda/router/policy"
+	"github.com/yoda-proxy/yoda/router/shadow"
+	"github.com/yoda-proxy/yoda/router/timetravel"
+	"github.com/yoda-proxy/yoda/wire"
+)
+
+// Options are a router's engines and rules.
+type Options struct {
+	// Store must have been opened with SystemCatalog.
+	Store    *oltp.Store
+	Mirror   *olap.Mirror
+	Pipeline *cdc.Pipeline
+	// ReadOnly refuses all writes, as a pure sidecar does.
+	ReadOnly bool
+	// Defaults are settings, such as yoda.max_lag, with which connections start.
+	Defaults []wire.Parameter
+	// Authenticate is nil if any user name is accepted, with all rights.
+	Authenticate Authenticator
+	// Ledger records the calls of yoda.forget.
+	Ledger *timetravel.Ledger
+	// Shadow is nil if no read of the mirror is compared with the store.
+	Shadow *shadow.Sampler
+}
+
+// Authenticator has a client prove that it is conn.Startup.User.
+type Authenticator func(ctx context.Context, conn *wire.Conn) (Rights, error)
+
+// Rights are what a connection may not do. The zero Rights allow everything.
+type Rights struct {
+	ReadOnly, NoHistory bool
+	// OwnRoleOnly keeps it from taking another user's name, and from stopping that user's connections.
+	OwnRoleOnly bool
+}
+
+// Router is the wire.Handler of the modes that have their own catalog.
+type Router struct {
+	options Options
+	started time.Time
+	scripts *scriptCache
+	loads   recentLoads
+	stats   policy.Stats
+	locks   advisory.Table
+
+	following atomic.Pointer[following]
+
+	lastProcessID     atomic.Uint32
+	lastTransactionID atomic.Int64
+	mu                sync.Mutex
+	sessions          map[uint32]*session
+}
+
+// New returns a router. It owns nothing that needs closing.
+func New(options Options) *Router {
+	r := &Router{options: options, started: time.Now(), scripts: newScriptCache(), sessions: map[uint32]*session{}}
+	// Starting at the clock keeps the numbers rising across restarts.
+	r.lastTransactionID.Store(r.started.UnixMicro())
+	return r
+}
+
+// Stats counts the statements that the router has run.
+func (r *Router) Stats() *policy.Stats { return &r.stats }
+
+// ChecksLogins implements wire.Handler.
+func (r *Router) ChecksLogins() bool { return r.options.Authenticate != nil }
+
+// Handle implements wire.Handler.
+func (r *Router) Handle(ctx context.Context, conn *wire.Conn) (err error) {
+	var rights Rights
+	if r.ChecksLogins() {
+		if rights, err = r.options.Authenticate(ctx, conn); err != nil {
+			return err
+		}
+	}
+	conn.Send(&pgproto3.AuthenticationOk{})
+	parameters, err := r.startingSettings(conn.Startup, rights)
+	if err != nil {
+		return err
+	}
+	s := &session{
+		router: r, conn: conn, ctx: ctx, rights: rights, processID: r.lastProcessID.Add(1),
+		store: r.options.Store.NewSession(), settings: parameters,
+		statements: map[string]*prepared{}, portals: map[string]*portal{},
+	}
+	s.locks = r.locks.NewHolder(s.holdsWriteLock)
+	s.activity.connected = pgtypes.TimestampOf(time.Now())
+	s.noteActivity("")
+	r.register(s)
+	defer r.unregister(s)
+	defer s.close()
+	s.reportSettings()
+	conn.Admit(s.processID, s.cancel)
+	return conn.Serve(s)
+}
+
+func (r *Router) startingSettings(startup wire.Startup, rights Rights) (*settings.Settings, error) {
+	asked, err := startup.Settings()
+	if err != nil {
+		return nil, err
+	}
+	parameters := settings.New(startup.User)
+	parameters.OwnRoleOnly = rights.OwnRoleOnly
+	for _, parameter := range slices.Concat(r.options.Defaults, asked) {
+		if err := parameters.Set(parameter.Name, parameter.Value, false); err != nil {
+			return nil, err
+		}
+	}
+	parameters.Started()
+	return parameters, nil
+}
+
+func (r *Router) register(s *session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sessions[s.processID] = s
+}
+
+func (r *Router) unregister(s *session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.sessions, s.processID)
+}
+
+func (r *Router) session(processID uint32) *session {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.sessions[processID]
+}
+
+func (r *Router) allSessions() []*session {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.SortedFunc(maps.Values(r.sessions), func(a, b *session) int { return cmp.Compare(a.processID, b.processID) })
+}

@@ -1,0 +1,158 @@
+package local
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/yoda-proxy/yoda/internal/pg/advisory"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/settings"
+	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/pgcatalog"
+	"github.com/yoda-proxy/yoda/oltp"
+	"github.com/yoda-proxy/yoda/wire"
+)
+
+// session is one client's state. Only its own goroutine touches it, but for cancel.
+type session struct {
+	router    *Router
+	conn      *wire.Conn
+	ctx       context.Context
+	processID uint32
+	rights    Rights
+
+	store    *oltp.Session
+	settings *settings.Settings
+	locks    *advisory.Holder
+	tx       transaction
+	// pinned is the mirror's state for a transaction that holds a snapshot, once it has read there.
+	pinned *pinnedMirror
+	// feed is the mirror's answer while an INSERT consumes it.
+	feed pgtypes.Rows
+
+	statements map[string]*prepared
+	portals    map[string]*portal
+	// running is the portal that a cancel request would stop.
+	running atomic.Pointer[portal]
+
+	activity activity
+
+	// statementStart is a timestamptz.
+	statementStart int64
+	scope          *scope
+}
+
+// scope is what follows from one catalog and one state of the settings.
+type scope struct {
+	catalog *catalog.Catalog
+	values  *settings.Values
+	path    []string
+	objects pgtypes.ObjectNames
+	key     bindingKey
+}
+
+func (s *session) currentScope() *scope {
+	cat, values := s.store.Catalog(), s.settings.Current()
+	if s.scope == nil || s.scope.catalog != cat || s.scope.values != values {
+		path := values.SearchPath()
+		s.scope = &scope{
+			catalog: cat, values: values, path: path, objects: pgcatalog.Names(cat, path, values.User()),
+			key: newBindingKey(cat, values, path, s.Database()),
+		}
+	}
+	return s.scope
+}
+
+func (s *session) env() *pgtypes.Env {
+	scope := s.currentScope()
+	env := scope.values.Env
+	env.Objects, env.TransactionStart, env.StatementStart = scope.objects, s.tx.start, s.statementStart
+	return &env
+}
+
+func (s *session) frame(ctx context.Context, params []pgtypes.Value) *eval.Frame {
+	return &eval.Frame{Ctx: ctx, Env: s.env(), Session: s, Params: params}
+}
+
+func (s *session) binder() bind.Context {
+	scope := s.currentScope()
+	return bind.Context{
+		Catalog: scope.catalog, SearchPath: scope.path, Env: s.env(), Database: s.Database(),
+		AsOf: scope.values.AsOf, Dropped: s.droppedTable, Version15: true,
+	}
+}
+
+// arrive notes that the client has sent a statement, and starts a transaction if none is open.
+func (s *session) arrive() {
+	s.statementStart = pgtypes.TimestampOf(time.Now())
+	s.begin()
+}
+
+var (
+	errCanceled          = pgerr.From(context.Canceled)
+	errStatementTimeout  = pgerr.From(context.DeadlineExceeded)
+	errIdleInTransaction = pgerr.New("25P03", "terminating connection due to idle-in-transaction timeout")
+	errIdleSession       = pgerr.New("57P05", "terminating connection due to idle-session timeout")
+)
+
+// cancel stops the running statement, if there is one. Any goroutine may call it.
+func (s *session) cancel() {
+	if p := s.running.Load(); p != nil {
+		p.cancel(errCanceled)
+	}
+}
+
+func (s *session) reportSettings() {
+	s.conn.SetCharset(s.settings.Current().Charset)
+	for name, value := range s.settings.Unreported() {
+		s.conn.SendParameter(name, value)
+	}
+}
+
+// Ready implements wire.Session.
+func (s *session) Ready() wire.Readiness {
+	s.reportSettings()
+	s.noteActivity("")
+	values := s.settings.Current()
+	switch s.tx.state {
+	case txBlock:
+		return wire.Readiness{Status: wire.TxOpen, IdleLimit: values.IdleInTransactionTimeout, IdleError: errIdleInTransaction}
+	case txFailed:
+		return wire.Readiness{Status: wire.TxFailed, IdleLimit: values.IdleInTransactionTimeout, IdleError: errIdleInTransaction}
+	}
+	return wire.Readiness{Status: wire.TxIdle, IdleLimit: values.IdleSessionTimeout, IdleError: errIdleSession}
+}
+
+// Notice sends a notice, if client_min_messages allows.
+func (s *session) Notice(notice *pgerr.Error) {
+	if s.settings.Current().Shows(notice.Severity) {
+		s.conn.SendError(notice)
+	}
+}
+
+func (s *session) warn(code codes.Code, format string, args ...any) {
+	s.Notice(pgerr.Warning(code, format, args...))
+}
+
+// close frees all that the session holds.
+func (s *session) close() {
+	// The locks must go even if a panic has left a portal unfit to close.
+	defer s.closeStore()
+	defer s.locks.UnlockAll()
+	defer s.store.Rollback()
+	s.closePortals(func(*portal) bool { return true })
+	s.rollback()
+}
+
+func (s *session) closeStore() {
+	if err := s.store.Close(); err != nil {
+		slog.Warn("a session's temporary tables stay until the next start", "error", err)
+	}
+}

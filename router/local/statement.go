@@ -1,0 +1,183 @@
+package local
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/settings"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/oltp"
+	"github.com/yoda-proxy/yoda/router/policy"
+	"github.com/yoda-proxy/yoda/wire"
+)
+
+// statement is a parsed statement. All sessions that send its text share it.
+type statement struct {
+	*parse.Statement
+	// script is the text that its errors' positions point into.
+	script string
+	// query is the part that the binder takes: the statement itself, what it declares or explains, or nil.
+	query *pg.Node
+	shape func() string
+	// latest is the last binding that any session made.
+	latest atomic.Pointer[binding]
+}
+
+func newStatement(parsed *parse.Statement, script string) *statement {
+	return &statement{
+		Statement: parsed, script: script, query: queryIn(parsed.Node),
+		shape: sync.OnceValue(func() string { return policy.Shape(parsed.Text) }),
+	}
+}
+
+// inner returns a statement nested in this one.
+func (stmt *statement) inner(node *pg.Node) *statement {
+	return newStatement(stmt.Inner(node), stmt.script)
+}
+
+func queryIn(node *pg.Node) *pg.Node {
+	switch n := node.Node.(type) {
+	case *pg.Node_SelectStmt:
+		first := n.SelectStmt
+		for first.Larg != nil {
+			first = first.Larg
+		}
+		if first.IntoClause == nil {
+			return node
+		}
+	case *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt, *pg.Node_MergeStmt:
+		return node
+	case *pg.Node_DeclareCursorStmt:
+		return n.DeclareCursorStmt.Query
+	case *pg.Node_ExplainStmt:
+		return queryIn(n.ExplainStmt.Query)
+	}
+	return nil
+}
+
+// maxScriptLength bounds the text that is parsed, whose tree takes many times its memory.
+const maxScriptLength = 64 << 20
+
+func (s *session) parseScript(sql string) ([]*statement, error) {
+	if len(sql) > maxScriptLength {
+		return nil, pgerr.New(codes.ProgramLimitExceeded, "query of %d bytes exceeds the limit of %d", len(sql), maxScriptLength).
+			WithHint("Send large values as parameters, and many rows by COPY.")
+	}
+	if err := s.settings.Current().CheckLiterals(sql); err != nil {
+		return nil, err
+	}
+	if statements, cached := s.router.scripts.find(sql); cached {
+		return statements, nil
+	}
+	parsed, err := parse.Script(sql)
+	if err != nil {
+		return nil, err
+	}
+	statements := make([]*statement, len(parsed))
+	for i := range parsed {
+		statements[i] = newStatement(parsed[i], sql)
+	}
+	s.router.scripts.offer(sql, statements)
+	return statements, nil
+}
+
+// bindingKey is everything outside a statement on which its binding depends.
+type bindingKey struct {
+	names    nameKey
+	literals literalKey
+}
+
+// nameKey decides what names mean. When it changes, even a prepared statement is bound again.
+type nameKey struct {
+	catalog *catalog.Catalog
+	path    string
+	asOf    pgtypes.Value
+}
+
+// literalKey decides what literals mean. As in Postgres, a prepared statement keeps the meaning that they had.
+type literalKey struct {
+	zone, database string
+	dateOrder      pgtypes.DateOrder
+	intervalStyle  pgtypes.IntervalStyle
+}
+
+func newBindingKey(cat *catalog.Catalog, values *settings.Values, path []string, database string) bindingKey {
+	return bindingKey{
+		nameKey{cat, fmt.Sprintf("%q", path), values.AsOf},
+		literalKey{values.Env.Zone.String(), database, values.Env.DateOrder, values.Env.IntervalStyle},
+	}
+}
+
+// binding is a statement's query, bound and ready for either engine. It is immutable.
+type binding struct {
+	key bindingKey
+	// declared are the parameter types that the client gave; zero for those that it left open.
+	declared []pgtypes.OID
+	tree     *plan.Statement
+	profile  *policy.Profile
+	stored   *oltp.Statement
+	// feed is the query of an INSERT that reads the mirror, or nil.
+	feed *binding
+	// columns is nil for a write without RETURNING.
+	columns []wire.Column
+}
+
+func (s *session) bind(stmt *statement, declared []pgtypes.OID) (*binding, error) {
+	b, err := s.sharedBinding(stmt, declared)
+	if err == nil && b.profile.History && s.rights.NoHistory {
+		return nil, errNoHistory
+	}
+	return b, err
+}
+
+func (s *session) sharedBinding(stmt *statement, declared []pgtypes.OID) (*binding, error) {
+	scope := s.currentScope()
+	if b := stmt.latest.Load(); b != nil && b.key == scope.key && slices.Equal(b.declared, declared) {
+		return b, nil
+	}
+	types, err := typesOf(scope.catalog, declared)
+	if err != nil {
+		return nil, err
+	}
+	binder := s.binder()
+	binder.Catalog = scope.catalog // Another session may have published a newer one meanwhile.
+	tree, err := binder.Statement(stmt.Inner(stmt.query), types)
+	if err != nil {
+		return nil, wire.InStatement(err, stmt.script)
+	}
+	b := &binding{key: scope.key, declared: declared, tree: tree, profile: policy.Analyze(tree), stored: oltp.Prepare(scope.catalog, tree)}
+	if outputs := tree.Outputs(); tree.Write == nil || len(outputs) > 0 {
+		b.columns = make([]wire.Column, len(outputs))
+		for i, output := range outputs {
+			b.columns[i] = wire.Column{Name: output.Name, Type: output.T, Table: output.Table, Num: output.Num}
+		}
+	}
+	splitInsert(scope.catalog, b)
+	if !tree.ReadsClock {
+		stmt.latest.Store(b)
+	}
+	return b, nil
+}
+
+func typesOf(cat *catalog.Catalog, oids []pgtypes.OID) ([]pgtypes.Type, error) {
+	types := make([]pgtypes.Type, len(oids))
+	for i, oid := range oids {
+		if oid == 0 || oid == pgtypes.UnknownOID {
+			continue
+		}
+		var found bool
+		if types[i], found = cat.TypeByOID(oid); !found {
+			return nil, pgerr.Unsupported("a parameter of the type with OID %d", oid)
+		}
+	}
+	return types, nil
+}

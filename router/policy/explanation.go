@@ -1,0 +1,26 @@
+package policy
+
+import (
+	"strings"
+
+	"github.com/yoda-proxy/yoda/internal/pg/settings"
+)
+
+// Explanation is what EXPLAIN (YODA) shows.
+type Explanation struct {
+	Route  settings.Route
+	Reason string
+	// SQL and Plan are the engine's. Either may be empty.
+	SQL, Plan string
+}
+
+func (e Explanation) String() string {
+	text := "Route: " + string(e.Route) + "\nReason: " + e.Reason
+	if e.SQL != "" {
+		text += "\nSQL: " + e.SQL
+	}
+	if e.Plan != "" {
+		text += "\nPlan:\n  " + strings.ReplaceAll(strings.TrimRight(e.Plan, "\n"), "\n", "\n  ")
+	}
+	return text
+}

@@ -1,0 +1,183 @@
+package relay
+
+import (
+	"bytes"
+	"cmp"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/yoda-proxy/yoda/router/relay/link"
+	"github.com/yoda-proxy/yoda/wire"
+)
+
+// statement is a prepared statement as the client sent it. The upstream may have refused it, so the mirror answers
+// only after the upstream has shown that the portal has this text.
+type statement struct {
+	gist
+	// text is in the client's encoding.
+	text     []byte
+	declared []uint32
+	// standIn is what the upstream was given instead, for a statement that it would not understand.
+	standIn           string
+	standInParameters []uint32
+	// reported are the settings under which its literals were read.
+	reported *link.Reported
+	verdict  *verdict
+	command  *command
+}
+
+func (st *statement) upstreamText() string { return cmp.Or(st.standIn, string(st.text)) }
+
+// portal is a Bind that has not been executed yet.
+type portal struct {
+	// statement is nil for one that SQL prepared.
+	statement *statement
+	timer     link.Timer
+	// bind is nil if the portal is to run upstream.
+	bind *pgproto3.Bind
+}
+
+// cut splits a zero-terminated string off a message's body.
+func cut(body []byte) (text, rest []byte) {
+	text, rest, _ = bytes.Cut(body, []byte{0})
+	return text, rest
+}
+
+func (s *session) onParse(message wire.Message) error {
+	var parse pgproto3.Parse
+	if parse.Decode(message.Body()) != nil {
+		s.link.Forward(message, nil)
+		return nil
+	}
+	st := &statement{text: []byte(parse.Query), declared: parse.ParameterOIDs, reported: s.link.Reported()}
+	for rest := st.text; st.verb == verbNone && len(rest) > 0; {
+		st.gist, _, rest = s.skimmer.skim(rest)
+	}
+	if st.namesYoda {
+		if err := s.findStandIn(st, &parse); err != nil {
+			return err
+		}
+	} else if v := s.latest.Load(); v != nil && st.verb == verbRead && s.unmirrored == "" {
+		st.verdict = v.verdicts.get(s.verdictKey(st.declared)) // This saves Bind a second pass over the text.
+	}
+	s.statements[parse.Name] = st
+	if st.standIn == "" {
+		s.link.Forward(message, nil)
+		return nil
+	}
+	s.hasStandIns = s.hasStandIns || parse.Name != ""
+	s.link.Send(&parse)
+	return nil
+}
+
+// findStandIn replaces a statement in yoda's own SQL by one with the same parameters and columns. The upstream then
+// keeps, describes and binds it like any other.
+func (s *session) findStandIn(st *statement, parse *pgproto3.Parse) error {
+	c := s.commandOf(st)
+	if !c.isOurs(s.latest.Load()) {
+		st.standIn = s.withHistoryListed(c)
+		parse.Query = st.upstreamText()
+		return nil
+	}
+	if err := s.freshen(); err != nil {
+		return err
+	}
+	standIn, parameters, err := s.describeOurs(c)
+	if standIn != "" {
+		st.standIn, st.standInParameters = s.encode(standIn), parameters
+		parse.Query, parse.ParameterOIDs = st.standIn, parameters
+	}
+	return err
+}
+
+func (s *session) commandOf(st *statement) *command {
+	if st.command == nil {
+		st.command = newCommand(&piece{text: s.decode(string(st.text))}, st.gist, st.declared)
+	}
+	return st.command
+}
+
+func (s *session) onBind(message wire.Message) error {
+	name, rest := cut(message.Body())
+	source, _ := cut(rest)
+	s.tidy()
+	p := portal{statement: s.statements[string(source)]}
+	g := p.gist()
+	if !g.verb.isControl() {
+		if err := s.freshen(); err != nil {
+			return err
+		}
+	}
+	var passes bool
+	if p.timer, passes = s.passes(g, func(v *view) *verdict { return s.verdictOn(v, p.statement) }); !passes {
+		if p.bind = new(pgproto3.Bind); p.bind.Decode(bytes.Clone(message.Body())) != nil {
+			p.bind = nil
+		}
+	}
+	s.forgetResult(string(name))
+	s.portals[string(name)], s.batch.bound = p, true
+	s.link.Forward(message, nil)
+	return nil
+}
+
+func (p portal) gist() gist {
+	if p.statement == nil {
+		return gist{verb: verbExecute}
+	}
+	return p.statement.gist
+}
+
+func (s *session) verdictOn(v *view, st *statement) *verdict {
+	if st.verdict == nil || st.verdict.view != v || st.verdict.path != s.state.pathKey {
+		s.skimmer.skim(bytes.TrimLeft(st.text, "; \n"))
+		st.verdict = s.judge(v, st.gist, st.text, st.declared)
+	}
+	return st.verdict
+}
+
+func (s *session) onExecute(message wire.Message) error {
+	name, _ := cut(message.Body())
+	p, isFirst := s.portals[string(name)]
+	var execute pgproto3.Execute
+	if (p.bind != nil || !isFirst && s.holdsResults()) && execute.Decode(message.Body()) == nil {
+		x := &call{portal: execute.Portal, limit: int64(int32(execute.MaxRows)), bind: p.bind, statement: p.statement}
+		delete(s.portals, x.portal)
+		answered, err := s.executeHere(x)
+		if answered || err != nil {
+			s.batch.executed = true
+			return err
+		}
+		p.timer = x.timer
+	}
+	if isFirst {
+		delete(s.portals, string(name))
+		s.noteRelayed(p.gist())
+	}
+	s.batch.bound, s.batch.executed = true, true
+	s.link.Forward(message, p.timer)
+	return nil
+}
+
+func (s *session) executeHere(x *call) (answered bool, err error) {
+	defer s.stopClock()
+	switch {
+	case x.bind == nil:
+		return s.resume(x)
+	case x.statement == nil:
+		return s.executePrepared(x, s.decode(x.bind.PreparedStatement), nil)
+	}
+	return s.perform(x, s.commandOf(x.statement))
+}
+
+func (s *session) onClose(message wire.Message) {
+	var target pgproto3.Close
+	switch {
+	case target.Decode(message.Body()) != nil:
+	case target.ObjectType == 'S':
+		delete(s.statements, target.Name)
+	default:
+		delete(s.portals, target.Name)
+		s.forgetResult(target.Name)
+	}
+	s.link.Forward(message, nil)
+}

@@ -1,0 +1,140 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/router/timetravel"
+)
+
+// droppedTable is bind.Context.Dropped.
+func (r *Relay) droppedTable(schema, name string) *catalog.Relation {
+	var latest *olap.Table
+	for _, t := range r.Mirror.Tables() {
+		if t.State == olap.Dropped && t.Relation.Schema == schema && t.Relation.Name == name && (latest == nil || t.ID > latest.ID) {
+			latest = t
+		}
+	}
+	if latest == nil {
+		return nil
+	}
+	return latest.Relation
+}
+
+// ownerSQL tells whether the role is a superuser, or has the rights of the role named $1, if that still exists.
+const ownerSQL = `SELECT FROM pg_catalog.pg_roles WHERE rolname OPERATOR(pg_catalog.=) current_user AND rolsuper
+	OR rolname OPERATOR(pg_catalog.=) $1::pg_catalog.name AND pg_catalog.pg_has_role(oid, 'USAGE')`
+
+func (s *session) checkOwner(owner string, table *catalog.Relation) error {
+	reply, err := s.ask(s.question(ownerSQL, owner))
+	if err == nil && len(reply.Results[0]) == 0 {
+		return pgerr.New(codes.InsufficientPrivilege, "must be owner of table %s", table.Name)
+	}
+	return err
+}
+
+// checkDropped leaves the history of a dropped table to its last owner, since its grants have gone with it.
+func (s *session) checkDropped(b *binding) error {
+	for _, table := range b.profile.Tables {
+		if b.isDropped(table) {
+			if err := s.checkOwner(s.Mirror.Table(table.OID).Owner, table); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+var _ timetravel.Host = (*functionState)(nil)
+
+// Archive implements timetravel.Host.
+func (f *functionState) Archive() timetravel.Archive {
+	return timetravel.Archive{Mirror: f.session.Mirror, Pipeline: f.session.Pipeline, Ledger: f.session.Ledger}
+}
+
+// Admit implements timetravel.Host. Whatever the purpose, the role must be one that may read all of the table's history.
+func (f *functionState) Admit(ctx context.Context, name string, purpose timetravel.Purpose) (pgtypes.OID, error) {
+	s := f.session
+	schema, relname, err := timetravel.SplitName(ctx, name)
+	if err != nil {
+		return 0, err
+	}
+	name = quoteRelation(&pg.RangeVar{Schemaname: schema, Relname: relname})
+	if purpose != timetravel.Diff {
+		if err := s.prepareToChange(name, purpose); err != nil {
+			return 0, err
+		}
+	}
+	versions := &read{command: newCommand(&piece{text: "SELECT * FROM " + name + " FOR SYSTEM_TIME ALL"}, gist{verb: verbRead}, nil)}
+	chosen, err := s.route(ctx, &call{simple: true, bind: &pgproto3.Bind{}}, versions)
+	if place, isPlaced := errors.AsType[placed](err); isPlaced { // The client has not seen that text.
+		unplaced := *pgerr.From(place.error)
+		unplaced.Offset = 0
+		return 0, &unplaced
+	} else if err != nil {
+		return 0, err
+	}
+	b := chosen.binding
+	if len(b.tree.Views) > 0 || len(b.profile.Tables) != 1 {
+		return 0, pgerr.New(codes.WrongObjectType, `"%s" is not a table`, relname)
+	}
+	table := b.profile.Tables[0]
+	if purpose == timetravel.Forget && !b.isDropped(table) {
+		err = s.checkOwner(b.view.survey.Relations[table.OID].Owner, table)
+	}
+	if t := s.polled(table); t != nil && err == nil {
+		err = s.Pipeline.Sync(ctx, t.Source)
+	}
+	if err == nil {
+		err = s.awaitMirror(ctx, chosen, false)
+	}
+	return table.OID, refuseDoubt(err)
+}
+
+// changedSQL tells whether the transaction is read-only, and whether it has written to the table $1.
+const changedSQL = `SELECT pg_catalog.current_setting('transaction_read_only'), EXISTS (SELECT FROM pg_catalog.pg_lock_status()
+	WHERE pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() AND relation OPERATOR(pg_catalog.=) pg_catalog.to_regclass($1)::pg_catalog.oid
+		AND mode OPERATOR(pg_catalog.=) ANY ('{RowExclusiveLock,AccessExclusiveLock}')), pg_catalog.current_setting('transaction_isolation')`
+
+// prepareToChange checks that the transaction may write. For a restore, it keeps others from changing the table.
+func (s *session) prepareToChange(name string, purpose timetravel.Purpose) error {
+	reply, err := s.ask(s.question(changedSQL, name))
+	if err != nil {
+		return err
+	}
+	switch row := reply.Results[0][0]; {
+	case s.state.restricted():
+		return errAsOfWrite
+	case row[0] == "on":
+		return pgerr.New(codes.ReadOnlySQLTransaction, "cannot execute %s in a read-only transaction", purpose)
+	case purpose != timetravel.Restore:
+		return nil
+	case row[1] == "t":
+		return pgerr.Unsupported("%s of a table that this transaction has changed", purpose)
+	case holdsSnapshot(row[2]):
+		return pgerr.Unsupported("%s under %s", purpose, row[2])
+	}
+	// Outside a transaction block, LOCK is allowed only within other code.
+	s.batch.executed = true
+	_, err = s.ask(s.question("DO " + pgtypes.QuoteLiteral(fmt.Sprintf("BEGIN LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE; END", name))))
+	return err
+}
+
+// Exec implements timetravel.Host.
+func (f *functionState) Exec(_ context.Context, sql, argument string) (rows int64, err error) {
+	s := f.session
+	if _, err := s.charset().Encode([]byte(argument)); err != nil {
+		return 0, err
+	}
+	reply, err := s.ask(s.question(sql, argument))
+	return reply.Rows, err
+}

@@ -1,0 +1,215 @@
+// Package relay serves clients in front of an upstream Postgres. Each has its own upstream connection, on which
+// everything passes unchanged, except the reads that the mirror can answer exactly and yoda's own statements.
+//
+// The upstream stays the owner of every connection's state: its transaction, settings, prepared statements and
+// cursors. It also parses and binds each read that the mirror answers, so that it describes the result, takes the
+// locks and checks the rights. Only the execution is taken from it.
+package relay
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres/collation"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/sessionfn" // For yoda.sync() and current_user.
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/router/policy"
+	"github.com/yoda-proxy/yoda/router/relay/link"
+	"github.com/yoda-proxy/yoda/router/shadow"
+	"github.com/yoda-proxy/yoda/router/status"
+	"github.com/yoda-proxy/yoda/router/timetravel"
+	"github.com/yoda-proxy/yoda/wire"
+)
+
+// Options are a relay's parts.
+type Options struct {
+	Source  *postgres.Source
+	Watcher *postgres.Watcher
+	// Mirror and Pipeline are nil if there is no mirror, and Broken then says why.
+	Mirror   *olap.Mirror
+	Pipeline *cdc.Pipeline
+	Broken   error
+	Ledger   *timetravel.Ledger
+	Shadow   *shadow.Sampler
+	// Capture is nil if no table is followed by logical replication.
+	Capture *cdc.LogicalSource
+	// Defaults are the values of yoda's settings for connections that do not choose any.
+	Defaults []wire.Parameter
+	// ListsHistory reports whether all of a role's catalog queries are to find the history schemas.
+	ListsHistory func(role string) bool
+	Logger       *slog.Logger
+}
+
+// Relay is the wire.Handler of the sidecar proxy.
+type Relay struct {
+	Options
+	upstream *link.Upstream
+	system   *catalog.Catalog
+	stats    policy.Stats
+
+	latest atomic.Pointer[view]
+	// building is held while a view is made. After a failure, none is tried before retryAt.
+	building sync.Mutex
+	retryAt  time.Time
+	// altered counts the schema changes that were relayed, and followed those that history reads have waited for.
+	altered, followed atomic.Uint64
+}
+
+// New returns a relay. It owns nothing that needs closing.
+func New(options Options) *Relay {
+	r := &Relay{Options: options, upstream: link.NewUpstream(options.Source), system: catalog.Empty()}
+	status.AddTo(r.system)
+	return r
+}
+
+// ChecksLogins implements wire.Handler.
+func (r *Relay) ChecksLogins() bool { return true }
+
+// Stats returns the statistics of the reads so far.
+func (r *Relay) Stats() *policy.Stats { return &r.stats }
+
+// Handle implements wire.Handler.
+func (r *Relay) Handle(ctx context.Context, conn *wire.Conn) error {
+	if err := checkStartup(conn.Startup); err != nil {
+		return err
+	}
+	l, err := r.upstream.Open(ctx, conn)
+	if err != nil {
+		return err
+	}
+	s := newSession(r, conn, l)
+	defer s.close()
+	conn.Admit(l.ProcessID, s.cancel)
+	return l.Serve(ctx, s.transactionEnded, s.serve)
+}
+
+func checkStartup(startup wire.Startup) error {
+	asked, _ := startup.Settings() // Options that are not understood here are the upstream's to judge.
+	for _, parameter := range asked {
+		if on, valid := pgtypes.ParseBool(parameter.Value); parameter.Name == "replication" && (on || !valid) {
+			return pgerr.New(codes.FeatureNotSupported, "yoda-proxy does not relay replication connections").
+				WithHint("Connect to the upstream server itself.")
+		}
+	}
+	return nil
+}
+
+// view is the upstream's definitions at one moment, and what follows from them.
+type view struct {
+	survey  *postgres.Survey
+	catalog *catalog.Catalog
+	rules   *collation.Rules
+	// relationsSQL asks about the relations of a query.
+	relationsSQL string
+	verdicts     verdicts
+}
+
+// currentView returns nil while the upstream's definitions are not known.
+func (r *Relay) currentView(ctx context.Context) *view {
+	seen, known := r.Watcher.Latest(), r.latest.Load()
+	switch {
+	case seen == nil:
+		return nil
+	case known != nil && known.survey == seen.Survey:
+		return known
+	}
+	r.building.Lock()
+	defer r.building.Unlock()
+	survey, known := r.Watcher.Latest().Survey, r.latest.Load()
+	if known != nil && known.survey == survey {
+		return known
+	}
+	v := &view{survey: survey, catalog: r.catalogOf(survey), relationsSQL: relationsSQL(survey.Version)}
+	if known != nil && known.survey.Started == survey.Started {
+		v.rules = known.rules
+	} else if v.rules = r.learnRules(ctx); v.rules == nil {
+		return nil
+	}
+	r.latest.Store(v)
+	return v
+}
+
+// catalogOf returns the catalog that reads are bound to. Behind a relay, no table is only in the mirror.
+func (r *Relay) catalogOf(survey *postgres.Survey) *catalog.Catalog {
+	c := survey.Catalog.Clone()
+	c.System = r.system
+	for _, relation := range c.Relations() {
+		own := *relation
+		own.Followed = false
+		c.PutRelation(&own)
+	}
+	return c
+}
+
+// learnTime is how long clients may be kept waiting for the rules of text, and the pause after a failure.
+const learnTime = 5 * time.Second
+
+func (r *Relay) learnRules(ctx context.Context) (rules *collation.Rules) {
+	if time.Now().Before(r.retryAt) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), learnTime)
+	defer cancel()
+	conn, err := r.Source.Connect(ctx)
+	if err == nil {
+		defer conn.Close()
+		rules, err = collation.Learn(ctx, conn)
+	}
+	if err != nil {
+		r.retryAt = time.Now().Add(learnTime)
+		r.Logger.Warn("cannot learn the upstream's collation, so it answers every read for now", "error", err)
+		return nil
+	}
+	for _, limit := range rules.Limits() {
+		r.Logger.Warn("the upstream will answer the reads that depend on its rules for text", "because", limit)
+	}
+	return rules
+}
+
+// mirroredRows is policy.Situation.Rows.
+func (r *Relay) mirroredRows(table *catalog.Relation) (rows int64, mirrored bool) {
+	if t := r.Mirror.Table(table.OID); t != nil && t.State == olap.Ready {
+		return t.Rows, true
+	}
+	return 0, false
+}
+
+// polled returns the mirror's table if it is followed by polling, or else nil.
+func (r *Relay) polled(table *catalog.Relation) *olap.Table {
+	if r.Mirror != nil {
+		if t := r.Mirror.Table(table.OID); t != nil && t.Dated {
+			return t
+		}
+	}
+	return nil
+}
+
+// sync returns once the mirror, and the view, have all that was committed before the call.
+func (r *Relay) sync(ctx context.Context) error {
+	if r.Broken != nil {
+		return unavailable(r.Broken)
+	}
+	err := r.Pipeline.Sync(ctx)
+	if err == nil {
+		_, err = r.Watcher.Refresh(ctx)
+	}
+	if _, hasCode := errors.AsType[*pgerr.Error](err); err != nil && ctx.Err() == nil && !hasCode {
+		return unavailable(err)
+	}
+	return err
+}
+
+func unavailable(cause error) error {
+	return pgerr.New(codes.ObjectNotInPrerequisiteState, "%v", cause)
+}

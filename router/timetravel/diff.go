@@ -1,0 +1,173 @@
+package timetravel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
+	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+)
+
+// change is one key's row at two instants. Either is nil where the key had none.
+type change struct{ before, after []pgtypes.Value }
+
+// changes streams the keys whose rows differ, in their order.
+type changes struct {
+	rows  pgtypes.Rows
+	width int
+}
+
+// compare reads the changes between two instants: of one key, or of all if it is nil.
+func (s *subject) compare(from, to pgtypes.Value, key []pgtypes.Value) (*changes, error) {
+	stmt, err := parse.One(s.comparisonSQL(key != nil))
+	if err != nil {
+		return nil, err
+	}
+	types := []pgtypes.Type{pgtypes.TimestampTZ, pgtypes.TimestampTZ}
+	for i := range key {
+		types = append(types, s.columns[s.key[i]].Type.Bare())
+	}
+	// A catalog of the one table: it may have been dropped, or be narrower in the mirror than in its source.
+	alone := catalog.Empty()
+	alone.PutSchema(&catalog.Schema{Name: s.table.Schema})
+	alone.PutRelation(s.table)
+	tree, err := bind.Context{Catalog: alone, Env: pgtypes.Canonical}.Statement(stmt, types)
+	if err != nil {
+		return nil, err
+	}
+	frame := &eval.Frame{Ctx: s.call.Ctx, Env: pgtypes.Canonical, Params: append([]pgtypes.Value{from, to}, key...)}
+	rows, err := s.host.Archive().Mirror.Query(frame, tree.Query)
+	return &changes{rows: rows, width: len(s.columns)}, err
+}
+
+// comparisonSQL pairs each key's versions at $1 and $2, where they are not the same version. Each half of a result
+// row is the version's number and then its columns.
+func (s *subject) comparisonSQL(oneKey bool) string {
+	list, filter := []string{"_yoda_seq AS seq"}, []string{"true"}
+	for i, column := range s.columns {
+		list = append(list, fmt.Sprintf("%s AS c%d", pgtypes.QuoteIdent(column.Name), i))
+	}
+	var join, order []string
+	for i, at := range s.key {
+		cast := ""
+		if !pgtypes.Ordered(s.columns[at].Type) {
+			cast = "::text"
+		}
+		join = append(join, fmt.Sprintf("a.c%d%s = b.c%[1]d%[2]s", at, cast))
+		order = append(order, fmt.Sprintf("coalesce(a.c%d%s, b.c%[1]d%[2]s)", at, cast))
+		if oneKey {
+			filter = append(filter, fmt.Sprintf("%s%s = $%d%[2]s", pgtypes.QuoteIdent(s.columns[at].Name), cast, i+3))
+		}
+	}
+	state := func(instant string) string {
+		return fmt.Sprintf("(SELECT %s FROM %s FOR SYSTEM_TIME AS OF %s WHERE %s)", strings.Join(list, ", "), s.name(), instant, strings.Join(filter, " AND "))
+	}
+	return fmt.Sprintf("SELECT a.*, b.* FROM %s a FULL JOIN %s b ON %s WHERE a.seq IS DISTINCT FROM b.seq ORDER BY %s",
+		state("$1"), state("$2"), strings.Join(join, " AND "), strings.Join(order, ", "))
+}
+
+// next returns nil after the last change. A change is valid until the next call.
+func (c *changes) next() (*change, error) {
+	for {
+		row, err := c.rows.Next()
+		if row == nil || err != nil {
+			return nil, err
+		}
+		// Two versions may hold the same values, as after an update that was undone.
+		if next := (change{version(row[:1+c.width]), version(row[1+c.width:])}); !slices.Equal(next.before, next.after) {
+			return &next, nil
+		}
+	}
+}
+
+func version(half []pgtypes.Value) []pgtypes.Value {
+	if half[0].IsNull() {
+		return nil
+	}
+	return half[1:]
+}
+
+// row returns whichever of the two rows exists, for its key.
+func (c *change) row() []pgtypes.Value {
+	if c.after == nil {
+		return c.before
+	}
+	return c.after
+}
+
+// operation is spelled as in _yoda_operation.
+func (c *change) operation() string {
+	switch {
+	case c.before == nil:
+		return "I"
+	case c.after == nil:
+		return "D"
+	}
+	return "U"
+}
+
+func diff(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Rows, error) {
+	s, err := open(call, args, Diff)
+	if err != nil {
+		return nil, err
+	}
+	found, err := s.compare(args[1], args[2], nil)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]int, len(s.columns))
+	for i := range all {
+		all[i] = i
+	}
+	return &diffRows{changes: found, key: s.objectOf(s.key), whole: s.objectOf(all)}, nil
+}
+
+// toObject makes a jsonb object of some of a row's columns, and NULL of no row.
+type toObject func(row []pgtypes.Value) (pgtypes.Value, error)
+
+func (s *subject) objectOf(positions []int) toObject {
+	fields, values := make([]pgtypes.Field, len(positions)), make([]pgtypes.Value, len(positions))
+	for i, at := range positions {
+		fields[i] = pgtypes.Field{Name: s.columns[at].Name, Type: s.columns[at].Type}
+	}
+	record := pgtypes.RecordOf(fields)
+	call := &pgfunc.Call{Ctx: s.call.Ctx, Env: s.call.Env, Args: []pgtypes.Type{record}, Result: pgtypes.JSONB}
+	toJSONB := pgfunc.ScalarFor(pgsig.BySignature("to_jsonb(anyelement)"))
+	return func(row []pgtypes.Value) (pgtypes.Value, error) {
+		if row == nil {
+			return pgtypes.Null, nil
+		}
+		for i, at := range positions {
+			values[i] = row[at]
+		}
+		return toJSONB(call, []pgtypes.Value{pgtypes.RecordValue(record, values)})
+	}
+}
+
+type diffRows struct {
+	*changes
+	key, whole toObject
+}
+
+func (d *diffRows) Close() { d.rows.Close() }
+
+func (d *diffRows) Next() ([]pgtypes.Value, error) {
+	c, err := d.next()
+	if c == nil {
+		return nil, err
+	}
+	key, keyErr := d.key(c.row())
+	before, beforeErr := d.whole(c.before)
+	after, afterErr := d.whole(c.after)
+	if err := cmp.Or(keyErr, beforeErr, afterErr); err != nil {
+		return nil, err
+	}
+	return []pgtypes.Value{pgtypes.TextValue(c.operation()), key, before, after}, nil
+}

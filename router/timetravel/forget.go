@@ -1,0 +1,86 @@
+package timetravel
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+)
+
+func forget(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
+	s, err := open(call, args, Forget)
+	if err != nil {
+		return pgtypes.Null, err
+	}
+	key, err := s.readKey(args[1])
+	if err != nil {
+		return pgtypes.Null, err
+	}
+	// Once asked for, the erasure may happen whether or not the caller still waits, and it must not go unrecorded.
+	archive := s.host.Archive()
+	versions, err := archive.Pipeline.Forget(context.WithoutCancel(call.Ctx), s.table.OID, key)
+	if err != nil {
+		return pgtypes.Null, err
+	}
+	erasure := Erasure{At: time.Now().UTC(), Role: s.host.User(), Schema: s.table.Schema, Table: s.table.Name, Versions: versions}
+	if err := archive.Ledger.add(erasure); err != nil {
+		return pgtypes.Null, fmt.Errorf("the versions were erased, but that could not be recorded: %w", err)
+	}
+	return pgtypes.IntValue(versions), nil
+}
+
+// Erasure records one call of yoda.forget. It leaves the key out, since that is part of what was to be forgotten.
+type Erasure struct {
+	At       time.Time `json:"at"`
+	Role     string    `json:"role"`
+	Schema   string    `json:"schema"`
+	Table    string    `json:"table"`
+	Versions int64     `json:"versions"`
+}
+
+// Ledger is a file of erasures, one to a line. It is safe for concurrent use.
+type Ledger struct {
+	Path string
+	mu   sync.Mutex
+}
+
+func (l *Ledger) add(erasure Erasure) error {
+	line, err := json.Marshal(erasure)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	file, err := os.OpenFile(l.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	// The line break comes first, so that a line which a crash cut short spoils no later one.
+	_, err = file.Write(append([]byte{'\n'}, line...))
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// Erasures lists the records, oldest first.
+func (l *Ledger) Erasures() (erasures []Erasure, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	text, err := os.ReadFile(l.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for line := range bytes.Lines(text) {
+		var erasure Erasure
+		if json.Unmarshal(line, &erasure) == nil {
+			erasures = append(erasures, erasure)
+		}
+	}
+	return erasures, err
+}
