@@ -30,7 +30,7 @@ type writeAheadLog struct {
 }
 
 func openLog(path string) (*writeAheadLog, error) {
-	if err := disk.SyncDirectory(filepath.Dir(path)); err != nil {
+	if err := pgerr.File(disk.SyncDirectory(filepath.Dir(path))); err != nil {
 		return nil, err
 	}
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
@@ -85,7 +85,7 @@ func (l *writeAheadLog) flushAll() {
 	// The next writer has just been woken on this processor, and would otherwise sit behind the system call.
 	runtime.Gosched()
 	written := l.written.Load()
-	err := disk.Sync(l.file)
+	err := pgerr.File(disk.Sync(l.file))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err == nil {

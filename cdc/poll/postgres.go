@@ -15,7 +15,7 @@ import (
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
-type postgres struct {
+type postgresDialect struct {
 	conn *postgres.Conn
 	// version is that of the last look. The survey was taken at surveyed, and described holds at checked.
 	version, surveyed, checked string
@@ -24,7 +24,7 @@ type postgres struct {
 }
 
 // connectPostgres opens a session. Unless allRows is set, row security decides which rows it sees.
-func connectPostgres(ctx context.Context, source *postgres.Source, allRows bool) (*postgres, error) {
+func connectPostgres(ctx context.Context, source *postgres.Source, allRows bool) (*postgresDialect, error) {
 	conn, err := source.Connect(ctx)
 	if err != nil {
 		return nil, err
@@ -34,10 +34,10 @@ func connectPostgres(ctx context.Context, source *postgres.Source, allRows bool)
 		conn.Close()
 		return nil, err
 	}
-	return &postgres{conn: conn, described: map[*postgres.Relation]*description{}}, nil
+	return &postgresDialect{conn: conn, described: map[*postgres.Relation]*description{}}, nil
 }
 
-func (p *postgres) close() { p.conn.Close() }
+func (p *postgresDialect) close() { p.conn.Close() }
 
 // A transaction has its now() from its start, but an ID only from its first write. Any role can see the virtual IDs
 // that cover the time between. The snapshot adds prepared transactions, and on a standby those of the primary.
@@ -52,7 +52,7 @@ const lookSQL = `SELECT now() AS time, txid_current_snapshot()::text AS version,
 // lookTimeout finds out a connection that has gone silent.
 const lookTimeout = 15 * time.Second
 
-func (p *postgres) look(ctx context.Context) (now moment, err error) {
+func (p *postgresDialect) look(ctx context.Context) (now moment, err error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	if err := p.conn.Get(ctx, &now, lookSQL); err != nil {
@@ -62,7 +62,7 @@ func (p *postgres) look(ctx context.Context) (now moment, err error) {
 	return now, nil
 }
 
-func (p *postgres) describe(ctx context.Context, name string, _ knowledge) (*description, error) {
+func (p *postgresDialect) describe(ctx context.Context, name string, _ knowledge) (*description, error) {
 	if err := p.checkDescribed(ctx); err != nil {
 		return nil, err
 	}
@@ -82,13 +82,13 @@ func (p *postgres) describe(ctx context.Context, name string, _ knowledge) (*des
 	return p.described[found], nil
 }
 
-func (p *postgres) isComputed(r *postgres.Relation) bool {
+func (p *postgresDialect) isComputed(r *postgres.Relation) bool {
 	return r == nil || r.Class == postgres.View || r.Class == postgres.Foreign ||
 		slices.ContainsFunc(r.Children, func(child pgtypes.OID) bool { return p.isComputed(p.survey.Relations[child]) })
 }
 
 // storage changes with a rewrite, a partition's coming or going, and a view's definition.
-func (p *postgres) storage(table *postgres.Relation) string {
+func (p *postgresDialect) storage(table *postgres.Relation) string {
 	storage := table.Query
 	for _, member := range p.survey.Family(table) {
 		storage += fmt.Sprint(" ", member.OID, member.FileNode)
@@ -97,7 +97,7 @@ func (p *postgres) storage(table *postgres.Relation) string {
 }
 
 // checkDescribed surveys the source again if a table that was described has changed.
-func (p *postgres) checkDescribed(ctx context.Context) error {
+func (p *postgresDialect) checkDescribed(ctx context.Context) error {
 	if p.checked == p.version || len(p.described) == 0 {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (p *postgres) checkDescribed(ctx context.Context) error {
 	return nil
 }
 
-func (p *postgres) takeSurvey(ctx context.Context) error {
+func (p *postgresDialect) takeSurvey(ctx context.Context) error {
 	survey, err := p.conn.Survey(ctx, p.survey)
 	if err == nil {
 		p.survey, p.surveyed, p.checked = survey, p.version, p.version
@@ -130,7 +130,7 @@ func (p *postgres) takeSurvey(ctx context.Context) error {
 
 // find takes "schema.table", a table of public, or one whose name is in only one schema. Names match as they are
 // written, or else in lower case.
-func (p *postgres) find(name string) *postgres.Relation {
+func (p *postgresDialect) find(name string) *postgres.Relation {
 	for _, name := range []string{name, strings.ToLower(name)} {
 		var elsewhere []*postgres.Relation
 		for _, r := range p.survey.Relations {
@@ -147,7 +147,7 @@ func (p *postgres) find(name string) *postgres.Relation {
 	return nil
 }
 
-func (p *postgres) fetch(ctx context.Context, sql string, types []pgtypes.Type) ([][]pgtypes.Value, error) {
+func (p *postgresDialect) fetch(ctx context.Context, sql string, types []pgtypes.Type) ([][]pgtypes.Value, error) {
 	result := p.conn.ExecParams(ctx, sql, nil, nil, nil, nil).Read()
 	rows := make([][]pgtypes.Value, len(result.Rows))
 	for i, texts := range result.Rows {
@@ -162,7 +162,7 @@ func (p *postgres) fetch(ctx context.Context, sql string, types []pgtypes.Type) 
 	return rows, result.Err
 }
 
-func (p *postgres) blame(err error) fault {
+func (p *postgresDialect) blame(err error) fault {
 	passing := []codes.Code{codes.LockNotAvailable, codes.SerializationFailure, codes.DeadlockDetected, codes.QueryCanceled}
 	switch {
 	case p.conn.IsClosed():
@@ -173,12 +173,12 @@ func (p *postgres) blame(err error) fault {
 	return tableFault
 }
 
-func (*postgres) name(column *catalog.Column) string { return pgtypes.QuoteIdent(column.Name) }
-func (*postgres) quote(expression string) string     { return "quote_nullable(" + expression + ")" }
-func (*postgres) hash(text string) string            { return "hashtext((" + text + `) COLLATE "C")` }
+func (*postgresDialect) name(column *catalog.Column) string { return pgtypes.QuoteIdent(column.Name) }
+func (*postgresDialect) quote(expression string) string     { return "quote_nullable(" + expression + ")" }
+func (*postgresDialect) hash(text string) string            { return "hashtext((" + text + `) COLLATE "C")` }
 
 // sortKey goes by the text of an extension's type, whose operators are not on the search path.
-func (p *postgres) sortKey(column *catalog.Column) string {
+func (p *postgresDialect) sortKey(column *catalog.Column) string {
 	if def := column.Type.Def; def != nil && def.Opaque && def.Schema != catalog.SystemSchema {
 		return p.name(column) + "::text"
 	}
@@ -193,7 +193,7 @@ func isNumber(t pgtypes.Type) bool {
 	return t.IsInteger() || t.OID == pgtypes.NumericOID || t.OID == pgtypes.Float8OID
 }
 
-func (*postgres) isCursor(column *catalog.Column) bool {
+func (*postgresDialect) isCursor(column *catalog.Column) bool {
 	return isTimestamp(column.Type) || isNumber(column.Type) || column.Type.IsString()
 }
 
@@ -204,7 +204,7 @@ const (
 		THEN overlay(@ PLACING '01' FROM 9)::timestamptz + (substr(@, 9, 2)::int - 1) * interval '1 day' > '%s' ELSE true END`
 )
 
-func (p *postgres) after(column *catalog.Column, u unit, values span, after temporal.Instant) filter {
+func (p *postgresDialect) after(column *catalog.Column, u unit, values span, after temporal.Instant) filter {
 	name := p.name(column)
 	switch {
 	case isTimestamp(column.Type):

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/yoda-proxy/yoda/internal/base/disk"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
 // A journal entry is a record's id, stamp and value, a byte for called, and a checksum.
@@ -72,18 +73,18 @@ func (j *Journal) add(r record) error {
 	if j.file == nil {
 		file, err := os.OpenFile(j.path, os.O_WRONLY|os.O_CREATE, 0o600)
 		if err != nil {
-			return disk.Error(err)
+			return pgerr.File(err)
 		}
-		if err := disk.SyncDirectory(filepath.Dir(j.path)); err != nil {
+		if err := pgerr.File(disk.SyncDirectory(filepath.Dir(j.path))); err != nil {
 			file.Close()
 			return err
 		}
 		j.file = file
 	}
 	if _, err := j.file.WriteAt(r.encode(), j.size); err != nil {
-		return disk.Error(err)
+		return pgerr.File(err)
 	}
-	if err := disk.Sync(j.file); err != nil {
+	if err := pgerr.File(disk.Sync(j.file)); err != nil {
 		return err
 	}
 	j.size += entrySize

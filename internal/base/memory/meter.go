@@ -4,12 +4,6 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"sync/atomic"
-	"unsafe"
-
-	"github.com/jeroenrinzema/psql-wire/codes"
-
-	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // meterStep is how many bytes pass a Meter between looks at the heap.
@@ -18,30 +12,20 @@ const meterStep = 2 * mb
 // heapCeiling is Go's share of an enforced budget, or zero.
 var heapCeiling atomic.Int64
 
-var errExhausted = pgerr.New(codes.OutOfMemory, "out of memory").
-	WithDetail("The query needs to hold more rows at once than memory_limit has room for.").
-	WithHint("Aggregate fewer rows, or raise memory_limit.")
-
 // Meter stops work that may keep the rows it is given, and cannot spill them, before it takes the process down.
 // It goes by the size of the heap, so work that keeps nothing can pass any number of rows. The zero Meter is ready.
 type Meter struct{ bytes int }
 
-// Pass counts a row. It fails with 53200 if Go's share is nearly used up.
-func (m *Meter) Pass(row []pgtypes.Value) error {
-	for _, v := range row {
-		m.bytes += int(unsafe.Sizeof(v)) + len(v.Text())
-	}
-	if m.bytes < meterStep {
-		return nil
+// Pass counts a row of that many bytes. It returns false if Go's share is nearly used up.
+func (m *Meter) Pass(bytes int) (fits bool) {
+	if m.bytes += bytes; m.bytes < meterStep {
+		return true
 	}
 	if m.bytes = 0; !heapIsFull() {
-		return nil
+		return true
 	}
-	// The figure may still count the rows of a query that has ended.
-	if runtime.GC(); heapIsFull() {
-		return errExhausted
-	}
-	return nil
+	runtime.GC() // The figure may still count the rows of a query that has ended.
+	return !heapIsFull()
 }
 
 // heapIsFull leaves the collector, and the making of a result, a third of the share to work in.

@@ -4,37 +4,32 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-
-	"github.com/jeroenrinzema/psql-wire/codes"
-
-	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 func TestMeterStopsOnlyWorkThatKeepsItsRows(t *testing.T) {
 	const ceiling = 24 * mb
 	heapCeiling.Store(ceiling)
 	defer heapCeiling.Store(0)
-	feed := func(keep bool) error {
+	fits := func(keep bool) bool {
 		var meter Meter
-		var kept [][]pgtypes.Value
+		var kept []string
 		defer runtime.KeepAlive(&kept)
 		for range 8 * ceiling / mb {
-			row := []pgtypes.Value{pgtypes.TextValue(strings.Repeat("x", mb))}
-			if err := meter.Pass(row); err != nil {
-				return err
+			row := strings.Repeat("x", mb)
+			if !meter.Pass(len(row)) {
+				return false
 			}
 			if keep {
 				kept = append(kept, row)
 			}
 		}
-		return nil
+		return true
 	}
-	if err := feed(true); !pgerr.Is(err, codes.OutOfMemory) {
-		t.Errorf("keeping eight times the ceiling: got %v, want 53200", err)
+	if fits(true) {
+		t.Error("work that keeps eight times the ceiling was not stopped")
 	}
-	if err := feed(false); err != nil {
-		t.Errorf("keeping nothing: %v", err)
+	if !fits(false) {
+		t.Error("work that keeps nothing was stopped")
 	}
 }
 

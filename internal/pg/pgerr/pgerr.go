@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 )
@@ -53,6 +54,22 @@ func Warning(code codes.Code, format string, args ...any) *Error {
 func Unsupported(what string, args ...any) *Error {
 	return New(codes.FeatureNotSupported, "%s is not supported", fmt.Sprintf(what, args...))
 }
+
+// File gives the failure of a file operation its SQLSTATE. It leaves nil alone.
+func File(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return New(codes.DiskFull, "%v", err).WithHint("Check free disk space.")
+	}
+	return New(codes.Io, "%v", err)
+}
+
+// ErrHeapFull ends a query whose rows do not fit in Go's share of memory_limit.
+var ErrHeapFull = New(codes.OutOfMemory, "out of memory").
+	WithDetail("The query needs to hold more rows at once than memory_limit has room for.").
+	WithHint("Aggregate fewer rows, or raise memory_limit.")
 
 // WithDetail returns a copy with the DETAIL field set.
 func (e Error) WithDetail(format string, args ...any) *Error {

@@ -1,5 +1,7 @@
 package pgtypes
 
+import "unsafe"
+
 // Rows is a stream of rows.
 type Rows interface {
 	// Next returns the next row, or nil at the end. The slice is valid until the next call; its values stay valid.
@@ -43,4 +45,12 @@ func Collect(rows Rows) ([][]Value, error) {
 		}
 		all = append(all, append([]Value{}, row...))
 	}
+}
+
+// RowSize is how many bytes a row takes in memory.
+func RowSize(row []Value) (bytes int) {
+	for _, v := range row {
+		bytes += int(unsafe.Sizeof(v)) + len(v.Text())
+	}
+	return bytes
 }

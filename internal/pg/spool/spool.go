@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/yoda-proxy/yoda/internal/base/disk"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
@@ -52,7 +52,7 @@ func (s *Spool) Add(row ...pgtypes.Value) error {
 	if len(s.tail) < memoryBound {
 		return nil
 	}
-	return disk.Error(s.spill())
+	return pgerr.File(s.spill())
 }
 
 func (s *Spool) spill() error {
@@ -143,7 +143,7 @@ func (r *Reader) take(size int) (string, error) {
 		} else {
 			buffer := make([]byte, min(wanted, -start))
 			if _, err := s.file.ReadAt(buffer, r.position); err != nil {
-				return "", disk.Error(err)
+				return "", pgerr.File(err)
 			}
 			r.chunk = string(buffer)
 		}

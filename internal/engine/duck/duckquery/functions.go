@@ -160,7 +160,10 @@ func (l *listReader) element(at int) ([]pgtypes.Value, error) {
 		}
 	}
 	values := l.window.at(at - l.start)
-	return values, l.meter.Pass(values)
+	if !l.meter.Pass(pgtypes.RowSize(values)) {
+		return nil, pgerr.ErrHeapFull
+	}
+	return values, nil
 }
 
 // callAggregate folds, for each row, a list of the rows of one group.

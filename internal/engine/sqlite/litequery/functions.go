@@ -8,6 +8,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litecodec"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/emit"
@@ -113,8 +114,8 @@ func (g *group) Step(stored []sqlite.Value) error {
 	if err != nil {
 		return err
 	}
-	if err := g.runner.current.meter.Pass(args); err != nil {
-		return err
+	if !g.runner.current.meter.Pass(pgtypes.RowSize(args)) {
+		return pgerr.ErrHeapFull
 	}
 	if g.site == nil {
 		g.site, g.frame = site, g.runner.current.frame
