@@ -1,6 +1,7 @@
 package yoda_test
 
 import (
+	"database/sql"
 	"errors"
 	"net"
 	"strings"
@@ -66,4 +67,22 @@ func TestOpenRefusesStateThatIsInUse(t *testing.T) {
 		t.Fatal(err)
 	}
 	open(t, dir)
+}
+
+// SQLite enforces a heap limit only while it counts memory, which a global setting can turn off.
+func TestTheProgramsOwnSQLiteKeepsItsConfiguration(t *testing.T) {
+	if err := open(t, t.TempDir()).Close(); err != nil {
+		t.Fatal(err)
+	}
+	own, err := sql.Open("sqlite3", ":memory:")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer own.Close()
+	if _, err := own.Exec("PRAGMA hard_heap_limit = 500000000"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := own.Exec("SELECT length(randomblob(600000000))"); err == nil || !strings.Contains(err.Error(), "out of memory") {
+		t.Errorf("an allocation past the heap limit gave %v", err)
+	}
 }

@@ -1,6 +1,7 @@
 package oltp_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -55,4 +56,29 @@ func TestAnotherProgramWritesMeanwhile(t *testing.T) {
 	c.do("BEGIN", "SELECT * FROM t")
 	must(t, other.Exec(t.Context(), "DELETE FROM t"))
 	c.expect("UPDATE t SET v = 'late'", "40001")
+}
+
+func TestOnlyUniqueIndexesThatNeedOurFunctionStopOtherPrograms(t *testing.T) {
+	path := newPath(t)
+	other := otherProgram(t, path, "CREATE TABLE adopted (name TEXT)")
+	c := connect(t, open(t, path))
+	c.expect("CREATE UNIQUE INDEX ON adopted (lower(name))", "0A000")
+	c.do("CREATE TABLE free (name text, doc jsonb, amount numeric UNIQUE)", "CREATE INDEX ON free (lower(name))", "CREATE INDEX ON free (doc)",
+		"CREATE TABLE guarded (id int PRIMARY KEY, name text, n int)", "CREATE UNIQUE INDEX ON guarded (lower(name))", "INSERT INTO guarded VALUES (1, 'a', 1)")
+	for sql, works := range map[string]bool{
+		"INSERT INTO free VALUES ('a', '{}', '1.0')": true,
+		"SELECT * FROM guarded":                      true,
+		"UPDATE guarded SET n = 2":                   true,
+		"UPDATE guarded SET name = 'b'":              false,
+		"UPDATE guarded SET id = 2":                  false,
+		"INSERT INTO guarded VALUES (3, 'c', 3)":     false,
+		"DELETE FROM guarded":                        false,
+		"VACUUM":                                     false,
+		"PRAGMA integrity_check":                     false,
+	} {
+		if err := other.Exec(t.Context(), sql); works && err != nil || !works && (err == nil || !strings.Contains(err.Error(), "yoda_recipe")) {
+			t.Errorf("%s: %v", sql, err)
+		}
+	}
+	c.expect("SELECT * FROM guarded", "1|a|2")
 }

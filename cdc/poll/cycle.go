@@ -86,7 +86,7 @@ func (c *cycle) pollAll(ctx context.Context) error {
 		}
 		if err != nil {
 			if err := c.contain(ctx, t, err); err != nil {
-				return fmt.Errorf("polling table %q: %w", t.listed.TableName, err)
+				return fmt.Errorf("polling table %q: %w", t.listed.Name, err)
 			}
 		}
 	}
@@ -95,7 +95,7 @@ func (c *cycle) pollAll(ctx context.Context) error {
 	}
 	for _, t := range c.tables {
 		if now := t.mark(); now != t.saved {
-			if err := c.source.marks.Save(t.listed.TableName, c.mirror, now); err != nil {
+			if err := c.source.marks.Save(t.listed.Name, c.mirror, now); err != nil {
 				return fmt.Errorf("saving a watermark: %w", err)
 			}
 			t.saved = now
@@ -107,7 +107,7 @@ func (c *cycle) pollAll(ctx context.Context) error {
 // contain keeps a table's failure from the others if it can. Otherwise it returns the error.
 func (c *cycle) contain(ctx context.Context, t *table, err error) error {
 	if errors.Is(err, errMistyped) {
-		c.source.mistyped[t.listed.TableName] = true
+		c.source.mistyped[t.listed.Name] = true
 		return err
 	}
 	blamed := c.db.blame(err)
@@ -121,7 +121,7 @@ func (c *cycle) contain(ctx context.Context, t *table, err error) error {
 		c.overtaken = true
 		return nil
 	case blamed == lockFault:
-		c.skipped = pgerr.New(codes.LockNotAvailable, "table %q could not be polled this time: %v", t.listed.TableName, err)
+		c.skipped = pgerr.New(codes.LockNotAvailable, "table %q could not be polled this time: %v", t.listed.Name, err)
 		return nil
 	}
 	t.shape, t.failure, t.retryAt = "", err.Error(), time.Now().Add(retryPause)
@@ -133,6 +133,6 @@ func (c *cycle) raced(ctx context.Context, t *table) bool {
 	if _, err := c.db.look(ctx); err != nil {
 		return false
 	}
-	now, err := c.db.describe(ctx, t.listed.TableName, c.knowledge(t, c.feed.Tables()))
+	now, err := c.db.describe(ctx, t.listed.Name, c.knowledge(t, c.feed.Tables()))
 	return err == nil && now != t.layout.description
 }

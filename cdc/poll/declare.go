@@ -36,7 +36,7 @@ func (c *cycle) start() error {
 func (c *cycle) misfit() (err error) {
 	for _, t := range c.tables {
 		if t.layout == nil {
-			err = errors.Join(err, fmt.Errorf("cannot poll table %q: %w", t.listed.TableName, t.unfit))
+			err = errors.Join(err, fmt.Errorf("cannot poll table %q: %w", t.listed.Name, t.unfit))
 		}
 	}
 	return err
@@ -50,9 +50,9 @@ func (c *cycle) reportNeverFit() (err error) {
 		}
 		if t.failure != t.unfit.Error() {
 			t.failure = t.unfit.Error()
-			c.source.options.Logger.Warn("a table is not mirrored", "table", t.listed.TableName, "reason", t.failure)
+			c.source.options.Logger.Warn("a table is not mirrored", "table", t.listed.Name, "reason", t.failure)
 		}
-		err = errors.Join(err, fmt.Errorf("cannot poll table %q: %w", t.listed.TableName, t.unfit))
+		err = errors.Join(err, fmt.Errorf("cannot poll table %q: %w", t.listed.Name, t.unfit))
 	}
 	return err
 }
@@ -61,7 +61,7 @@ func (c *cycle) reportNeverFit() (err error) {
 func (c *cycle) describeAll(ctx context.Context) error {
 	known := c.feed.Tables()
 	for i, t := range c.tables {
-		found, err := c.db.describe(ctx, t.listed.TableName, c.knowledge(t, known))
+		found, err := c.db.describe(ctx, t.listed.Name, c.knowledge(t, known))
 		switch {
 		case err != nil:
 			return err
@@ -70,17 +70,17 @@ func (c *cycle) describeAll(ctx context.Context) error {
 		case slices.ContainsFunc(c.tables[:i], func(other *table) bool { return other.layout != nil && other.layout.OID == found.OID }):
 			t.layout, t.unfit = nil, errors.New("it is listed twice, under two names")
 		case t.layout == nil || t.layout.description != found:
-			t.layout, t.unfit = newLayout(c.db, found, t.listed, c.source.options.Sidecar.DeleteDetection.SoftDeleteColumn())
+			t.layout, t.unfit = newLayout(c.db, found, t.listed, c.source.options.Deletes.SoftColumn)
 			t.retryAt = time.Time{}
 		}
-		delete(c.source.mistyped, t.listed.TableName)
+		delete(c.source.mistyped, t.listed.Name)
 	}
 	return nil
 }
 
 // mirrored finds what the mirror has under a table's name.
 func mirrored(known []cdc.TableStatus, t *table) *cdc.TableStatus {
-	if at := slices.IndexFunc(known, func(k cdc.TableStatus) bool { return k.Shape == t.listed.TableName }); at >= 0 {
+	if at := slices.IndexFunc(known, func(k cdc.TableStatus) bool { return k.Shape == t.listed.Name }); at >= 0 {
 		return &known[at]
 	}
 	return nil
@@ -89,7 +89,7 @@ func mirrored(known []cdc.TableStatus, t *table) *cdc.TableStatus {
 // definition is the table's, with the name that it is listed under.
 func (t *table) definition() olap.Definition {
 	def := t.layout.mirrored
-	def.Shape = t.listed.TableName
+	def.Shape = t.listed.Name
 	return def
 }
 

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
-	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/olap"
 )
 
@@ -29,12 +28,12 @@ type layout struct {
 	warnings []string
 }
 
-func newLayout(d dialect, found *description, listed config.FollowedTable, softDelete string) (*layout, error) {
-	l := &layout{description: found, unit: unitsByName[listed.TimestampUnit]}
+func newLayout(d dialect, found *description, listed Table, softDelete string) (*layout, error) {
+	l := &layout{description: found, unit: unitsByName[listed.Unit]}
 	if err := l.findCursors(d, listed); err != nil {
 		return nil, err
 	}
-	if err := l.findKey(listed.PrimaryKey); err != nil {
+	if err := l.findKey(listed.Key); err != nil {
 		return nil, err
 	}
 	if l.deleted = l.column(softDelete); softDelete != "" && l.deleted == nil {
@@ -79,7 +78,7 @@ func (l *layout) columns(names []string, setting string) (found []*catalog.Colum
 	return found, nil
 }
 
-func (l *layout) findCursors(d dialect, listed config.FollowedTable) (err error) {
+func (l *layout) findCursors(d dialect, listed Table) (err error) {
 	find := func(name, setting string) (*catalog.Column, error) {
 		found, err := l.columns([]string{name}, setting)
 		if err != nil {
@@ -90,8 +89,8 @@ func (l *layout) findCursors(d dialect, listed config.FollowedTable) (err error)
 		}
 		return found[0], nil
 	}
-	if l.updated, err = find(listed.UpdatedAtColumn, "updated_at_column"); err == nil && listed.CreatedAtColumn != "" {
-		l.created, err = find(listed.CreatedAtColumn, "created_at_column")
+	if l.updated, err = find(listed.UpdatedAt, "updated_at_column"); err == nil && listed.CreatedAt != "" {
+		l.created, err = find(listed.CreatedAt, "created_at_column")
 	}
 	return err
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,27 +14,14 @@ import (
 
 	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
-	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/watermark"
 )
 
 // Name is the one under which the mirror keeps polled tables.
 const Name = "poll"
 
-const (
-	defaultWindow = 5 * time.Second
-	// settleTime is how long the first cycle lets open transactions end. Each that does not costs a second reading.
-	settleTime = 100 * time.Millisecond
-)
-
-// Options configure a Source.
-type Options struct {
-	Sidecar *config.Sidecar
-	// Interval is the time from the start of one cycle to that of the next.
-	Interval     time.Duration
-	WatermarkDir string
-	Logger       *slog.Logger
-}
+// settleTime is how long the first cycle lets open transactions end. Each that does not costs a second reading.
+const settleTime = 100 * time.Millisecond
 
 // Source is the cdc.Source of the sidecar's polled tables.
 type Source struct {
@@ -70,17 +56,13 @@ func New(options Options) (*Source, error) {
 		mistyped: map[string]bool{}, suspects: map[string]bool{},
 	}
 	s.current.Store(new(time.Now()))
-	sidecar := options.Sidecar
-	s.connect = func(context.Context) (database, error) { return openSQLite(sidecar.Source) }
-	if sidecar.SourceType == config.SourcePostgres {
-		server, err := postgres.Parse(sidecar.Source)
+	s.connect = func(context.Context) (database, error) { return openSQLite(options.Source) }
+	if !options.IsSQLite {
+		server, err := postgres.Parse(options.Source)
 		if err != nil {
 			return nil, err
 		}
-		// Behind a relay the mirror answers for roles that may see more rows than this one.
-		s.connect = func(ctx context.Context) (database, error) {
-			return connectPostgres(ctx, server, sidecar.ForwardWrites)
-		}
+		s.connect = func(ctx context.Context) (database, error) { return connectPostgres(ctx, server, options.AllRows) }
 	}
 	var err error
 	s.marks, err = watermark.Open[mark](options.WatermarkDir)
@@ -95,7 +77,7 @@ func (s *Source) Overdue() time.Duration {
 	return max(time.Since(*s.current.Load())-s.options.Interval, 0)
 }
 
-func (s *Source) diffCycles() int { return s.options.Sidecar.DeleteDetection.FullDiffCycles() }
+func (s *Source) diffCycles() int { return s.options.Deletes.DiffCycles }
 
 // Check waits for the first attempt to reach the source. It names the listed tables, columns and keys that are missing
 // there. A source that cannot be reached is no error.
@@ -149,7 +131,7 @@ func (r *run) position() cdc.Position {
 }
 
 func (r *run) knowledge(t *table, tables []cdc.TableStatus) knowledge {
-	known := knowledge{mistyped: r.source.mistyped[t.listed.TableName]}
+	known := knowledge{mistyped: r.source.mistyped[t.listed.Name]}
 	if was := mirrored(tables, t); was != nil {
 		known.former = was.Relation
 	}
@@ -194,12 +176,12 @@ func (s *Source) Run(ctx context.Context, feed *cdc.Feed) error {
 
 func (r *run) loadMarks() error {
 	options := r.source.options
-	for _, listed := range options.Sidecar.PolledTables() {
+	for _, listed := range options.Tables {
 		t := &table{listed: listed, progress: progressFrom(unread, census{}), recent: newRecent()}
-		saved, err := r.source.marks.Load(listed.TableName, r.mirror)
+		saved, err := r.source.marks.Load(listed.Name, r.mirror)
 		switch {
 		case errors.Is(err, watermark.ErrAhead):
-			options.Logger.Warn("a watermark is ahead of the mirror, so it is rewound", "table", listed.TableName)
+			options.Logger.Warn("a watermark is ahead of the mirror, so it is rewound", "table", listed.Name)
 		case err != nil:
 			return fmt.Errorf("reading a watermark: %w", err)
 		case saved != nil:

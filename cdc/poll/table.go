@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
@@ -21,7 +20,7 @@ const (
 
 // table is one listed table during one run.
 type table struct {
-	listed config.FollowedTable
+	listed Table
 	// layout is nil while the table cannot be polled, for the reason in unfit. declared is the one that the mirror has.
 	layout, declared *layout
 	unfit            error
@@ -54,7 +53,7 @@ func (c *cycle) poll(ctx context.Context, t *table) error {
 	t.track(c.Open)
 	t.untilDiff--
 	p := &pass{
-		reader: reader{t.layout, c.db, options.Sidecar.PollBatchSize}, table: t, cycle: c,
+		reader: reader{t.layout, c.db, options.PageSize}, table: t, cycle: c,
 		keyPositions: t.layout.mirrored.KeyPositions(), now: temporal.At(c.Time), seen: t.seen,
 	}
 	changedSince := func(version string) bool { return version != c.Version || t.layout.computed }
@@ -74,7 +73,7 @@ func (c *cycle) poll(ctx context.Context, t *table) error {
 		}
 		return err
 	default:
-		err = p.readCarefully(ctx, options.Sidecar.RereadWindow.Or(defaultWindow))
+		err = p.readCarefully(ctx, options.Window)
 	}
 	if err != nil {
 		return err
@@ -92,7 +91,7 @@ func (c *cycle) audit(ctx context.Context, t *table) error {
 	if status := mirrored(c.feed.Tables(), t); status == nil || !status.NeedsAudit {
 		return nil
 	}
-	p := &pass{reader: reader{t.layout, c.db, c.source.options.Sidecar.PollBatchSize}, table: t, cycle: c, now: temporal.At(c.Time)}
+	p := &pass{reader: reader{t.layout, c.db, c.source.options.PageSize}, table: t, cycle: c, now: temporal.At(c.Time)}
 	next, stop := iter.Pull2(p.all(ctx))
 	defer stop()
 	if err := c.begin(); err != nil {
@@ -130,16 +129,16 @@ func (c *cycle) readAfresh(ctx context.Context, p *pass) (err error) {
 // readWhole reads every row. An error while replacing them ends the run, so the next one first tries without.
 func (c *cycle) readWhole(ctx context.Context, p *pass, replace bool) error {
 	t, suspects := p.table, c.source.suspects
-	if suspects[t.listed.TableName] || !replace {
+	if suspects[t.listed.Name] || !replace {
 		if err := p.readAll(ctx, p.deliver); err != nil || !replace {
 			return err
 		}
 	}
-	suspects[t.listed.TableName] = true
+	suspects[t.listed.Name] = true
 	if err := p.readAll(ctx, p.replace); err != nil {
 		return err
 	}
-	delete(suspects, t.listed.TableName)
+	delete(suspects, t.listed.Name)
 	t.untilDiff, t.diffedAt = c.source.diffCycles(), c.Version
 	if p.deleted == nil {
 		return nil
@@ -157,7 +156,7 @@ func (c *cycle) remarkOn(t *table, hasUndated bool) error {
 	remark := strings.Join(warnings, "; ")
 	for _, warning := range warnings {
 		if !strings.Contains(t.remark, warning) {
-			c.source.options.Logger.Warn("a polled table needs attention", "table", t.listed.TableName, "because", warning)
+			c.source.options.Logger.Warn("a polled table needs attention", "table", t.listed.Name, "because", warning)
 		}
 	}
 	t.remark = remark

@@ -14,12 +14,14 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/spf13/cobra"
 
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/server/datadir"
 )
 
 func main() {
 	syscall.Umask(0o077)           // DuckDB makes its files as readable as the mask allows, and they hold all the data.
 	signal.Ignore(syscall.SIGXFSZ) // On one of DuckDB's threads it would end the process; the write fails anyway.
+	sqlite.StopCountingMemory()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	if err := rootCommand().ExecuteContext(ctx); err != nil {

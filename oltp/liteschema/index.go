@@ -50,11 +50,10 @@ func (f file) planIndexes(table *catalog.Relation) (map[string]string, error) {
 		}
 		name := fmt.Sprint(indexPrefix, index.OID)
 		sql, err := f.indexSQL(table, index, name)
-		// Other programs cannot write to a table that has an index on one of our functions.
 		portable := err == nil && !strings.Contains(sql, ownFunction)
 		switch {
 		case !portable && !index.Unique:
-			continue // It would only have made queries faster.
+			continue // Speed is not worth locking other programs out.
 		case err != nil:
 			return nil, err
 		case !portable && table.Adopted:

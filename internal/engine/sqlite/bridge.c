@@ -62,10 +62,7 @@ int sqlite3_declare_vtab(sqlite3 *, const char *);
 
 // Connections.
 
-void yoda_configure(void) {
-	// Counting allocations takes a process-wide lock for each one.
-	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-}
+void yoda_stop_counting_memory(void) { sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); }
 
 static int on_progress(void *conn) { return yodaProgress((uintptr_t)conn); }
 

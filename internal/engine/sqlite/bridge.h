@@ -73,7 +73,7 @@ typedef struct {
 	int64_t changes, rowid; // out, at the end
 } yoda_batch;
 
-void yoda_configure(void);
+void yoda_stop_counting_memory(void);
 void yoda_setup(sqlite3 *db, uintptr_t conn);
 void yoda_enable_triggers(sqlite3 *db, int on);
 void yoda_watch_log(sqlite3 *db, int *frames);

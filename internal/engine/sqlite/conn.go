@@ -30,7 +30,9 @@ const (
 	maxCached          = 512
 )
 
-func init() { C.yoda_configure() }
+// StopCountingMemory spares every allocation a process-wide lock. It also turns off SQLite's memory statistics and heap
+// limits for the whole process, so it is for a main function to call, before any connection is opened.
+func StopCountingMemory() { C.yoda_stop_counting_memory() }
 
 // Conn is a connection. One goroutine at a time may use it and its statements.
 //

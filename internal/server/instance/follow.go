@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/cdc/poll"
+	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/oltp"
 	"github.com/yoda-proxy/yoda/router/local"
 	"github.com/yoda-proxy/yoda/wire"
@@ -18,6 +20,8 @@ const (
 	catalogPeriod = 50 * time.Millisecond
 	// startPatience is how long start-up waits for logical capture to list its tables.
 	startPatience = 10 * time.Second
+
+	defaultRereadWindow = 5 * time.Second
 )
 
 // openFollower opens a pure or hybrid sidecar. Both have a local store, since that holds the catalog.
@@ -74,13 +78,9 @@ func (in *Instance) openCatalog(ctx context.Context) (*oltp.Store, error) {
 
 // startPolling follows the listed tables that are polled. It fails if the source lacks one, but not if it is down.
 func (in *Instance) startPolling(ctx context.Context) error {
-	sidecar := in.config.Sidecar
-	if len(sidecar.PolledTables()) == 0 {
+	options := in.pollOptions()
+	if len(options.Tables) == 0 {
 		return in.pipeline.Retire(ctx, poll.Name)
-	}
-	options := poll.Options{Sidecar: sidecar, Interval: in.config.PollInterval(), WatermarkDir: sidecar.WatermarkPath, Logger: in.logger}
-	if options.WatermarkDir == "" {
-		options.WatermarkDir = in.dir.Path("watermarks")
 	}
 	source, err := poll.New(options)
 	if err != nil {
@@ -88,6 +88,24 @@ func (in *Instance) startPolling(ctx context.Context) error {
 	}
 	in.pipeline.Add(poll.Name, source)
 	return source.Check(ctx)
+}
+
+func (in *Instance) pollOptions() poll.Options {
+	sidecar := in.config.Sidecar
+	options := poll.Options{
+		Source: sidecar.Source, IsSQLite: sidecar.SourceType == config.SourceSQLite,
+		// Behind a relay the mirror answers for roles that may see more rows than the one that polls.
+		AllRows:  sidecar.ForwardWrites,
+		Deletes:  poll.Deletes{SoftColumn: sidecar.DeleteDetection.SoftDeleteColumn(), DiffCycles: sidecar.DeleteDetection.FullDiffCycles()},
+		Interval: in.config.PollInterval(), Window: sidecar.RereadWindow.Or(defaultRereadWindow), PageSize: sidecar.PollBatchSize,
+		WatermarkDir: cmp.Or(sidecar.WatermarkPath, in.dir.Path("watermarks")), Logger: in.logger,
+	}
+	for _, t := range sidecar.PolledTables() {
+		options.Tables = append(options.Tables, poll.Table{
+			Name: t.TableName, Key: t.PrimaryKey, Columns: t.Columns, CreatedAt: t.CreatedAtColumn, UpdatedAt: t.UpdatedAtColumn, Unit: t.TimestampUnit,
+		})
+	}
+	return options
 }
 
 // followLogically starts logical capture, if any table needs it, and waits a while for it to find the tables.
