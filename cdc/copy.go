@@ -18,11 +18,11 @@ import (
 // blockBytes is how much of a copy passes at once from the goroutines that read it to the one that writes it.
 const blockBytes = 512 << 10
 
-// errCopyCancelled means that a table was changed, dropped or given up during its copy. Feed.Tables says whether it needs another.
-var errCopyCancelled = errors.New("the copy was cancelled")
+// ErrCopyCancelled means that a table was changed, dropped or given up during its copy. Feed.Tables says whether it needs another.
+var ErrCopyCancelled = errors.New("the copy was cancelled")
 
-// copySnapshot says which state of the source a copy reads.
-type copySnapshot struct {
+// Snapshot says which state of the source a copy reads.
+type Snapshot struct {
 	// Time is by the source's clock, just after the snapshot was taken.
 	Time time.Time
 	// Offset is one that the stream will reach, and past which no transaction is in the snapshot.
@@ -31,30 +31,30 @@ type copySnapshot struct {
 	Includes func(Transaction) bool
 }
 
-func (s copySnapshot) includes(tx Transaction) bool {
+func (s Snapshot) includes(tx Transaction) bool {
 	if s.Includes != nil {
 		return s.Includes(tx)
 	}
 	return tx.Offset <= s.Offset
 }
 
-// tableCopy reads a whole table while the stream goes on. The table's changes wait in a backlog meanwhile. Once the stream
+// Copy reads a whole table while the stream goes on. The table's changes wait in a backlog meanwhile. Once the stream
 // has reached the snapshot, the rows are compared with the mirror's, and the backlog that they lack is applied.
-type tableCopy struct {
+type Copy struct {
 	feed    *Feed
 	table   *table
 	def     olap.Definition
 	staged  *olap.Copy
 	backlog backlog
 	rows    atomic.Int64
-	// repairs is set, before Load, if no change was missed before the copy began. Those that the snapshot
+	// Repairs is set, before Load, if no change was missed before the copy began. Those that the snapshot
 	// includes are then applied first, so that each still makes a version.
-	repairs bool
+	Repairs bool
 	// audit is set if the rows are read only to be compared.
 	audit *audit
 	// at dates the copied rows. snapshot is set once they are loaded.
 	at       temporal.Instant
-	snapshot *copySnapshot
+	snapshot *Snapshot
 	// ended is done once the copy is installed, which is the cause errInstalled, or cancelled.
 	ended context.Context
 	end   context.CancelCauseFunc
@@ -63,8 +63,8 @@ type tableCopy struct {
 var errInstalled = errors.New("the copy is installed")
 
 // beginCopy starts to keep a table's changes, and makes it Copying. The snapshot must include every transaction that was
-// delivered before the call. It returns errCopyCancelled if the table cannot be mirrored.
-func (f *Feed) beginCopy(oid pgtypes.OID, reason string) (c *tableCopy, err error) {
+// delivered before the call. It returns ErrCopyCancelled if the table cannot be mirrored.
+func (f *Feed) beginCopy(oid pgtypes.OID, reason string) (c *Copy, err error) {
 	err = f.do(func() error {
 		t := f.tables[oid]
 		if t == nil || f.refuseUnfit(t) {
@@ -79,16 +79,16 @@ func (f *Feed) beginCopy(oid pgtypes.OID, reason string) (c *tableCopy, err erro
 		return err
 	})
 	if err == nil && c == nil {
-		err = errCopyCancelled
+		err = ErrCopyCancelled
 	}
 	return c, err
 }
 
-func (f *Feed) attachCopy(t *table, a *audit) (*tableCopy, error) {
+func (f *Feed) attachCopy(t *table, a *audit) (*Copy, error) {
 	if err := f.finishRows(t); err != nil {
 		return nil, err
 	}
-	c := &tableCopy{feed: f, table: t, def: t.Definition, staged: f.writer.BackgroundCopy(t.Table), at: f.progress.Clock + 1, audit: a}
+	c := &Copy{feed: f, table: t, def: t.Definition, staged: f.writer.BackgroundCopy(t.Table), at: f.progress.Clock + 1, audit: a}
 	c.backlog.dir = f.stream.pipeline.options.TempDir
 	c.ended, c.end = context.WithCancelCause(f.ctx)
 	t.copy, f.copies = c, append(f.copies, c)
@@ -96,9 +96,9 @@ func (f *Feed) attachCopy(t *table, a *audit) (*tableCopy, error) {
 	return c, f.proceed()
 }
 
-// load reads the parts, each in a goroutine of its own, and closes them. It returns once the table is Ready, so it must
+// Load reads the parts, each in a goroutine of its own, and closes them. It returns once the table is Ready, so it must
 // not be called by the goroutine that delivers the stream. After an error the table needs a copy again, or Feed.Fail.
-func (c *tableCopy) load(ctx context.Context, snapshot copySnapshot, parts ...pgtypes.Rows) error {
+func (c *Copy) Load(ctx context.Context, snapshot Snapshot, parts ...pgtypes.Rows) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(c.ended, func() { cancel(context.Cause(c.ended)) })()
@@ -117,14 +117,14 @@ func (c *tableCopy) load(ctx context.Context, snapshot copySnapshot, parts ...pg
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	c.abandon(err)
+	c.Abandon(err)
 	if errors.Is(context.Cause(c.ended), errInstalled) {
 		return nil
 	}
 	return errors.Join(err, c.staged.Discard(f.ctx))
 }
 
-func (c *tableCopy) stage(ctx context.Context, parts []pgtypes.Rows) error {
+func (c *Copy) stage(ctx context.Context, parts []pgtypes.Rows) error {
 	group, ctx := errgroup.WithContext(ctx)
 	blocks := make(chan [][]pgtypes.Value, len(parts))
 	var reading atomic.Int64
@@ -164,7 +164,7 @@ func (c *tableCopy) stage(ctx context.Context, parts []pgtypes.Rows) error {
 	return group.Wait()
 }
 
-func (c *tableCopy) read(ctx context.Context, part pgtypes.Rows, blocks chan<- [][]pgtypes.Value) error {
+func (c *Copy) read(ctx context.Context, part pgtypes.Rows, blocks chan<- [][]pgtypes.Value) error {
 	width, size := len(c.def.Relation.Columns), 1
 	for more := true; more; {
 		block, values := make([][]pgtypes.Value, 0, size), make([]pgtypes.Value, 0, size*width)
@@ -197,20 +197,20 @@ func (f *Feed) cancelCopy(t *table) {
 	if c := t.copy; c != nil {
 		f.detach(c)
 		c.backlog.close()
-		c.end(errCopyCancelled)
+		c.end(ErrCopyCancelled)
 	}
 }
 
-func (f *Feed) detach(c *tableCopy) {
+func (f *Feed) detach(c *Copy) {
 	c.table.copy = nil
-	f.copies = slices.DeleteFunc(f.copies, func(other *tableCopy) bool { return other == c })
+	f.copies = slices.DeleteFunc(f.copies, func(other *Copy) bool { return other == c })
 	f.stream.update(func() { delete(f.stream.copied, c.table.ID) })
 }
 
 // installCopies installs the loaded copies whose snapshots the stream has reached.
 func (f *Feed) installCopies() error {
 	for {
-		at := slices.IndexFunc(f.copies, func(c *tableCopy) bool { return c.snapshot != nil && c.snapshot.Offset <= f.progress.Offset })
+		at := slices.IndexFunc(f.copies, func(c *Copy) bool { return c.snapshot != nil && c.snapshot.Offset <= f.progress.Offset })
 		if at < 0 {
 			return nil
 		}
@@ -226,7 +226,7 @@ func (f *Feed) installCopies() error {
 	}
 }
 
-func (f *Feed) install(c *tableCopy) error {
+func (f *Feed) install(c *Copy) error {
 	// A transaction that began before the copy was loaded would not see it.
 	if err := f.commit(); err != nil {
 		return err
@@ -241,9 +241,9 @@ func (f *Feed) install(c *tableCopy) error {
 	return f.commit()
 }
 
-func (f *Feed) concludeCopy(c *tableCopy) error {
+func (f *Feed) concludeCopy(c *Copy) error {
 	t := c.table
-	if c.repairs && !t.KeyUnchecked && len(t.Key) > 0 {
+	if c.Repairs && !t.KeyUnchecked && len(t.Key) > 0 {
 		f.writer.SetState(t.Table, olap.Ready, "", t.Gaps)
 		if err := errors.Join(f.replay(c, t, true, temporal.Beginning), f.merge(t)); err != nil {
 			return err
@@ -258,7 +258,7 @@ func (f *Feed) concludeCopy(c *tableCopy) error {
 }
 
 // replay applies the part of a copy's backlog that is in its snapshot, or else the rest, dated no earlier than floor.
-func (f *Feed) replay(c *tableCopy, t *table, included bool, floor temporal.Instant) error {
+func (f *Feed) replay(c *Copy, t *table, included bool, floor temporal.Instant) error {
 	var last entry
 	for e, err := range c.backlog.entries() {
 		if err != nil {
@@ -279,3 +279,15 @@ func (f *Feed) replay(c *tableCopy, t *table, included bool, floor temporal.Inst
 	}
 	return f.settle(t, max(last.at, floor))
 }
+
+// Definition is the table's as of when the copy began.
+func (c *Copy) Definition() olap.Definition { return c.def }
+
+// IsAudit reports whether the rows are read only to be compared.
+func (c *Copy) IsAudit() bool { return c.audit != nil }
+
+// Rows counts those read so far.
+func (c *Copy) Rows() int64 { return c.rows.Load() }
+
+// Ended is done once the copy is installed or cancelled.
+func (c *Copy) Ended() context.Context { return c.ended }

@@ -58,7 +58,7 @@ func (p *Pipeline) erase(ctx context.Context, oid pgtypes.OID, e *erasure) (int6
 	e.table = t.ID
 	s.update(func() { s.erasures = append(s.erasures, e) })
 	defer s.update(func() { s.erasures = slices.DeleteFunc(s.erasures, func(other *erasure) bool { return other == e }) })
-	signal(s.kick)
+	Signal(s.kick)
 	if err := s.waitUntil(ctx, func() bool { return e.done }); err != nil {
 		return 0, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -25,7 +26,7 @@ const (
 type Transaction struct {
 	// Time is when it committed. It is moved forward if it is not later than the one before.
 	Time time.Time
-	// Offset is where it commits, and ID is the source's own. They serve only to compare it with a copySnapshot.
+	// Offset is where it commits, and ID is the source's own. They serve only to compare it with a Snapshot.
 	Offset, ID uint64
 }
 
@@ -53,7 +54,7 @@ type Feed struct {
 	// touched are the tables with changes in memory, which take bytes. deferred have arrivals to settle at Commit.
 	touched, deferred []*table
 	bytes             int
-	copies            []*tableCopy
+	copies            []*Copy
 
 	// dirty is set while there is something that queries do not see, and due once it should not wait longer.
 	dirty, due, timing bool
@@ -92,23 +93,23 @@ func (f *Feed) Position() Position {
 	return Position{Offset: f.progress.Offset, Detail: f.progress.Detail}
 }
 
-// durablePositions delivers the latest position that the mirror has committed. Only then may the source forget what came before.
-func (f *Feed) durablePositions() <-chan Position { return f.durable }
+// DurablePositions delivers the latest position that the mirror has committed. Only then may the source forget what came before.
+func (f *Feed) DurablePositions() <-chan Position { return f.durable }
 
 // do runs one of the feed's methods.
 func (f *Feed) do(step func() error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.err == nil {
-		if f.err = guard(step); f.err != nil {
+		if f.err = Guard(step); f.err != nil {
 			f.abort(f.err)
 		}
 	}
 	return f.err
 }
 
-// guard turns a panic into an error, since a fault in the mirror must not take the application's connections down.
-func guard(step func() error) (err error) {
+// Guard turns a panic into an error, since a fault in the mirror must not take the application's connections down.
+func Guard(step func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
@@ -290,3 +291,12 @@ func (f *Feed) close() error {
 	f.err = errors.New("the feed is closed")
 	return failure
 }
+
+// Logger is the pipeline's.
+func (f *Feed) Logger() *slog.Logger { return f.stream.pipeline.Logger() }
+
+// Report shows why a source that keeps trying by itself does not deliver, until it does.
+func (f *Feed) Report(err error) { f.stream.update(func() { f.stream.err = err }) }
+
+// Announce changes state of the source's own, and wakes those who wait for it in Pipeline.WaitUntil.
+func (f *Feed) Announce(change func()) { f.stream.update(change) }

@@ -1,10 +1,12 @@
-package cdc
+package cdc_test
 
 import (
 	"fmt"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/yoda-proxy/yoda/cdc"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -34,19 +36,19 @@ func TestPeriods(t *testing.T) {
 		"FROM '-infinity' TO 'infinity'":                "a b",
 		"ALL":                                           "a fleeting b b",
 	} {
-		r.expect("SELECT v FROM t FOR SYSTEM_TIME "+period, strings.Fields(want)...)
+		r.Expect("SELECT v FROM t FOR SYSTEM_TIME "+period, strings.Fields(want)...)
 	}
-	r.expectError("SELECT v FROM t FOR SYSTEM_TIME AS OF NULL", codes.NullValueNotAllowed, "null")
+	r.ExpectError("SELECT v FROM t FOR SYSTEM_TIME AS OF NULL", codes.NullValueNotAllowed, "null")
 }
 
 func TestTimesNeverRunBackwards(t *testing.T) {
 	r, def := newRig(t, temporal.Temporal), plain(1, "t")
 	r.begin(100)
 	r.commit(r.feed.Create(def), r.change(def, "", "1 a"))
-	r.restart()
+	r.Restart()
 	r.begin(50)
 	r.commit(r.change(def, "1 a", "1 b"))
-	r.expect("SELECT v, _yoda_from FROM t ORDER BY _yoda_seq", "a 1970-01-01 00:01:40+00", "b 1970-01-01 00:01:40.000001+00")
+	r.Expect("SELECT v, _yoda_from FROM t ORDER BY _yoda_seq", "a 1970-01-01 00:01:40+00", "b 1970-01-01 00:01:40.000001+00")
 }
 
 func TestShiftedKeysAreDeletedBeforeTheyAreInserted(t *testing.T) {
@@ -58,27 +60,27 @@ func TestShiftedKeysAreDeletedBeforeTheyAreInserted(t *testing.T) {
 	r.commit(r.change(def, "1 a", "2 a"), r.change(def, "2 b", "3 b"))
 	r.begin(30) // one row passes through a held key, and one through a free key
 	r.commit(r.change(def, "", "2 x"), r.change(def, "2 x", ""), r.change(def, "", "4 y"), r.change(def, "4 y", ""))
-	r.expect(versions("id, v", "t")+" ORDER BY id, _yoda_seq",
+	r.Expect(versions("id, v", "t")+" ORDER BY id, _yoda_seq",
 		"1 a I 10 20", "1 a D 20 NULL", "2 b I 10 20", "2 b D 20 20", "2 a I 20 NULL", "3 b I 20 NULL", "4 y I 30 30", "4 y D 30 NULL")
 }
 
 func TestAHugeTransactionIsSeenWholeOrNotAtAll(t *testing.T) {
-	r, def := newRig(t, temporal.Temporal, func(r *rig) { r.batchBytes = 20_000 }), plain(1, "t")
+	r, def := newRig(t, temporal.Temporal, func(r *rig) { r.Tuning.BatchBytes = 20_000 }), plain(1, "t")
 	r.begin(10)
 	r.commit(r.feed.Create(def))
-	r.sync()
+	r.Sync()
 	for _, interrupted := range []bool{true, false} {
 		r.begin(20)
 		for id := range 1000 {
-			r.must(r.change(def, "", fmt.Sprint(id, " v")))
+			r.Must(r.change(def, "", fmt.Sprint(id, " v")))
 		}
-		r.expect("SELECT count(*) FROM t", "0")
+		r.Expect("SELECT count(*) FROM t", "0")
 		if interrupted {
-			r.restart()
+			r.Restart()
 		}
 	}
 	r.commit()
-	r.expect("SELECT count(*) FROM yoda_history.t", "1000")
+	r.Expect("SELECT count(*) FROM yoda_history.t", "1000")
 }
 
 func TestSchemaChangesKeepHistory(t *testing.T) {
@@ -90,26 +92,26 @@ func TestSchemaChangesKeepHistory(t *testing.T) {
 	r.commit(r.feed.Create(first), r.change(first, "", "1 1.5 x"), r.change(first, "", "2 many y"), r.change(first, "", "3 3 z"))
 	r.begin(20)
 	r.commit(r.change(first, "3 3 z", ""), r.feed.Declare(second), r.feed.Replace(1, rowsOf(second, "1 1.5 NULL", "2 99 2024-01-01")))
-	r.restart()
-	r.expect(versions("id, amount, day", "u"),
+	r.Restart()
+	r.Expect(versions("id, amount, day", "u"),
 		"1 1.50 NULL I 10 NULL", "2 NULL NULL I 10 20", "2 99.00 2024-01-01 U 20 NULL", "3 3.00 NULL I 10 20", "3 3.00 NULL D 20 NULL")
 
 	r.begin(30)
 	r.commit(r.feed.Drop(1))
-	r.expectError("SELECT * FROM u", codes.FeatureNotSupported, "dropped")
-	r.expect("SELECT id FROM u FOR SYSTEM_TIME AS OF to_timestamp(29)", "1", "2")
+	r.ExpectError("SELECT * FROM u", codes.FeatureNotSupported, "dropped")
+	r.Expect("SELECT id FROM u FOR SYSTEM_TIME AS OF to_timestamp(29)", "1", "2")
 
 	third := define(2, "u", []int16{2}, column(1, "amount", money), column(2, "id", pgtypes.Int8))
 	r.begin(40)
 	r.commit(r.feed.Create(third), r.change(third, "", "7 1"))
-	r.expect("SELECT * FROM u", "7.00 1")
-	r.expect(versions("amount", "u")+" WHERE id = 1", "1.50 I 10 30", "1.50 D 30 40", "7.00 I 40 NULL")
+	r.Expect("SELECT * FROM u", "7.00 1")
+	r.Expect(versions("amount", "u")+" WHERE id = 1", "1.50 I 10 30", "1.50 D 30 40", "7.00 I 40 NULL")
 
 	stranger := plain(3, "u")
 	stranger.Owner = "someone else"
 	r.begin(50)
 	r.commit(r.feed.Drop(2), r.feed.Create(stranger))
-	r.expect("SELECT * FROM yoda_history.u")
+	r.Expect("SELECT * FROM yoda_history.u")
 }
 
 func TestAKeyAddedLaterLeavesOneLatestVersion(t *testing.T) {
@@ -119,7 +121,7 @@ func TestAKeyAddedLaterLeavesOneLatestVersion(t *testing.T) {
 	r.commit(r.feed.Create(keyless), r.change(keyless, "", "1 a"), r.change(keyless, "", "1 b"), r.change(keyless, "1 a", ""))
 	r.begin(20)
 	r.commit(r.feed.Declare(keyed), r.change(keyed, "1 b", "1 c"))
-	r.expect(versions("v", "t"), "a I 10 10", "a D 10 20", "b I 10 20", "c U 20 NULL")
+	r.Expect(versions("v", "t"), "a I 10 10", "a D 10 20", "b I 10 20", "c U 20 NULL")
 }
 
 func TestRenamedEnumLabelsAreFollowedIntoThePast(t *testing.T) {
@@ -132,7 +134,7 @@ func TestRenamedEnumLabelsAreFollowedIntoThePast(t *testing.T) {
 	r.commit(r.feed.Create(before), r.change(before, "", "sad"), r.change(before, "sad", "ok"))
 	r.begin(20)
 	r.commit(r.feed.Declare(after), r.feed.Replace(1, rowsOf(after, "ok")))
-	r.expect(versions("mood", "t"), "blue I 10 10", "ok U 10 NULL")
+	r.Expect(versions("mood", "t"), "blue I 10 10", "ok U 10 NULL")
 }
 
 func TestValuesBeyondDuckDBAreKept(t *testing.T) {
@@ -140,55 +142,55 @@ func TestValuesBeyondDuckDBAreKept(t *testing.T) {
 	def := define(1, "t", nil, column(1, "at", pgtypes.Timestamp), column(2, "span", pgtypes.Interval))
 	r.begin(10)
 	r.commit(r.feed.Create(def), r.change(def, "", "2024-01-01 P1M"), r.change(def, "", "2024-01-01 P30D"))
-	r.sync()
+	r.Sync()
 	r.begin(20)
 	r.commit(r.change(def, "", "294276-12-31 P1D"), r.change(def, "2024-01-01 P30D", ""))
-	r.expect("SELECT * FROM t", "2024-01-01 00:00:00 1 mon", "294276-12-31 00:00:00 1 day")
+	r.Expect("SELECT * FROM t", "2024-01-01 00:00:00 1 mon", "294276-12-31 00:00:00 1 day")
 }
 
 func TestModeIsRememberedAndHistoryIsNotDroppedByAccident(t *testing.T) {
 	r, def := newRig(t, ""), plain(1, "t")
 	r.begin(10)
 	r.commit(r.feed.Create(def), r.change(def, "", "1 a"), r.change(def, "1 a", "1 b"))
-	r.expectError("SELECT * FROM yoda_history.t", codes.ObjectNotInPrerequisiteState, "has no history")
-	for _, r.options.Mode = range []temporal.Mode{temporal.Temporal, ""} {
-		r.restart()
-		r.expect("SELECT v, _yoda_operation FROM t", "b I")
+	r.ExpectError("SELECT * FROM yoda_history.t", codes.ObjectNotInPrerequisiteState, "has no history")
+	for _, r.Options.Mode = range []temporal.Mode{temporal.Temporal, ""} {
+		r.Restart()
+		r.Expect("SELECT v, _yoda_operation FROM t", "b I")
 	}
-	r.expectError("SELECT * FROM t FOR SYSTEM_TIME AS OF to_timestamp(10)", codes.InvalidParameterValue, "to now")
+	r.ExpectError("SELECT * FROM t FOR SYSTEM_TIME AS OF to_timestamp(10)", codes.InvalidParameterValue, "to now")
 
-	r.close()
-	r.options.Mode = temporal.Destructive
-	if _, err := olap.Open(t.Context(), r.options); err == nil || !strings.Contains(err.Error(), "keeps history") {
+	r.Close()
+	r.Options.Mode = temporal.Destructive
+	if _, err := olap.Open(t.Context(), r.Options); err == nil || !strings.Contains(err.Error(), "keeps history") {
 		t.Fatalf("opening without history: %v", err)
 	}
-	r.options.DropHistory = true
-	r.open()
-	r.expect("SELECT * FROM t", "1 b")
+	r.Options.DropHistory = true
+	r.Open()
+	r.Expect("SELECT * FROM t", "1 b")
 }
 
 func TestOneBadTableDoesNotStallTheOthers(t *testing.T) {
-	r, good, bad := newRig(t, temporal.Temporal, func(r *rig) { r.options.Path = "" }), plain(1, "good"), plain(2, "bad")
+	r, good, bad := newRig(t, temporal.Temporal, func(r *rig) { r.Options.Path = "" }), plain(1, "good"), plain(2, "bad")
 	reserved := define(3, "reserved", nil, column(1, "_yoda_seq", pgtypes.Int4))
 	r.begin(10)
 	r.commit(r.feed.Create(good), r.feed.Create(bad), r.feed.Create(reserved))
-	r.expectError("SELECT 1 FROM reserved", codes.FeatureNotSupported, `"_yoda_seq" is reserved`)
+	r.ExpectError("SELECT 1 FROM reserved", codes.FeatureNotSupported, `"_yoda_seq" is reserved`)
 	// Only DuckDB finds fault with this row, so the source has to send its transaction again.
 	unfit := temporal.Change{Op: temporal.Insert, New: []pgtypes.Value{pgtypes.IntValue(1), pgtypes.TextValue("\xff")}}
 	for attempt := 0; ; attempt++ {
 		r.offset = r.feed.Position().Offset
 		r.begin(20)
-		r.must(r.change(good, "", "1 a"), r.feed.Apply(2, unfit))
+		r.Must(r.change(good, "", "1 a"), r.feed.Apply(2, unfit))
 		r.offset++
-		if r.feed.Commit(Position{Offset: r.offset}) == nil && r.feed.Flush() == nil {
+		if r.feed.Commit(cdc.Position{Offset: r.offset}) == nil && r.feed.Flush() == nil {
 			break
 		}
-		if r.feed = <-r.feeds; attempt > tableAttempts {
+		if r.feed = <-r.feeds; attempt > 5 {
 			t.Fatal("the bad table is never given up")
 		}
 	}
-	r.expect(versions("v", "good"), "a I 20 NULL")
-	r.expectError("SELECT * FROM bad", codes.FeatureNotSupported, "invalid byte sequence")
+	r.Expect(versions("v", "good"), "a I 20 NULL")
+	r.ExpectError("SELECT * FROM bad", codes.FeatureNotSupported, "invalid byte sequence")
 }
 
 func TestErasingHistory(t *testing.T) {
@@ -197,20 +199,20 @@ func TestErasingHistory(t *testing.T) {
 	r.commit(r.feed.Create(def), r.feed.Replace(1, rowsOf(def, "1 a", "2 a", "3 a", "4 a")))
 	r.begin(20)
 	r.commit(r.change(def, "1 a", "1 b"), r.change(def, "2 a", ""), r.change(def, "3 a", "3 b"))
-	r.sync()
+	r.Sync()
 	r.begin(30)
 	r.commit(r.change(def, "3 b", "3 c"), r.change(def, "4 a", ""))
 	for id, want := range map[int64]int64{1: 1, 4: 2, 9: 0} {
-		if erased, err := r.pipeline.Forget(t.Context(), 1, []pgtypes.Value{pgtypes.IntValue(id)}); erased != want || err != nil {
+		if erased, err := r.Pipeline.Forget(t.Context(), 1, []pgtypes.Value{pgtypes.IntValue(id)}); erased != want || err != nil {
 			t.Errorf("forgetting %d: erased %d, %v", id, erased, err)
 		}
 	}
-	if _, err := r.pipeline.Forget(t.Context(), 1, nil); !pgerr.Is(err, codes.InvalidParameterValue) {
+	if _, err := r.Pipeline.Forget(t.Context(), 1, nil); !pgerr.Is(err, codes.InvalidParameterValue) {
 		t.Errorf("forgetting no key: %v", err)
 	}
-	if erased, err := r.pipeline.Expire(t.Context(), 1, time.Unix(25, 0)); erased != 3 || err != nil {
+	if erased, err := r.Pipeline.Expire(t.Context(), 1, time.Unix(25, 0)); erased != 3 || err != nil {
 		t.Errorf("expiring: erased %d, %v", erased, err)
 	}
-	r.expect(versions("id, v", "t"), "1 b U 20 NULL", "3 b U 20 30", "3 c U 30 NULL")
-	r.expectError("SELECT * FROM t FOR SYSTEM_TIME AS OF to_timestamp(24)", codes.InvalidParameterValue, "00:00:25+00 to now")
+	r.Expect(versions("id, v", "t"), "1 b U 20 NULL", "3 b U 20 30", "3 c U 30 NULL")
+	r.ExpectError("SELECT * FROM t FOR SYSTEM_TIME AS OF to_timestamp(24)", codes.InvalidParameterValue, "00:00:25+00 to now")
 }

@@ -1,4 +1,4 @@
-package cdc
+package cdc_test
 
 import (
 	"fmt"
@@ -74,7 +74,7 @@ func (m *model) send(before, after *modelRow) {
 			c.Old = nil
 		}
 	}
-	m.must(m.feed.Apply(m.def.Relation.OID, c))
+	m.Must(m.feed.Apply(m.def.Relation.OID, c))
 }
 
 func (m *model) step() {
@@ -93,13 +93,13 @@ func (m *model) step() {
 		m.record(m.rows[at], temporal.Delete)
 		m.rows = slices.Delete(m.rows, at, at+1)
 	case choice == 35:
-		m.must(m.feed.Truncate(m.def.Relation.OID))
+		m.Must(m.feed.Truncate(m.def.Relation.OID))
 		for _, row := range m.rows {
 			m.record(row, temporal.Delete)
 		}
 		m.rows = nil
 	case choice == 36:
-		m.must(m.feed.Replace(m.def.Relation.OID, rowsOf(m.def, m.lines()...)))
+		m.Must(m.feed.Replace(m.def.Relation.OID, rowsOf(m.def, m.lines()...)))
 	case choice == 37:
 		m.reshape()
 	case m.def.DeferredKey:
@@ -114,7 +114,7 @@ func (m *model) reshape() {
 	wider.Relation.Columns = append(wider.Relation.Columns, column(4, "extra", pgtypes.Date))
 	m.def.Relation = m.def.Relation.Clone()
 	m.def.Relation.Columns[0].Type = []pgtypes.Type{pgtypes.Int4, pgtypes.Int8}[m.random.IntN(2)]
-	m.must(m.feed.Declare(wider), m.feed.Declare(m.def), m.feed.Replace(m.def.Relation.OID, rowsOf(m.def, m.lines()...)))
+	m.Must(m.feed.Declare(wider), m.feed.Declare(m.def), m.feed.Replace(m.def.Relation.OID, rowsOf(m.def, m.lines()...)))
 }
 
 func (m *model) update(at int, row modelRow) {
@@ -156,7 +156,7 @@ func (m *model) lines() (lines []string) {
 func (m *model) checkHistory() {
 	name := m.def.Relation.Name
 	for at, state := range m.states {
-		m.expect(fmt.Sprintf("SELECT * FROM %s FOR SYSTEM_TIME AS OF to_timestamp(%d)", name, at), state...)
+		m.Expect(fmt.Sprintf("SELECT * FROM %s FOR SYSTEM_TIME AS OF to_timestamp(%d)", name, at), state...)
 	}
 	var want []string
 	for _, id := range slices.Sorted(maps.Keys(m.history)) {
@@ -174,22 +174,22 @@ func (m *model) checkHistory() {
 	}
 	switch {
 	case !m.keyed():
-		m.expect("SELECT id, note, amount, _yoda_operation, _yoda_valid_from FROM "+name, want...)
+		m.Expect("SELECT id, note, amount, _yoda_operation, _yoda_valid_from FROM "+name, want...)
 	case m.def.DeferredKey:
-		m.expect("SELECT id, note, amount FROM "+name+" WHERE _yoda_to IS NULL AND _yoda_operation <> 'D'", m.lines()...)
-		m.expect("SELECT id FROM " + name + " WHERE _yoda_to IS NULL GROUP BY id HAVING count(*) > 1")
+		m.Expect("SELECT id, note, amount FROM "+name+" WHERE _yoda_to IS NULL AND _yoda_operation <> 'D'", m.lines()...)
+		m.Expect("SELECT id FROM " + name + " WHERE _yoda_to IS NULL GROUP BY id HAVING count(*) > 1")
 	default:
-		m.expect(versions("id, note, amount", name)+" ORDER BY id, _yoda_seq", want...)
+		m.Expect(versions("id, note, amount", name)+" ORDER BY id, _yoda_seq", want...)
 	}
-	m.expect("SELECT count(*) - count(DISTINCT _yoda_seq) FROM "+name, "0")
-	m.expect("SELECT 1 FROM " + name + " a, " + name + " b WHERE a._yoda_seq < b._yoda_seq AND a._yoda_from > b._yoda_from")
+	m.Expect("SELECT count(*) - count(DISTINCT _yoda_seq) FROM "+name, "0")
+	m.Expect("SELECT 1 FROM " + name + " a, " + name + " b WHERE a._yoda_seq < b._yoda_seq AND a._yoda_from > b._yoda_from")
 }
 
 func TestRandomTransactionsMatchAModel(t *testing.T) {
 	for seed, batchBytes := range []int{0, 0, 700, 700} {
 		mode := []temporal.Mode{temporal.Temporal, temporal.Destructive}[seed%2]
 		t.Run(fmt.Sprint(mode, seed), func(t *testing.T) {
-			runModel(newRig(t, mode, func(r *rig) { r.batchBytes = batchBytes }), rand.New(rand.NewPCG(uint64(seed), 1)))
+			runModel(newRig(t, mode, func(r *rig) { r.Tuning.BatchBytes = batchBytes }), rand.New(rand.NewPCG(uint64(seed), 1)))
 		})
 	}
 }
@@ -202,7 +202,7 @@ func runModel(r *rig, random *rand.Rand) {
 		if def.DeferredKey = name == "deferred"; strings.HasSuffix(name, "less") {
 			def.Key = nil
 		}
-		r.must(r.feed.Create(def))
+		r.Must(r.feed.Create(def))
 		models = append(models, &model{rig: r, def: def, random: random, history: map[int][]modelVersion{}, states: map[int64][]string{}})
 	}
 	r.commit()
@@ -218,19 +218,19 @@ func runModel(r *rig, random *rand.Rand) {
 		r.commit()
 		switch random.IntN(20) {
 		case 0:
-			r.restart()
+			r.Restart()
 		case 1, 2, 3:
 			for _, m := range models {
-				r.expect("SELECT * FROM "+m.def.Relation.Name, m.lines()...)
+				r.Expect("SELECT * FROM "+m.def.Relation.Name, m.lines()...)
 			}
 		}
 	}
 	for _, m := range models {
-		r.expect("SELECT * FROM "+m.def.Relation.Name, m.lines()...)
-		if got := r.mirror.Table(m.def.Relation.OID).Rows; got != int64(len(m.rows)) {
-			r.t.Errorf("%s is said to have %d rows, not %d", m.def.Relation.Name, got, len(m.rows))
+		r.Expect("SELECT * FROM "+m.def.Relation.Name, m.lines()...)
+		if got := r.Mirror.Table(m.def.Relation.OID).Rows; got != int64(len(m.rows)) {
+			r.T.Errorf("%s is said to have %d rows, not %d", m.def.Relation.Name, got, len(m.rows))
 		}
-		if r.mirror.Mode() == temporal.Temporal {
+		if r.Mirror.Mode() == temporal.Temporal {
 			m.checkHistory()
 		}
 	}

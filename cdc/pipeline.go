@@ -69,6 +69,12 @@ func New(mirror *olap.Mirror, options Options) *Pipeline {
 	return &Pipeline{mirror: mirror, options: options, ctx: ctx, stop: stop}
 }
 
+// Mirror is the one that the pipeline feeds.
+func (p *Pipeline) Mirror() *olap.Mirror { return p.mirror }
+
+// Logger is never nil.
+func (p *Pipeline) Logger() *slog.Logger { return p.options.Logger }
+
 // Add starts a source. Its position and tables are stored under name. If it is an io.Closer, Close closes it.
 func (p *Pipeline) Add(name string, source Source) {
 	s := newStream(p, name, source)
@@ -98,13 +104,19 @@ func (p *Pipeline) named(names ...string) []*stream {
 	return slices.DeleteFunc(slices.Clone(p.streams), func(s *stream) bool { return len(names) > 0 && !slices.Contains(names, s.name) })
 }
 
-// waitFor returns once queries see a source up to an offset.
-func (p *Pipeline) waitFor(ctx context.Context, source string, offset uint64) error {
+// WaitFor returns once queries see a source up to an offset.
+func (p *Pipeline) WaitFor(ctx context.Context, source string, offset uint64) error {
 	streams := p.named(source)
 	if len(streams) == 0 {
 		return fmt.Errorf("there is no source named %q", source)
 	}
 	return streams[0].waitFor(ctx, offset)
+}
+
+// WaitUntil returns once done does. It is told why the source last stopped, and may read what Feed.Announce changes.
+func (p *Pipeline) WaitUntil(ctx context.Context, source string, done func(stopped error) bool) error {
+	s := p.named(source)[0]
+	return s.waitUntil(ctx, func() bool { return done(s.err) })
 }
 
 // CatchUp returns once queries see what the named sources, or all, committed before the call. It is the wait of a

@@ -1,93 +1,43 @@
-package cdc
+package cdc_test
 
 import (
 	"context"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/jeroenrinzema/psql-wire/codes"
-
+	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
-	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
-	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/builtin"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/sql/bind"
-	"github.com/yoda-proxy/yoda/internal/sql/eval"
-	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/internal/testkit/mirrortest"
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
-// rig is a real mirror and pipeline, whose source is the test itself unless it names another.
+// rig is a mirror whose source is the test itself.
 type rig struct {
-	t          *testing.T
-	options    olap.Options
-	batchBytes int
-	source     func() Source
-	mirror     *olap.Mirror
-	pipeline   *Pipeline
-	feed       *Feed
-	feeds      chan *Feed
-	offset     uint64
+	*mirrortest.Rig
+	feed   *cdc.Feed
+	feeds  chan *cdc.Feed
+	offset uint64
 }
 
 func newRig(t *testing.T, mode temporal.Mode, adjust ...func(*rig)) *rig {
 	t.Helper()
-	r := &rig{t: t, options: olap.Options{Path: filepath.Join(t.TempDir(), "mirror.duckdb"), Mode: mode}, feeds: make(chan *Feed)}
+	r := &rig{Rig: mirrortest.New(t, mode), feeds: make(chan *cdc.Feed)}
+	r.Attach = func() {
+		r.Pipeline.Add("test", r)
+		r.feed = <-r.feeds
+		r.Must(r.feed.Advance(r.feed.Position(), time.Time{}))
+	}
 	for _, f := range adjust {
 		f(r)
 	}
-	r.open()
-	t.Cleanup(r.close)
+	r.Open()
 	return r
 }
 
-func (r *rig) open() {
-	r.t.Helper()
-	var err error
-	r.mirror, err = olap.Open(r.t.Context(), r.options)
-	r.must(err)
-	r.pipeline = New(r.mirror, Options{BatchBytes: r.batchBytes, TempDir: r.t.TempDir()})
-	if r.source != nil {
-		r.pipeline.Add("test", r.source())
-		r.sync()
-		return
-	}
-	r.pipeline.Add("test", r)
-	r.feed = <-r.feeds
-	r.must(r.feed.Advance(r.feed.Position(), time.Time{}))
-}
-
-func (r *rig) close() {
-	if r.pipeline != nil {
-		r.pipeline.Close()
-		r.mirror.Close()
-		r.pipeline = nil
-	}
-}
-
-// restart leaves the files as a crash after the last commit would, so that DuckDB has to replay its log.
-func (r *rig) restart() {
-	r.t.Helper()
-	r.pipeline.Close()
-	files := map[string][]byte{}
-	for _, path := range []string{r.options.Path, r.options.Path + ".wal"} {
-		if data, err := os.ReadFile(path); err == nil {
-			files[path] = data
-		}
-	}
-	r.close()
-	for path, data := range files {
-		r.must(os.WriteFile(path, data, 0o600))
-	}
-	r.open()
-}
-
-func (r *rig) Run(ctx context.Context, feed *Feed) error {
+func (r *rig) Run(ctx context.Context, feed *cdc.Feed) error {
 	select {
 	case r.feeds <- feed:
 	case <-ctx.Done():
@@ -98,87 +48,17 @@ func (r *rig) Run(ctx context.Context, feed *Feed) error {
 
 func (r *rig) Fence(context.Context, bool) (uint64, error) { return r.offset, nil }
 
-func (r *rig) must(errs ...error) {
-	r.t.Helper()
-	for _, err := range errs {
-		if err != nil {
-			r.t.Fatal(err)
-		}
-	}
-}
-
-func (r *rig) sync() {
-	r.t.Helper()
-	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
-	defer cancel()
-	r.must(r.pipeline.Sync(ctx))
-}
-
 // begin starts a transaction that commits at that many seconds after 1970.
 func (r *rig) begin(seconds int64) {
-	r.t.Helper()
-	r.must(r.feed.Begin(Transaction{Time: time.Unix(seconds, 0), Offset: r.offset + 1}))
+	r.T.Helper()
+	r.Must(r.feed.Begin(cdc.Transaction{Time: time.Unix(seconds, 0), Offset: r.offset + 1}))
 }
 
 // commit also checks the results of the transaction's calls.
 func (r *rig) commit(calls ...error) {
-	r.t.Helper()
+	r.T.Helper()
 	r.offset++
-	r.must(append(calls, r.feed.Commit(Position{Offset: r.offset}))...)
-}
-
-// query runs SQL on what the mirror shows now, and spells each row with spaces between its values.
-func (r *rig) query(sql string) ([]string, error) {
-	cat := catalog.New(nil)
-	for _, t := range r.mirror.Tables() {
-		cat.PutRelation(t.Relation)
-	}
-	parsed, err := parse.One(sql)
-	if err != nil {
-		return nil, err
-	}
-	bound, err := bind.Context{Catalog: cat, SearchPath: []string{"public"}, Env: pgtypes.Canonical}.Statement(parsed, nil)
-	if err != nil {
-		return nil, err
-	}
-	stream, err := r.mirror.Query(&eval.Frame{Ctx: r.t.Context(), Env: pgtypes.Canonical}, bound.Query)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := pgtypes.Collect(stream)
-	var lines []string
-	for _, row := range rows {
-		texts := make([]string, len(row))
-		for i, v := range row {
-			if texts[i] = "NULL"; !v.IsNull() {
-				texts[i] = pgtypes.Format(pgtypes.Canonical, bound.Query.Outputs()[i].T, v)
-			}
-		}
-		lines = append(lines, strings.Join(texts, " "))
-	}
-	return lines, err
-}
-
-// expect waits for the source, and compares a query's rows: in order if it has an ORDER BY.
-func (r *rig) expect(sql string, want ...string) {
-	r.t.Helper()
-	r.must(r.pipeline.CatchUp(r.t.Context()))
-	got, err := r.query(sql)
-	if !strings.Contains(sql, "ORDER BY") {
-		slices.Sort(got)
-		want = slices.Sorted(slices.Values(want))
-	}
-	if err != nil || !slices.Equal(got, want) {
-		r.t.Fatalf("%s\n got %q, %v\nwant %q", sql, got, err, want)
-	}
-}
-
-func (r *rig) expectError(sql string, code codes.Code, text string) {
-	r.t.Helper()
-	r.must(r.pipeline.CatchUp(r.t.Context()))
-	if got, err := r.query(sql); !pgerr.Is(err, code) || !strings.Contains(err.Error(), text) {
-		r.t.Fatalf("%s\n got %q, %v\nwant %s with %q", sql, got, err, code, text)
-	}
+	r.Must(append(calls, r.feed.Commit(cdc.Position{Offset: r.offset}))...)
 }
 
 var money = pgtypes.Type{OID: pgtypes.NumericOID, Mod: pgtypes.NumericMod(6, 2)}

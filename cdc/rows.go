@@ -285,3 +285,27 @@ func (f *Feed) atFreeKeys(t *table, stays []*temporal.Stay) (free []*temporal.St
 	}
 	return free, blame(t, err)
 }
+
+// PreviousRow reads from the mirror the row that an update replaces. It returns nil while the table is being copied.
+func (f *Feed) PreviousRow(oid pgtypes.OID, update temporal.Change) (row []pgtypes.Value, err error) {
+	key := update.Old
+	if key == nil {
+		key = update.New
+	}
+	err = f.within(func() error {
+		t := f.tables[oid]
+		excluded := func(position int) bool { return t.Excludes(t.Relation.Columns[position].Num) }
+		if t == nil || t.State != olap.Ready || slices.ContainsFunc(update.Unchanged, excluded) {
+			return nil
+		}
+		if err := f.merge(t); err != nil {
+			return err
+		}
+		held, err := f.writer.Latest(f.ctx, t.Table, [][]pgtypes.Value{key})
+		if err == nil && held[0] != nil {
+			row = held[0].Row
+		}
+		return blame(t, err)
+	})
+	return row, err
+}

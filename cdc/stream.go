@@ -128,8 +128,8 @@ func (s *stream) runOnce(parent context.Context, blamed *tableError) (committed 
 	lost := feed.writer.Lost()
 	s.update(func() { s.delivered, s.lost = s.delivered && !s.isLost(), lost })
 	ended := make(chan error, 1)
-	go func() { ended <- guard(func() error { return s.source.Run(ctx, feed) }) }()
-	signal(s.kick)
+	go func() { ended <- Guard(func() error { return s.source.Run(ctx, feed) }) }()
+	Signal(s.kick)
 	for {
 		select {
 		case <-s.kick:
@@ -206,7 +206,7 @@ func (s *stream) retryNow() {
 	s.update(func() {
 		if s.down && s.pipeline.ctx.Err() == nil {
 			s.down = false
-			signal(s.retry)
+			Signal(s.retry)
 		}
 	})
 }
@@ -227,7 +227,7 @@ func (s *stream) waitFor(ctx context.Context, offset uint64) error {
 		s.awaited = slices.Delete(s.awaited, at, at+1)
 		s.setWanted()
 	}()
-	signal(s.kick)
+	Signal(s.kick)
 	return s.waitUntil(ctx, func() bool { return s.sees(offset) })
 }
 
@@ -274,8 +274,8 @@ func (s *stream) status() Status {
 	return status
 }
 
-// signal wakes the receiver of a channel of capacity one, without waiting.
-func signal(wake chan<- struct{}) {
+// Signal wakes the receiver of a channel of capacity one, without waiting.
+func Signal(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:

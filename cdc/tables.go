@@ -19,7 +19,7 @@ type table struct {
 	batch    *temporal.Batch
 	observed []temporal.Observation
 	arrivals *temporal.Arrivals
-	copy     *tableCopy
+	copy     *Copy
 	// lastBatch is how many versions the last batch had. The next is likely to be similar.
 	lastBatch int
 }
@@ -251,3 +251,17 @@ func (f *Feed) resume(t *table, at temporal.Instant) {
 	f.writer.SetState(t.Table, olap.Ready, "", t.Gaps.Close(at))
 	f.markDirty()
 }
+
+// Table is Tables for one table.
+func (f *Feed) Table(oid pgtypes.OID) (status TableStatus, known bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	t := f.tables[oid]
+	if t == nil {
+		return status, false
+	}
+	return f.status(t), true
+}
+
+// TakesChanges reports whether the feed does anything with the table's events.
+func (t TableStatus) TakesChanges() bool { return t.State != olap.Unmirrored && !t.NeedsCopy }

@@ -73,8 +73,8 @@ func (f *Feed) auditOf(t *table) *audit {
 	return nil
 }
 
-// beginReading starts the copy or the audit that a table needs. During an audit its changes must still be delivered.
-func (f *Feed) beginReading(status TableStatus, reason string) (c *tableCopy, err error) {
+// BeginReading starts the copy or the audit that a table needs. During an audit its changes must still be delivered.
+func (f *Feed) BeginReading(status TableStatus, reason string) (c *Copy, err error) {
 	oid := status.Relation.OID
 	if !status.NeedsAudit {
 		return f.beginCopy(oid, reason)
@@ -88,13 +88,13 @@ func (f *Feed) beginReading(status TableStatus, reason string) (c *tableCopy, er
 		return err
 	})
 	if err == nil && c == nil {
-		err = errCopyCancelled
+		err = ErrCopyCancelled
 	}
 	return c, err
 }
 
-// abandon ends a copy or audit that could not be loaded. Load does so itself.
-func (c *tableCopy) abandon(cause error) {
+// Abandon ends a copy or audit that could not be loaded. Load does so itself.
+func (c *Copy) Abandon(cause error) {
 	f := c.feed
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -130,7 +130,7 @@ func (f *Feed) Audit(oid pgtypes.OID, next func() (temporal.Observation, error))
 }
 
 // concludeAudit brings the rows that were read up to the stream's position, where the table itself is.
-func (f *Feed) concludeAudit(c *tableCopy) error {
+func (f *Feed) concludeAudit(c *Copy) error {
 	shadow, err := f.writer.Shadow(f.ctx, c.staged)
 	if err != nil {
 		return err

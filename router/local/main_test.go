@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/cdc/trigger"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/oltp"
@@ -47,7 +48,7 @@ func start(t testing.TB, options local.Options) server {
 	t.Cleanup(options.Mirror.Close)
 	options.Pipeline = cdc.New(options.Mirror, cdc.Options{TempDir: dir})
 	t.Cleanup(options.Pipeline.Close)
-	options.Pipeline.Add("local", cdc.NewSQLiteSource(options.Store))
+	options.Pipeline.Add("local", trigger.New(options.Store))
 	must(t, options.Pipeline.CatchUp(ctx))
 
 	options.Ledger = &timetravel.Ledger{Path: filepath.Join(dir, "erasures")}

@@ -10,6 +10,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litequery"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -41,7 +42,7 @@ func (s *session) awaitMirror(ctx context.Context, chosen *choice, eventual bool
 	case !chosen.Either:
 		err = s.waitForTables(ctx, b, eventual)
 	case d != nil && d.outdated && s.Capture != nil: // Most changes of definition need no copy, and are quick to follow.
-		if err = s.Pipeline.CatchUp(ctx, cdc.LogicalName); err == nil {
+		if err = s.Pipeline.CatchUp(ctx, logical.Name); err == nil {
 			err = s.catchUp(ctx, b, eventual)
 		}
 	}
@@ -55,7 +56,7 @@ func (s *session) awaitMirror(ctx context.Context, chosen *choice, eventual bool
 
 func (s *session) catchUp(ctx context.Context, b *binding, eventual bool) error {
 	captured := slices.DeleteFunc(slices.Clone(b.profile.Tables), func(table *catalog.Relation) bool { return s.polled(table) != nil })
-	if len(captured) > 0 && s.Capture != nil && (!eventual || !s.freshEnough(cdc.LogicalName)) {
+	if len(captured) > 0 && s.Capture != nil && (!eventual || !s.freshEnough(logical.Name)) {
 		lsn, known := s.state.position()
 		if !known {
 			return &doubt{reason: "the upstream is a standby"}
@@ -85,7 +86,7 @@ func (s *session) catchUp(ctx context.Context, b *binding, eventual bool) error 
 func (s *session) waitForTables(ctx context.Context, b *binding, eventual bool) error {
 	wanted := func(t *olap.Table) bool { return slices.Contains(b.relations(), t.Relation.OID) }
 	if s.Capture != nil { // This follows changes of definitions, and waits for a stream that is starting.
-		if err := s.Pipeline.CatchUp(ctx, cdc.LogicalName); err != nil {
+		if err := s.Pipeline.CatchUp(ctx, logical.Name); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres/collation"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -43,7 +44,7 @@ type Options struct {
 	Ledger   *timetravel.Ledger
 	Shadow   *shadow.Sampler
 	// Capture is nil if no table is followed by logical replication.
-	Capture *cdc.LogicalSource
+	Capture *logical.Source
 	// Defaults are the values of yoda's settings for connections that do not choose any.
 	Defaults []wire.Parameter
 	// ListsHistory reports whether all of a role's catalog queries are to find the history schemas.

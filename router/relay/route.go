@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -126,7 +126,7 @@ func (r *Relay) followSchemaChanges(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, followTime)
 	defer cancel()
-	_ = r.Pipeline.CatchUp(ctx, cdc.LogicalName) // The read itself finds out what is still missing.
+	_ = r.Pipeline.CatchUp(ctx, logical.Name) // The read itself finds out what is still missing.
 	_, _ = r.Watcher.Refresh(ctx)
 	r.followed.Store(altered)
 }

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/cdc/trigger"
 	"github.com/yoda-proxy/yoda/oltp"
 	"github.com/yoda-proxy/yoda/router/local"
 	"github.com/yoda-proxy/yoda/wire"
@@ -39,7 +39,7 @@ func (in *Instance) openLocal(ctx context.Context) (*oltp.Store, error) {
 	if err := in.openMirror(ctx); err != nil {
 		return nil, err
 	}
-	in.pipeline.Add(localSource, cdc.NewSQLiteSource(store))
+	in.pipeline.Add(localSource, trigger.New(store))
 	if err := in.pipeline.CatchUp(ctx, localSource); err != nil {
 		in.logger.Warn("the mirror is behind, so SQLite answers for now", "error", err)
 	}

@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/cdc/poll"
 	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/oltp"
@@ -62,7 +62,7 @@ func (in *Instance) followedSources() []string {
 	if ModeOf(in.config) == Proxy {
 		return nil
 	}
-	return []string{poll.Name, cdc.LogicalName}
+	return []string{poll.Name, logical.Name}
 }
 
 // openCatalog opens the mirror, and a store that will never have tables of its own.
@@ -115,11 +115,11 @@ func (in *Instance) followLogically(ctx context.Context) error {
 		return err
 	}
 	if source == nil {
-		return in.pipeline.Retire(ctx, cdc.LogicalName)
+		return in.pipeline.Retire(ctx, logical.Name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
-	if err := in.pipeline.CatchUp(ctx, cdc.LogicalName); err != nil {
+	if err := in.pipeline.CatchUp(ctx, logical.Name); err != nil {
 		in.logger.Warn("the source has not been reached, so the mirror answers as it stands", "error", err)
 	}
 	return nil

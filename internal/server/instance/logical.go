@@ -6,7 +6,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/server/config"
@@ -15,7 +15,7 @@ import (
 
 // startLogical starts logical capture into the open mirror, without waiting for the source. It returns nil
 // if the source is not Postgres, or if every table is polled.
-func (in *Instance) startLogical() (*cdc.LogicalSource, error) {
+func (in *Instance) startLogical() (*logical.Source, error) {
 	sidecar := in.config.Sidecar
 	selection := pglogical.Selection{Include: sidecar.Include, Exclude: sidecar.Exclude}
 	for _, table := range sidecar.Tables {
@@ -36,7 +36,7 @@ func (in *Instance) startLogical() (*cdc.LogicalSource, error) {
 		}
 	}
 	options := pglogical.Options{Source: source, Name: in.dir.State.Slot, Publication: sidecar.Publication, Selection: selection}
-	return in.pipeline.AddLogical(options), nil
+	return logical.Add(in.pipeline, options), nil
 }
 
 // Detach removes a data directory's replication slot and publication from the source, and returns their name, or ""

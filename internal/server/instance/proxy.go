@@ -3,7 +3,7 @@ package instance
 import (
 	"context"
 
-	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/router/relay"
 	"github.com/yoda-proxy/yoda/router/status"
@@ -45,13 +45,13 @@ func (in *Instance) openProxy(ctx context.Context) (wire.Handler, error) {
 func (in *Instance) relaysOnly() bool { return in.config.Sidecar != nil && in.config.Sidecar.RelayOnly }
 
 // captureUpstream starts both kinds of capture. It returns nil if every table is polled.
-func (in *Instance) captureUpstream(ctx context.Context) (*cdc.LogicalSource, error) {
-	logical, err := in.startLogical()
-	if err == nil && logical == nil {
-		err = in.pipeline.Retire(ctx, cdc.LogicalName)
+func (in *Instance) captureUpstream(ctx context.Context) (*logical.Source, error) {
+	capture, err := in.startLogical()
+	if err == nil && capture == nil {
+		err = in.pipeline.Retire(ctx, logical.Name)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return logical, in.startPolling(ctx)
+	return capture, in.startPolling(ctx)
 }

@@ -1,4 +1,4 @@
-package cdc
+package logical
 
 import (
 	"strings"
@@ -11,7 +11,7 @@ import (
 
 const keyed = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b');"
 
-func TestLogicalRowEvents(t *testing.T) {
+func TestRowEvents(t *testing.T) {
 	onBothVersions(t, keyed+`CREATE TABLE bag (a int, b text); ALTER TABLE bag REPLICA IDENTITY FULL;
 		CREATE TABLE doc (id int PRIMARY KEY, n int, body text); ALTER TABLE doc ALTER body SET STORAGE EXTERNAL;
 		CREATE TABLE swap (id int PRIMARY KEY DEFERRABLE, v text); ALTER TABLE swap REPLICA IDENTITY FULL;
@@ -34,7 +34,7 @@ func TestLogicalRowEvents(t *testing.T) {
 		for _, table := range []string{"t", "bag", "doc", "swap", "odd", "made"} {
 			p.expectGaps(table, 0)
 		}
-		p.expect("SELECT id, v, _yoda_operation FROM t", "1 a I", "2 b I", "1 a D", "1001 a I", "2 NULL U", "1001 a D", "3 c I", "2 NULL D", "3 c D", "4 d I")
+		p.Expect("SELECT id, v, _yoda_operation FROM t", "1 a I", "2 b I", "1 a D", "1001 a I", "2 NULL U", "1001 a D", "3 c I", "2 NULL D", "3 c D", "4 d I")
 		if p.logical.Watcher().Latest().Survey.Version >= 180000 {
 			p.exec("ALTER TABLE t ADD next int GENERATED ALWAYS AS (id + 1) VIRTUAL", "ALTER TABLE bag ADD next int GENERATED ALWAYS AS (a + 1) VIRTUAL")
 			p.agree("t")
@@ -45,15 +45,15 @@ func TestLogicalRowEvents(t *testing.T) {
 	})
 }
 
-func TestLogicalTransactionLargerThanABatch(t *testing.T) {
+func TestTransactionLargerThanABatch(t *testing.T) {
 	p := prepareRig(t, pgtest.Shared(t), keyed)
-	p.batchBytes = 1 << 20
-	p.start()
-	p.sync()
+	p.Tuning.BatchBytes = 1 << 20
+	p.Open()
+	p.Sync()
 	p.exec("INSERT INTO t SELECT n, 'v' FROM generate_series(3, 30000) n; UPDATE t SET v = 'w' WHERE id % 2 = 0")
 	p.eventually("the transaction is seen", func() bool {
-		got, err := p.query("SELECT count(*), count(*) FILTER (WHERE v = 'w') FROM t")
-		if p.must(err); got[0] != "2 0" && got[0] != "30000 15000" {
+		got, err := p.Query("SELECT count(*), count(*) FILTER (WHERE v = 'w') FROM t")
+		if p.Must(err); got[0] != "2 0" && got[0] != "30000 15000" {
 			t.Fatalf("a reader saw half of a transaction: %s", got[0])
 		}
 		return got[0] != "2 0"
@@ -62,48 +62,48 @@ func TestLogicalTransactionLargerThanABatch(t *testing.T) {
 
 // keepWriting runs a transaction again and again, until stop is called.
 func (p *pgRig) keepWriting(sql string) (stop func()) {
-	writer, stopped := pgtest.Connect(p.t, p.url), make(chan error, 1)
+	writer, stopped := pgtest.Connect(p.T, p.url), make(chan error, 1)
 	var enough atomic.Bool
 	go func() {
 		var err error
 		for err == nil && !enough.Load() {
-			err = writer.Exec(p.t.Context(), sql).Close()
+			err = writer.Exec(p.T.Context(), sql).Close()
 		}
 		stopped <- err
 	}()
 	return func() {
 		enough.Store(true)
-		p.must(<-stopped)
+		p.Must(<-stopped)
 	}
 }
 
-func TestLogicalKeepsEveryVersionAcrossARewrite(t *testing.T) {
+func TestKeepsEveryVersionAcrossARewrite(t *testing.T) {
 	p := newPGRig(t, "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0), (2, 0)")
 	stop := p.keepWriting("UPDATE t SET n = n + 1 WHERE id = 1; SELECT pg_sleep(0.001)")
 	for _, change := range []string{"ADD tier int DEFAULT 4", "ALTER tier TYPE bigint USING tier + 1"} {
 		p.exec("ALTER TABLE t " + change)
-		p.sync()
+		p.Sync()
 	}
 	stop()
 	p.agree("t")
-	p.expect("SELECT count(DISTINCT n) - 1 FROM t WHERE id = 1 AND _yoda_seq > 0", p.exec("SELECT n FROM t WHERE id = 1")[0][0])
-	p.expect(operations("tier", "t WHERE id = 2"), "NULL I", "4 U", "5 U")
+	p.Expect("SELECT count(DISTINCT n) - 1 FROM t WHERE id = 1 AND _yoda_seq > 0", p.exec("SELECT n FROM t WHERE id = 1")[0][0])
+	p.Expect(operations("tier", "t WHERE id = 2"), "NULL I", "4 U", "5 U")
 }
 
-func TestLogicalCopyHandsOverWhileWritten(t *testing.T) {
+func TestCopyHandsOverWhileWritten(t *testing.T) {
 	p := newPGRig(t, keyed)
 	p.exec("CREATE TABLE b (id int, n int, pad char(400)); INSERT INTO b SELECT n, 0, 'x' FROM generate_series(1, 50000) n; CREATE INDEX ON b (id)")
 	stop := p.keepWriting("UPDATE b SET n = n + 1 WHERE id = (SELECT (random() * 50000)::int); UPDATE t SET v = 'a'")
 	p.exec("ALTER TABLE b ADD PRIMARY KEY (id)")
-	p.sync()
+	p.Sync()
 	stop()
-	p.sync()
+	p.Sync()
 	const sums = "SELECT count(*), sum(n), sum(id * n) FROM b"
-	p.expect(sums, strings.Join(p.exec(sums)[0], " "))
-	p.expect("SELECT count(*) FROM (SELECT id FROM b WHERE _yoda_seq > 0 GROUP BY id, n HAVING count(*) > 1) twice", "0")
+	p.Expect(sums, strings.Join(p.exec(sums)[0], " "))
+	p.Expect("SELECT count(*) FROM (SELECT id FROM b WHERE _yoda_seq > 0 GROUP BY id, n HAVING count(*) > 1) twice", "0")
 }
 
-func TestLogicalSchemaChanges(t *testing.T) {
+func TestSchemaChanges(t *testing.T) {
 	onBothVersions(t, keyed+"CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE TABLE e (id int PRIMARY KEY, m mood); INSERT INTO e VALUES (1, 'sad')", func(p *pgRig) {
 		for _, quiet := range [][]string{
 			{"ALTER TABLE t ADD note varchar(2)", "UPDATE t SET note = 'n1' WHERE id = 1", "UPDATE t SET note = 'n2' WHERE id = 1"},
@@ -129,33 +129,33 @@ func TestLogicalSchemaChanges(t *testing.T) {
 			p.exec(silent)
 			p.agree("t", "e")
 		}
-		p.expect("SELECT note, _yoda_operation FROM t WHERE id = 1 ORDER BY _yoda_seq LIMIT 3", "NULL I", "n1 U", "n2 U")
-		p.expect(operations("id, m", "e"), "1 blue I", "2 calm I", "3 blue I")
+		p.Expect("SELECT note, _yoda_operation FROM t WHERE id = 1 ORDER BY _yoda_seq LIMIT 3", "NULL I", "n1 U", "n2 U")
+		p.Expect(operations("id, m", "e"), "1 blue I", "2 calm I", "3 blue I")
 
 		p.exec("ALTER TABLE e RENAME TO f", "DROP TABLE t", "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (9)")
 		p.agree("f", "t")
-		p.expect("SELECT count(*) > 0 FROM t WHERE _yoda_operation = 'D' AND id = 2", "t")
+		p.Expect("SELECT count(*) > 0 FROM t WHERE _yoda_operation = 'D' AND id = 2", "t")
 	})
 }
 
-func TestLogicalKeepsVersionsAcrossUnseenSchemaChanges(t *testing.T) {
+func TestKeepsVersionsAcrossUnseenSchemaChanges(t *testing.T) {
 	p := newPGRig(t, keyed)
 	p.offline("ALTER TABLE t ADD a int", "UPDATE t SET a = 1 WHERE id = 1", "ALTER TABLE t ADD gone int", "UPDATE t SET a = 2, gone = 1 WHERE id = 1",
 		"ALTER TABLE t DROP gone, ADD b int", "UPDATE t SET a = 3, b = 3 WHERE id = 1")
 	p.agree("t")
-	p.expect(operations("a, b", "t WHERE id = 1"), "NULL NULL I", "1 NULL U", "2 NULL U", "3 3 U")
+	p.Expect(operations("a, b", "t WHERE id = 1"), "NULL NULL I", "1 NULL U", "2 NULL U", "3 3 U")
 	p.offline("ALTER TABLE t ADD c int", "UPDATE t SET c = 1", "ALTER TABLE t DROP c, ADD c int")
 	p.agree("t")
 }
 
-func TestLogicalPartitions(t *testing.T) {
+func TestPartitions(t *testing.T) {
 	onBothVersions(t, `CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
 		CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (0) TO (10); INSERT INTO t VALUES (1, 'a');
 		CREATE TABLE t2 (v text, id int PRIMARY KEY); INSERT INTO t2 VALUES ('b', 11);
 		CREATE TABLE bag (n int) PARTITION BY LIST (n); CREATE TABLE bag1 PARTITION OF bag FOR VALUES IN (1);
 		ALTER TABLE bag1 REPLICA IDENTITY FULL`, func(p *pgRig) {
 		p.exec("CREATE TABLE t3 PARTITION OF t FOR VALUES FROM (20) TO (30)")
-		p.sync()
+		p.Sync()
 		p.exec("INSERT INTO t VALUES (21, 'c'), (2, 'd')", "UPDATE t SET id = 22 WHERE id = 2", "INSERT INTO bag VALUES (1), (1)")
 		p.agree("t", "t2", "bag")
 		p.expectGaps("t", 0)
@@ -169,7 +169,7 @@ func TestLogicalPartitions(t *testing.T) {
 		}
 		p.agree("t2")
 		p.exec("CREATE TABLE bag2 PARTITION OF bag DEFAULT; INSERT INTO bag VALUES (2); UPDATE bag SET n = 3 WHERE n = 2")
-		p.sync()
+		p.Sync()
 		p.expectState("bag", olap.Unmirrored, "public.bag2 has no replica identity")
 	})
 }

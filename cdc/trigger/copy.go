@@ -1,10 +1,12 @@
-package cdc
+package trigger
 
 import (
 	"context"
 	"errors"
 	"strings"
 	"time"
+
+	"github.com/yoda-proxy/yoda/cdc"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -27,14 +29,14 @@ type copyResult struct {
 	err   error
 }
 
-func (r *sqliteRun) hurryRetries() {
+func (r *run) hurryRetries() {
 	for _, retry := range r.retries {
 		retry.hurried = true
 	}
 }
 
 // copyIsDue also keeps the table's retry.
-func (r *sqliteRun) copyIsDue(t TableStatus) bool {
+func (r *run) copyIsDue(t cdc.TableStatus) bool {
 	oid := t.Relation.OID
 	if t.State == olap.Ready {
 		delete(r.retries, oid)
@@ -53,16 +55,16 @@ func (r *sqliteRun) copyIsDue(t TableStatus) bool {
 }
 
 // startCopies hands the run's connection, with its open snapshot, to a goroutine if any table needs a copy.
-func (r *sqliteRun) startCopies(ctx context.Context, snapshot copySnapshot) error {
-	var copies []*tableCopy
+func (r *run) startCopies(ctx context.Context, snapshot cdc.Snapshot) error {
+	var copies []*cdc.Copy
 	for _, t := range r.feed.Tables() {
 		if !r.copyIsDue(t) {
 			continue
 		}
-		c, err := r.feed.beginReading(t, "trying again after: "+t.Reason)
+		c, err := r.feed.BeginReading(t, "trying again after: "+t.Reason)
 		if err == nil {
 			copies = append(copies, c)
-		} else if !errors.Is(err, errCopyCancelled) {
+		} else if !errors.Is(err, cdc.ErrCopyCancelled) {
 			return err
 		}
 	}
@@ -74,8 +76,8 @@ func (r *sqliteRun) startCopies(ctx context.Context, snapshot copySnapshot) erro
 	r.helpers.Go(func() {
 		defer func() { _ = conn.Close() }() // it has only read
 		for _, c := range copies {
-			result := copyResult{table: c.def.Relation.OID, err: c.load(ctx, snapshot, r.rowsOf(ctx, conn, c.def.Relation))}
-			if c.audit != nil {
+			result := copyResult{table: c.Definition().Relation.OID, err: c.Load(ctx, snapshot, r.rowsOf(ctx, conn, c.Definition().Relation))}
+			if c.IsAudit() {
 				continue // Whoever asked for it hears how it went.
 			}
 			select {
@@ -88,7 +90,7 @@ func (r *sqliteRun) startCopies(ctx context.Context, snapshot copySnapshot) erro
 	return nil
 }
 
-func (r *sqliteRun) rowsOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation) pgtypes.Rows {
+func (r *run) rowsOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation) pgtypes.Rows {
 	var list strings.Builder
 	for _, column := range table.Columns {
 		list.WriteString(sqlite.Quote(column.StoredAs) + ", ")
@@ -101,8 +103,8 @@ func (r *sqliteRun) rowsOf(ctx context.Context, conn *sqlite.Conn, table *catalo
 	return rowReader{table: table, loose: r.loose}.stream(stmt.Next)
 }
 
-func (r *sqliteRun) concludeCopy(result copyResult) error {
-	if result.err == nil || errors.Is(result.err, errCopyCancelled) || errors.Is(result.err, context.Canceled) {
+func (r *run) concludeCopy(result copyResult) error {
+	if result.err == nil || errors.Is(result.err, cdc.ErrCopyCancelled) || errors.Is(result.err, context.Canceled) {
 		return nil
 	}
 	// Someone waits for the table as it is now, which is not as that copy saw it.

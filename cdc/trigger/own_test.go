@@ -1,4 +1,4 @@
-package cdc
+package trigger
 
 import (
 	"context"
@@ -38,7 +38,7 @@ func (f *fileRig) transact(script string) error {
 	}
 	w, env := writer{f.store.NewSession()}, *pgtypes.Canonical
 	defer w.Rollback()
-	frame := &eval.Frame{Ctx: f.t.Context(), Env: &env, Session: w}
+	frame := &eval.Frame{Ctx: f.T.Context(), Env: &env, Session: w}
 	for _, statement := range statements {
 		env.Objects = deparse.Names{Catalog: w.Catalog(), SearchPath: w.SearchPath()}
 		if err := w.run(frame, statement); err != nil {
@@ -63,33 +63,33 @@ func (w writer) run(frame *eval.Frame, statement *parse.Statement) error {
 
 func TestSchemaChangesArriveInOrderWithRows(t *testing.T) {
 	f := newFileRig(t, "")
-	f.must(f.transact(`CREATE TYPE mood AS ENUM ('sad');
+	f.Must(f.transact(`CREATE TYPE mood AS ENUM ('sad');
 		CREATE TABLE t (id serial, n text, gone int, m mood); INSERT INTO t (n, m) VALUES ('1', 'sad'), ('2', 'sad');
 		ALTER TABLE t ADD tier int NOT NULL DEFAULT 4, DROP gone; UPDATE t SET tier = 5 WHERE id = 1;
 		ALTER TABLE t ADD PRIMARY KEY (id); ALTER TABLE t ALTER n TYPE numeric(4,1) USING n::numeric * id;
 		ALTER TABLE t RENAME TO u; ALTER TABLE u RENAME n TO amount; ALTER TYPE mood ADD VALUE 'ok'`),
 		f.transact("ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'; INSERT INTO u (amount, m) VALUES (7, 'ok'); DELETE FROM u WHERE id = 1"))
-	f.sync()
-	f.restart()
-	f.expect("SELECT * FROM u", "2 4.0 blue 4", "3 7.0 ok 4")
-	f.expect("SELECT amount, m, tier, _yoda_operation FROM u WHERE id = 2 ORDER BY _yoda_seq",
+	f.Sync()
+	f.Restart()
+	f.Expect("SELECT * FROM u", "2 4.0 blue 4", "3 7.0 ok 4")
+	f.Expect("SELECT amount, m, tier, _yoda_operation FROM u WHERE id = 2 ORDER BY _yoda_seq",
 		"2.0 blue NULL I", "2.0 blue NULL D", "2.0 blue 4 I", "4.0 blue 4 U")
-	f.expect("SELECT count(DISTINCT _yoda_from) FROM u", "2")
-	f.must(f.transact("INSERT INTO u (id) VALUES (8); TRUNCATE u; INSERT INTO u (id) VALUES (9); CREATE TABLE v AS SELECT id FROM u"))
-	f.expect("SELECT u.id, v.id FROM u, v", "9 9")
+	f.Expect("SELECT count(DISTINCT _yoda_from) FROM u", "2")
+	f.Must(f.transact("INSERT INTO u (id) VALUES (8); TRUNCATE u; INSERT INTO u (id) VALUES (9); CREATE TABLE v AS SELECT id FROM u"))
+	f.Expect("SELECT u.id, v.id FROM u, v", "9 9")
 }
 
 func TestDeferredKeysShiftAndSwap(t *testing.T) {
 	f := newFileRig(t, "")
-	f.must(f.transact("CREATE TABLE t (id int PRIMARY KEY DEFERRABLE, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')"),
+	f.Must(f.transact("CREATE TABLE t (id int PRIMARY KEY DEFERRABLE, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')"),
 		f.transact("UPDATE t SET id = id + 1"), f.transact("UPDATE t SET id = 6 - id"))
-	f.expect("SELECT * FROM t", "4 a", "3 b", "2 c")
-	f.expect("SELECT v, _yoda_operation FROM t WHERE id = 2 ORDER BY _yoda_seq", "b I", "b D", "a I", "a D", "c I")
+	f.Expect("SELECT * FROM t", "4 a", "3 b", "2 c")
+	f.Expect("SELECT v, _yoda_operation FROM t WHERE id = 2 ORDER BY _yoda_seq", "b I", "b D", "a I", "a D", "c I")
 }
 
 func TestNoReadSeesHalfOfATransfer(t *testing.T) {
 	f := newFileRig(t, "")
-	f.must(f.transact("CREATE TABLE a (n int); CREATE TABLE b (id int PRIMARY KEY, n int); INSERT INTO a VALUES (0); INSERT INTO b VALUES (1, 0)"))
+	f.Must(f.transact("CREATE TABLE a (n int); CREATE TABLE b (id int PRIMARY KEY, n int); INSERT INTO a VALUES (0); INSERT INTO b VALUES (1, 0)"))
 	const writers, transfers = 3, 60
 	var running sync.WaitGroup
 	for range writers {
@@ -102,10 +102,10 @@ func TestNoReadSeesHalfOfATransfer(t *testing.T) {
 		})
 	}
 	for range 10 {
-		f.expect("SELECT a.n + b.n FROM a, b", "0")
+		f.Expect("SELECT a.n + b.n FROM a, b", "0")
 	}
-	f.restart()
+	f.Restart()
 	running.Wait()
-	f.expect("SELECT count(*), count(DISTINCT b.n) FROM a JOIN b ON a._yoda_from = b._yoda_from AND a.n + b.n = 0",
+	f.Expect("SELECT count(*), count(DISTINCT b.n) FROM a JOIN b ON a._yoda_from = b._yoda_from AND a.n + b.n = 0",
 		fmt.Sprint(writers*transfers+1, writers*transfers+1))
 }

@@ -1,4 +1,5 @@
-package cdc
+// Package trigger follows the embedded store by the change log that its triggers write.
+package trigger
 
 import (
 	"context"
@@ -6,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/yoda-proxy/yoda/cdc"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -21,8 +24,8 @@ const (
 	markPatience = time.Second
 )
 
-// SQLiteStore is the embedded store, whose change log is kept by litecapture.
-type SQLiteStore interface {
+// Store is the embedded store, whose change log is kept by litecapture.
+type Store interface {
 	Path() string
 	// Refresh adopts the schema changes of other programs.
 	Refresh(ctx context.Context) error
@@ -34,9 +37,9 @@ type SQLiteStore interface {
 	MarkLoose(ctx context.Context, table pgtypes.OID, columns []int16) error
 }
 
-// sqliteSource follows the change log of the embedded store.
-type sqliteSource struct {
-	store SQLiteStore
+// source follows the change log of the embedded store.
+type source struct {
+	store Store
 	loose *looseColumns
 	// wake asks for the log to be read now. A channel sent to thorough is closed once that is done and copies have begun.
 	wake     chan struct{}
@@ -50,20 +53,20 @@ type sqliteSource struct {
 	fence   *sqlite.Conn
 }
 
-// NewSQLiteSource returns the source of the embedded store's tables.
-func NewSQLiteSource(store SQLiteStore) Source {
-	return &sqliteSource{
+// New returns the source of the embedded store's tables.
+func New(store Store) cdc.Source {
+	return &source{
 		store: store, loose: newLooseColumns(), wake: make(chan struct{}, 1), thorough: make(chan chan struct{}),
 		retries: map[pgtypes.OID]*retry{},
 	}
 }
 
-func (s *sqliteSource) connect() (*sqlite.Conn, error) {
+func (s *source) connect() (*sqlite.Conn, error) {
 	return sqlite.Open(s.store.Path(), sqlite.OpenReadOnly)
 }
 
 // Close frees the connection that fences use.
-func (s *sqliteSource) Close() error {
+func (s *source) Close() error {
 	s.fenceMu.Lock()
 	defer s.fenceMu.Unlock()
 	if s.fence == nil {
@@ -74,7 +77,7 @@ func (s *sqliteSource) Close() error {
 }
 
 // Fence implements Source.
-func (s *sqliteSource) Fence(ctx context.Context, thorough bool) (uint64, error) {
+func (s *source) Fence(ctx context.Context, thorough bool) (uint64, error) {
 	if err := s.store.Refresh(ctx); err != nil {
 		return 0, err
 	}
@@ -86,12 +89,12 @@ func (s *sqliteSource) Fence(ctx context.Context, thorough bool) (uint64, error)
 	}
 	position, err := s.position(ctx)
 	if position > s.read.Load() {
-		signal(s.wake)
+		cdc.Signal(s.wake)
 	}
 	return position, err
 }
 
-func (s *sqliteSource) position(ctx context.Context) (_ uint64, err error) {
+func (s *source) position(ctx context.Context) (_ uint64, err error) {
 	s.fenceMu.Lock()
 	defer s.fenceMu.Unlock()
 	if s.fence == nil {
@@ -103,7 +106,7 @@ func (s *sqliteSource) position(ctx context.Context) (_ uint64, err error) {
 	return uint64(position), err
 }
 
-func (s *sqliteSource) awaitPass(ctx context.Context) error {
+func (s *source) awaitPass(ctx context.Context) error {
 	passed := make(chan struct{})
 	select {
 	case s.thorough <- passed:
@@ -125,27 +128,27 @@ func (s *sqliteSource) awaitPass(ctx context.Context) error {
 }
 
 // Run implements Source.
-func (s *sqliteSource) Run(ctx context.Context, feed *Feed) error {
+func (s *source) Run(ctx context.Context, feed *cdc.Feed) error {
 	ctx, cancel := context.WithCancelCause(ctx)
-	run := &sqliteRun{sqliteSource: s, feed: feed, copied: make(chan copyResult)}
-	run.helpers.Go(func() { cancel(s.keepHouse(ctx, feed)) })
-	cancel(run.follow(ctx))
-	run.helpers.Wait()
-	if run.conn != nil {
-		return errors.Join(context.Cause(ctx), run.conn.Close())
+	r := &run{source: s, feed: feed, copied: make(chan copyResult)}
+	r.helpers.Go(func() { cancel(s.keepHouse(ctx, feed)) })
+	cancel(r.follow(ctx))
+	r.helpers.Wait()
+	if r.conn != nil {
+		return errors.Join(context.Cause(ctx), r.conn.Close())
 	}
 	return context.Cause(ctx)
 }
 
 // keepHouse does what needs the write lock, for which reading the log must never wait.
-func (s *sqliteSource) keepHouse(ctx context.Context, feed *Feed) error {
+func (s *source) keepHouse(ctx context.Context, feed *cdc.Feed) error {
 	for {
-		var durable Position
+		var durable cdc.Position
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-s.loose.found:
-		case durable = <-feed.durablePositions():
+		case durable = <-feed.DurablePositions():
 		}
 		err := s.loose.mark(ctx, s.store)
 		for more := durable.Offset > 0; more && err == nil; {
@@ -155,7 +158,7 @@ func (s *sqliteSource) keepHouse(ctx context.Context, feed *Feed) error {
 			})
 		}
 		if err != nil && ctx.Err() == nil {
-			feed.stream.pipeline.options.Logger.Warn("the change log could not be pruned for now", "error", err)
+			feed.Logger().Warn("the change log could not be pruned for now", "error", err)
 		}
 		// Each pruning is a commit, so strong reads must not cause one each.
 		select {

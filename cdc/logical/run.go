@@ -1,4 +1,4 @@
-package cdc
+package logical
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/yoda-proxy/yoda/cdc"
 
 	"github.com/jackc/pglogrepl"
 	"golang.org/x/sync/semaphore"
@@ -16,13 +18,13 @@ import (
 	"github.com/yoda-proxy/yoda/olap"
 )
 
-// logicalRun is one connection's worth of capture. One goroutine reads the stream and, between its transactions,
+// run is one connection's worth of capture. One goroutine reads the stream and, between its transactions,
 // makes the mirror's tables follow the sightings of the source's catalog that the stream has reached.
-type logicalRun struct {
-	*LogicalSource
+type run struct {
+	*Source
 	ctx         context.Context
 	cancel      context.CancelFunc
-	feed        *Feed
+	feed        *cdc.Feed
 	stream      *pglogical.Stream
 	publication pgtypes.OID
 	workers     sync.WaitGroup
@@ -50,18 +52,18 @@ type logicalRun struct {
 }
 
 // start opens a stream that continues the mirror, or else one from which all tables are copied again.
-func (l *LogicalSource) start(ctx context.Context, feed *Feed) (_ *logicalRun, err error) {
-	if err := l.checkServer(ctx); err != nil {
+func (s *Source) start(ctx context.Context, feed *cdc.Feed) (_ *run, err error) {
+	if err := s.checkServer(ctx); err != nil {
 		return nil, err
 	}
-	stream, err := pglogical.Connect(ctx, l.options)
+	stream, err := pglogical.Connect(ctx, s.options)
 	if err != nil {
 		return nil, err
 	}
-	r := &logicalRun{
-		LogicalSource: l, feed: feed, stream: stream, reshaped: map[pgtypes.OID]uint32{}, bindings: map[uint32]*binding{},
+	r := &run{
+		Source: s, feed: feed, stream: stream, reshaped: map[pgtypes.OID]uint32{}, bindings: map[uint32]*binding{},
 		repairs: map[pgtypes.OID]bool{}, copying: map[pgtypes.OID]bool{},
-		turns: semaphore.NewWeighted(maxLogicalCopies), copied: make(chan copyOutcome, maxLogicalCopies),
+		turns: semaphore.NewWeighted(maxCopies), copied: make(chan copyOutcome, maxCopies),
 	}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	if err := r.open(); err != nil {
@@ -71,7 +73,7 @@ func (l *LogicalSource) start(ctx context.Context, feed *Feed) (_ *logicalRun, e
 	return r, nil
 }
 
-func (r *logicalRun) open() error {
+func (r *run) open() error {
 	r.publisher.Enable()
 	seen, err := r.watcher.Refresh(r.ctx)
 	if err != nil {
@@ -102,7 +104,7 @@ func (r *logicalRun) open() error {
 }
 
 // restart is given a sighting from before the new slot was made.
-func (r *logicalRun) restart(seen *postgres.Sighting, reason string) error {
+func (r *run) restart(seen *postgres.Sighting, reason string) error {
 	clear(r.history)
 	var defs []olap.Definition
 	for _, plan := range r.publisher.Plans(seen.Survey) {
@@ -111,23 +113,23 @@ func (r *logicalRun) restart(seen *postgres.Sighting, reason string) error {
 			r.historyOf(plan.Relation.OID).published(plan.Routes(), pglogical.NoWriters())
 		}
 	}
-	return errors.Join(r.feed.Begin(Transaction{Time: seen.Moment.Time}), r.feed.Restart(defs, reason), r.feed.Commit(r.position()))
+	return errors.Join(r.feed.Begin(cdc.Transaction{Time: seen.Moment.Time}), r.feed.Restart(defs, reason), r.feed.Commit(r.position()))
 }
 
-func (r *logicalRun) close() {
+func (r *run) close() {
 	r.live.Store(nil)
 	r.cancel()
 	r.workers.Wait()
 	r.stream.Close()
 }
 
-func (r *logicalRun) position() Position {
+func (r *run) position() cdc.Position {
 	at := r.stream.Checkpoint()
-	return Position{Offset: at.LSN, Detail: at.Proof()}
+	return cdc.Position{Offset: at.LSN, Detail: at.Proof()}
 }
 
 // follow delivers the stream until something fails.
-func (r *logicalRun) follow() error {
+func (r *run) follow() error {
 	r.options.Logger.Info("following the source", "source", r.options.Source.String(), "slot", r.options.Name)
 	r.workers.Go(r.acknowledge)
 	for {
@@ -142,18 +144,18 @@ func (r *logicalRun) follow() error {
 	}
 }
 
-func (r *logicalRun) acknowledge() {
+func (r *run) acknowledge() {
 	for {
 		select {
 		case <-r.ctx.Done():
 			return
-		case position := <-r.feed.durablePositions():
+		case position := <-r.feed.DurablePositions():
 			r.stream.Acknowledge(position.Offset)
 		}
 	}
 }
 
-func (r *logicalRun) deliver(message pglogrepl.Message) error {
+func (r *run) deliver(message pglogrepl.Message) error {
 	if event, relation, isRow := pglogical.EventOf(message); isRow {
 		return r.deliverRow(relation, event)
 	}
@@ -161,7 +163,7 @@ func (r *logicalRun) deliver(message pglogrepl.Message) error {
 	switch m := message.(type) {
 	case *pglogrepl.BeginMessage:
 		r.xid, r.lookups, r.unseen = m.Xid, 0, append(r.unseen, m.Xid)
-		return r.feed.Begin(Transaction{Time: m.CommitTime, Offset: uint64(m.FinalLSN), ID: uint64(m.Xid)})
+		return r.feed.Begin(cdc.Transaction{Time: m.CommitTime, Offset: uint64(m.FinalLSN), ID: uint64(m.Xid)})
 	case *pglogrepl.TruncateMessage:
 		return r.deliverTruncation(m.RelationIDs)
 	case *pglogrepl.CommitMessage:
@@ -180,7 +182,7 @@ func (r *logicalRun) deliver(message pglogrepl.Message) error {
 }
 
 // lookAround does, between transactions, what does not come from the stream.
-func (r *logicalRun) lookAround() error {
+func (r *run) lookAround() error {
 	if err := r.collectCopies(); err != nil {
 		return err
 	}
@@ -203,13 +205,13 @@ func (r *logicalRun) lookAround() error {
 			return err
 		}
 	}
-	r.feed.stream.update(func() { r.settled = seen.Serial })
+	r.feed.Announce(func() { r.settled = seen.Serial })
 	return nil
 }
 
 // reachSighting moves on to the latest sighting that the stream has got to. An earlier one stays awaited,
 // so that a stream that is always a little behind still gets to some.
-func (r *logicalRun) reachSighting() (moved bool) {
+func (r *run) reachSighting() (moved bool) {
 	latest, at := r.watcher.Latest(), r.stream.Checkpoint().LSN
 	switch {
 	case latest == r.reached:

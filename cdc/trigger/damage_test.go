@@ -1,4 +1,4 @@
-package cdc
+package trigger
 
 import (
 	"context"
@@ -15,30 +15,30 @@ import (
 // spoil overwrites a few bytes of a file, at a fraction of its length.
 func (f *fileRig) spoil(path string, fraction float64) {
 	data, err := os.ReadFile(path)
-	f.must(err)
+	f.Must(err)
 	copy(data[int(float64(len(data))*fraction):], "damage")
-	f.must(os.WriteFile(path, data, 0o600))
+	f.Must(os.WriteFile(path, data, 0o600))
 }
 
 func (f *fileRig) expectSetAside(suffix string) {
-	f.t.Helper()
-	if aside, _ := filepath.Glob(f.options.Path + ".damaged-*Z" + suffix); len(aside) != 1 {
-		f.t.Fatalf("set aside: %q", aside)
+	f.T.Helper()
+	if aside, _ := filepath.Glob(f.Options.Path + ".damaged-*Z" + suffix); len(aside) != 1 {
+		f.T.Fatalf("set aside: %q", aside)
 	}
 }
 
 func TestAMirrorThatCannotBeOpenedIsSetAside(t *testing.T) {
 	for name, damage := range map[string]func(*fileRig){
-		"header":    func(f *fileRig) { f.spoil(f.options.Path, 0) },
-		"empty":     func(f *fileRig) { f.must(os.Truncate(f.options.Path, 0)) },
-		"cut short": func(f *fileRig) { f.must(os.Truncate(f.options.Path, 20_000)) },
+		"header":    func(f *fileRig) { f.spoil(f.Options.Path, 0) },
+		"empty":     func(f *fileRig) { f.Must(os.Truncate(f.Options.Path, 0)) },
+		"cut short": func(f *fileRig) { f.Must(os.Truncate(f.Options.Path, 20_000)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFileRig(t, users)
-			identity := f.mirror.Identity()
+			identity := f.Mirror.Identity()
 			f.offline(func() { damage(f) })
-			f.expect("SELECT * FROM u", "1 k")
-			if f.expectSetAside(""); f.mirror.Identity() == identity {
+			f.Expect("SELECT * FROM u", "1 k")
+			if f.expectSetAside(""); f.Mirror.Identity() == identity {
 				t.Error("the new mirror passes for the old one")
 			}
 		})
@@ -48,14 +48,14 @@ func TestAMirrorThatCannotBeOpenedIsSetAside(t *testing.T) {
 func TestADamagedLogCostsOnlyWhatItHeld(t *testing.T) {
 	f := newFileRig(t, users)
 	f.write("UPDATE u SET e = 'm'")
-	f.sync()
+	f.Sync()
 	f.offline(func() {})
 	for _, e := range []string{"n", "o", "p"} {
 		f.write("UPDATE u SET e = '" + e + "'")
-		f.sync()
+		f.Sync()
 	}
 	f.awaitPruning()
-	path := f.options.Path
+	path := f.Options.Path
 	f.copyFile(path, path+".saved")
 	f.copyFile(path+".wal", path+".saved-wal")
 	f.offline(func() {
@@ -63,25 +63,25 @@ func TestADamagedLogCostsOnlyWhatItHeld(t *testing.T) {
 		f.copyFile(path+".saved-wal", path+".wal")
 		f.spoil(path+".wal", 0.1)
 	})
-	f.expect(userVersions, "1 k I", "1 m U", "1 p U")
+	f.Expect(userVersions, "1 k I", "1 m U", "1 p U")
 }
 
 func TestDamageThatAQueryMeetsIsSetAsideWhileServing(t *testing.T) {
 	f := newFileRig(t, `CREATE TABLE big (id INTEGER PRIMARY KEY, v TEXT);
 		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30000) INSERT INTO big SELECT i, hex(randomblob(60)) FROM n`)
-	f.offline(func() { f.spoil(f.options.Path, 0.5) })
-	held, err := f.mirror.Snapshot(t.Context())
-	f.must(err)
+	f.offline(func() { f.spoil(f.Options.Path, 0.5) })
+	held, err := f.Mirror.Snapshot(t.Context())
+	f.Must(err)
 	defer held.Close()
 	const report = "SELECT count(DISTINCT v) FROM big"
-	if _, err := f.query(report); !pgerr.Is(err, codes.DataCorrupted) {
+	if _, err := f.Query(report); !pgerr.Is(err, codes.DataCorrupted) {
 		t.Fatalf("reading the damaged block: %v", err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	for f.pipeline.Sync(ctx) != nil && ctx.Err() == nil {
+	for f.Pipeline.Sync(ctx) != nil && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
-	f.expect(report, "30000")
+	f.Expect(report, "30000")
 	f.expectSetAside("")
 }

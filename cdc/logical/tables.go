@@ -1,8 +1,10 @@
-package cdc
+package logical
 
 import (
 	"errors"
 	"time"
+
+	"github.com/yoda-proxy/yoda/cdc"
 
 	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
@@ -15,7 +17,7 @@ const reviewInterval = time.Second
 
 // review makes the mirror's tables those of a sighting, in one transaction, and starts the copies that they need.
 // It is not whole if the stream has already shown a later definition of some table.
-func (r *logicalRun) review(seen *postgres.Sighting, insist bool) (whole bool, err error) {
+func (r *run) review(seen *postgres.Sighting, insist bool) (whole bool, err error) {
 	for oid, xid := range r.reshaped {
 		if seen.Moment.Includes(xid) {
 			delete(r.reshaped, oid)
@@ -25,7 +27,7 @@ func (r *logicalRun) review(seen *postgres.Sighting, insist bool) (whole bool, e
 	for _, plan := range r.publisher.Plans(seen.Survey) {
 		plans[plan.Relation.OID] = plan
 	}
-	err = r.feed.Begin(Transaction{Time: seen.Moment.Time})
+	err = r.feed.Begin(cdc.Transaction{Time: seen.Moment.Time})
 	// Dropped tables go first, so that a new one can continue the history of its namesake.
 	for _, t := range r.feed.Tables() {
 		if oid := t.Relation.OID; plans[oid] == nil && !r.isAhead(oid) {
@@ -59,13 +61,13 @@ func (r *logicalRun) review(seen *postgres.Sighting, insist bool) (whole bool, e
 	return len(r.reshaped) == 0, err
 }
 
-func (r *logicalRun) isAhead(oid pgtypes.OID) bool {
+func (r *run) isAhead(oid pgtypes.OID) bool {
 	_, ahead := r.reshaped[oid]
 	return ahead
 }
 
 // release stops following a table that has no plan. What the source still has of it is now, or nil.
-func (r *logicalRun) release(oid pgtypes.OID, now *postgres.Relation) error {
+func (r *run) release(oid pgtypes.OID, now *postgres.Relation) error {
 	switch {
 	case now == nil:
 		if !r.copying[oid] {
@@ -78,9 +80,9 @@ func (r *logicalRun) release(oid pgtypes.OID, now *postgres.Relation) error {
 	return r.feed.Fail(oid, "the configuration does not select it")
 }
 
-func (r *logicalRun) followPlan(plan *pglogical.Plan, insist bool) error {
+func (r *run) followPlan(plan *pglogical.Plan, insist bool) error {
 	oid := plan.Relation.OID
-	held, known := r.feed.statusOf(oid)
+	held, known := r.feed.Table(oid)
 	why := ""
 	switch {
 	case plan.Reason != "":
@@ -102,17 +104,3 @@ func (r *logicalRun) followPlan(plan *pglogical.Plan, insist bool) error {
 	}
 	return r.feed.Declare(plan.Definition)
 }
-
-// statusOf is Tables for one table.
-func (f *Feed) statusOf(oid pgtypes.OID) (status TableStatus, known bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	t := f.tables[oid]
-	if t == nil {
-		return status, false
-	}
-	return f.status(t), true
-}
-
-// takesChanges reports whether the feed does anything with the table's events.
-func (t TableStatus) takesChanges() bool { return t.State != olap.Unmirrored && !t.NeedsCopy }

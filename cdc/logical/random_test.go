@@ -1,4 +1,4 @@
-package cdc
+package logical
 
 import (
 	"flag"
@@ -35,7 +35,7 @@ func randomStatement(random *rand.Rand) string {
 	return sql
 }
 
-func TestLogicalRandomSchemaChanges(t *testing.T) {
+func TestRandomSchemaChanges(t *testing.T) {
 	for seed := range *logicalSeeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			p := newPGRig(t, `CREATE TYPE mood AS ENUM ('m0', 'm1', 'm2', 'm3', 'm4'); CREATE TABLE t (id int PRIMARY KEY, m mood, a int);
@@ -45,7 +45,7 @@ func TestLogicalRandomSchemaChanges(t *testing.T) {
 			for range 8 {
 				stopped := random.IntN(4) == 0
 				if stopped {
-					p.close()
+					p.Close()
 				}
 				for range 1 + random.IntN(40) {
 					sql := randomStatement(random)
@@ -58,10 +58,10 @@ func TestLogicalRandomSchemaChanges(t *testing.T) {
 					}
 				}
 				if stopped {
-					p.start()
+					p.Open()
 				}
 				p.agree("t", "p", "bag")
-				p.expect("SELECT count(*) FROM (SELECT id FROM t WHERE _yoda_valid_to IS NULL GROUP BY id HAVING count(*) > 1) twice", "0")
+				p.Expect("SELECT count(*) FROM (SELECT id FROM t WHERE _yoda_valid_to IS NULL GROUP BY id HAVING count(*) > 1) twice", "0")
 			}
 		})
 	}

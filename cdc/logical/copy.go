@@ -1,4 +1,4 @@
-package cdc
+package logical
 
 import (
 	"context"
@@ -6,13 +6,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/yoda-proxy/yoda/cdc"
+
 	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
 )
 
 const (
-	maxLogicalCopies = 3
+	maxCopies        = 3
 	progressInterval = 5 * time.Second
 	// A copy waits this long for open transactions, and less when it has been put off before.
 	copyPatience, recopyPatience = time.Second, 50 * time.Millisecond
@@ -33,11 +35,11 @@ type copyHistory struct {
 	putOff bool
 }
 
-func (l *LogicalSource) historyOf(oid pgtypes.OID) *copyHistory {
-	if l.history[oid] == nil {
-		l.history[oid] = &copyHistory{}
+func (s *Source) historyOf(oid pgtypes.OID) *copyHistory {
+	if s.history[oid] == nil {
+		s.history[oid] = &copyHistory{}
 	}
-	return l.history[oid]
+	return s.history[oid]
 }
 
 // published keeps the writers that are already known for the same routes.
@@ -64,30 +66,30 @@ type copyOutcome struct {
 }
 
 // startCopies begins every repair at once, so that the table's changes are kept while it waits for its turn.
-func (r *logicalRun) startCopies(plans map[pgtypes.OID]*pglogical.Plan) error {
+func (r *run) startCopies(plans map[pgtypes.OID]*pglogical.Plan) error {
 	defer clear(r.repairs)
 	for _, t := range r.feed.Tables() {
 		oid := t.Relation.OID
-		if !t.NeedsCopy && !t.NeedsAudit || plans[oid] == nil || r.copying[oid] || r.isAhead(oid) || len(r.copying) >= maxLogicalCopies && !r.repairs[oid] {
+		if !t.NeedsCopy && !t.NeedsAudit || plans[oid] == nil || r.copying[oid] || r.isAhead(oid) || len(r.copying) >= maxCopies && !r.repairs[oid] {
 			continue
 		}
-		if err := r.startCopy(plans[oid], t); err != nil && !errors.Is(err, errCopyCancelled) {
+		if err := r.startCopy(plans[oid], t); err != nil && !errors.Is(err, cdc.ErrCopyCancelled) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *logicalRun) startCopy(plan *pglogical.Plan, status TableStatus) error {
+func (r *run) startCopy(plan *pglogical.Plan, status cdc.TableStatus) error {
 	oid, reason := plan.Relation.OID, status.Reason
 	if status.NeedsAudit {
 		reason = "it is being verified"
 	}
-	c, err := r.feed.beginReading(status, reason)
+	c, err := r.feed.BeginReading(status, reason)
 	if err != nil {
 		return err
 	}
-	c.repairs, r.copying[oid] = r.repairs[oid], true
+	c.Repairs, r.copying[oid] = r.repairs[oid], true
 	history := r.historyOf(oid)
 	history.published(plan.Routes(), &pglogical.Writers{})
 	after := pglogical.Barriers{Writers: history.writers, Delivered: slices.Clone(r.unseen), Patience: copyPatience}
@@ -96,12 +98,12 @@ func (r *logicalRun) startCopy(plan *pglogical.Plan, status TableStatus) error {
 	}
 	history.begin(plan.Fingerprint)
 	r.workers.Go(func() {
-		err := guard(func() error { return r.load(c, plan, reason, after) })
+		err := cdc.Guard(func() error { return r.load(c, plan, reason, after) })
 		if errors.Is(err, pglogical.ErrChanged) {
 			_, _ = r.watcher.Refresh(r.ctx) // The next try fails as this one did if the look does.
 		}
-		if c.audit != nil {
-			c.abandon(err)
+		if c.IsAudit() {
+			c.Abandon(err)
 			err = nil // Whoever asked for the audit hears of it.
 		}
 		select {
@@ -114,17 +116,17 @@ func (r *logicalRun) startCopy(plan *pglogical.Plan, status TableStatus) error {
 }
 
 // load runs beside the stream's goroutine.
-func (r *logicalRun) load(c *tableCopy, plan *pglogical.Plan, reason string, after pglogical.Barriers) error {
+func (r *run) load(c *cdc.Copy, plan *pglogical.Plan, reason string, after pglogical.Barriers) error {
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
-	defer context.AfterFunc(c.ended, cancel)()
+	defer context.AfterFunc(c.Ended(), cancel)()
 	if err := r.turns.Acquire(ctx, 1); err != nil {
-		return errors.Join(err, context.Cause(c.ended))
+		return errors.Join(err, context.Cause(c.Ended()))
 	}
 	defer r.turns.Release(1)
 	reading, err := pglogical.Read(ctx, r.options.Source, plan, after)
 	if err != nil {
-		return errors.Join(err, context.Cause(c.ended))
+		return errors.Join(err, context.Cause(c.Ended()))
 	}
 	r.stream.Reach(reading.LSN)
 
@@ -135,20 +137,20 @@ func (r *logicalRun) load(c *tableCopy, plan *pglogical.Plan, reason string, aft
 			case <-ctx.Done():
 				return
 			case <-time.After(progressInterval):
-				logger.Info("copying a table", "rows", c.rows.Load(), "estimate", reading.Estimate, "reason", reason)
+				logger.Info("copying a table", "rows", c.Rows(), "estimate", reading.Estimate, "reason", reason)
 			}
 		}
 	})
-	includes := func(tx Transaction) bool { return reading.Includes(uint32(tx.ID)) }
-	if err := c.load(r.ctx, copySnapshot{Time: reading.Time, Offset: reading.LSN, Includes: includes}, reading.Parts...); err != nil {
+	includes := func(tx cdc.Transaction) bool { return reading.Includes(uint32(tx.ID)) }
+	if err := c.Load(r.ctx, cdc.Snapshot{Time: reading.Time, Offset: reading.LSN, Includes: includes}, reading.Parts...); err != nil {
 		return err
 	}
-	logger.Info("copied a table", "rows", c.rows.Load(), "took", time.Since(start).Round(time.Millisecond), "reason", reason)
+	logger.Info("copied a table", "rows", c.Rows(), "took", time.Since(start).Round(time.Millisecond), "reason", reason)
 	return nil
 }
 
 // collectCopies deals with the copies that have ended.
-func (r *logicalRun) collectCopies() error {
+func (r *run) collectCopies() error {
 	for len(r.copied) > 0 {
 		outcome := <-r.copied
 		oid, failure := outcome.oid, outcome.err
@@ -156,10 +158,10 @@ func (r *logicalRun) collectCopies() error {
 		r.followed = nil
 		history := r.historyOf(oid)
 		history.next = time.Now().Add(history.pause)
-		t, known := r.feed.statusOf(oid)
+		t, known := r.feed.Table(oid)
 		var err error
 		switch {
-		case failure == nil || !known || t.State != olap.Copying || errors.Is(failure, errCopyCancelled):
+		case failure == nil || !known || t.State != olap.Copying || errors.Is(failure, cdc.ErrCopyCancelled):
 		case errors.Is(failure, pglogical.ErrChanged):
 			err = r.feed.Invalidate(oid, t.Reason)
 		case errors.Is(failure, pglogical.ErrBusy):

@@ -1,10 +1,12 @@
-package cdc
+package logical
 
 import (
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/yoda-proxy/yoda/cdc"
 
 	"github.com/jackc/pglogrepl"
 
@@ -29,7 +31,7 @@ type binding struct {
 	decoder *pglogical.Decoder
 }
 
-func (r *logicalRun) bind(relation uint32) (*binding, error) {
+func (r *run) bind(relation uint32) (*binding, error) {
 	sent := r.stream.Relation(relation)
 	if sent == nil {
 		return nil, fmt.Errorf("the source sent a change to relation %d without describing it", relation)
@@ -51,8 +53,8 @@ func (r *logicalRun) bind(relation uint32) (*binding, error) {
 }
 
 // tableOf finds the table that a relation is, or is a partition of, if that takes changes.
-func (r *logicalRun) tableOf(relation pgtypes.OID) (t TableStatus, wanted bool, err error) {
-	t, known := r.feed.statusOf(relation)
+func (r *run) tableOf(relation pgtypes.OID) (t cdc.TableStatus, wanted bool, err error) {
+	t, known := r.feed.Table(relation)
 	survey := r.watcher.Latest().Survey
 	if !known && survey.Relations[relation] == nil {
 		if survey, err = r.freshSurvey(); err != nil {
@@ -60,19 +62,19 @@ func (r *logicalRun) tableOf(relation pgtypes.OID) (t TableStatus, wanted bool, 
 		}
 	}
 	if now := survey.Relations[relation]; now != nil && now.Parent != 0 {
-		t, known = r.feed.statusOf(survey.Root(now).OID)
+		t, known = r.feed.Table(survey.Root(now).OID)
 	} else if !known {
 		// It may be a partition that has been detached or dropped since.
 		tables := r.feed.Tables()
-		if at := slices.IndexFunc(tables, func(t TableStatus) bool { return pglogical.ParseShape(t.Shape).HasLeaf(relation) }); at >= 0 {
+		if at := slices.IndexFunc(tables, func(t cdc.TableStatus) bool { return pglogical.ParseShape(t.Shape).HasLeaf(relation) }); at >= 0 {
 			t, known = tables[at], true
 		}
 	}
-	return t, known && t.takesChanges(), nil
+	return t, known && t.TakesChanges(), nil
 }
 
 // freshSurvey tries for one that sees the current transaction, which reaches the stream a little before other sessions.
-func (r *logicalRun) freshSurvey() (*postgres.Survey, error) {
+func (r *run) freshSurvey() (*postgres.Survey, error) {
 	seen := r.watcher.Latest()
 	for deadline := time.Now().Add(visibilityPatience); !seen.Moment.Includes(r.xid) && time.Now().Before(deadline); {
 		var err error
@@ -84,7 +86,7 @@ func (r *logicalRun) freshSurvey() (*postgres.Survey, error) {
 }
 
 // decoderFor follows the schema change that the events show, if any. It returns nil if the table needs a copy instead.
-func (r *logicalRun) decoderFor(sent *pglogrepl.RelationMessage, def olap.Definition) (*pglogical.Decoder, error) {
+func (r *run) decoderFor(sent *pglogrepl.RelationMessage, def olap.Definition) (*pglogical.Decoder, error) {
 	oid, leaf := def.Relation.OID, pgtypes.OID(sent.RelationID)
 	if shape := pglogical.ParseShape(def.Shape); leaf != oid && !shape.HasLeaf(leaf) {
 		shape.AddLeaf(leaf)
@@ -114,26 +116,26 @@ func (r *logicalRun) decoderFor(sent *pglogrepl.RelationMessage, def olap.Defini
 }
 
 // redefine changes a table's definition in the midst of the stream, ahead of the sightings.
-func (r *logicalRun) redefine(def olap.Definition) error {
+func (r *run) redefine(def olap.Definition) error {
 	r.getAhead(def.Relation.OID)
 	return r.feed.Declare(def)
 }
 
-func (r *logicalRun) invalidate(oid pgtypes.OID, reason string) error {
+func (r *run) invalidate(oid pgtypes.OID, reason string) error {
 	r.getAhead(oid)
-	if t, known := r.feed.statusOf(oid); !known || !t.takesChanges() {
+	if t, known := r.feed.Table(oid); !known || !t.TakesChanges() {
 		return nil
 	}
 	return r.feed.Invalidate(oid, reason)
 }
 
-func (r *logicalRun) getAhead(oid pgtypes.OID) {
+func (r *run) getAhead(oid pgtypes.OID) {
 	clear(r.bindings)
 	r.reshaped[oid], r.followed = r.xid, nil
 	r.watcher.Nudge()
 }
 
-func (r *logicalRun) deliverRow(relation uint32, event pglogical.Event) error {
+func (r *run) deliverRow(relation uint32, event pglogical.Event) error {
 	b, err := r.bind(relation)
 	if err != nil || b.decoder == nil {
 		return err
@@ -159,7 +161,7 @@ func (r *logicalRun) deliverRow(relation uint32, event pglogical.Event) error {
 }
 
 // relabel binds a relation again after a value could not be read, since that may be an enum's new label.
-func (r *logicalRun) relabel(b *binding) (*binding, error) {
+func (r *run) relabel(b *binding) (*binding, error) {
 	if err := r.generate(); err != nil {
 		return nil, err
 	}
@@ -167,7 +169,7 @@ func (r *logicalRun) relabel(b *binding) (*binding, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, _ := r.feed.statusOf(b.oid)
+	t, _ := r.feed.Table(b.oid)
 	if err := r.redefine(pglogical.WithLabels(t.Definition, survey)); err != nil {
 		return nil, err
 	}
@@ -175,13 +177,13 @@ func (r *logicalRun) relabel(b *binding) (*binding, error) {
 }
 
 // queue holds a change back until its generated columns have been computed.
-func (r *logicalRun) queue(b *binding, event pglogical.Event, change temporal.Change) (err error) {
+func (r *run) queue(b *binding, event pglogical.Event, change temporal.Change) (err error) {
 	generator := b.decoder.Generator
 	var previous []pgtypes.Value
 	if generator.NeedsPrevious(event) && r.lookups < maxLookups {
 		r.lookups++
 		if err = r.generate(); err == nil {
-			previous, err = r.feed.previousRow(b.oid, change)
+			previous, err = r.feed.PreviousRow(b.oid, change)
 		}
 		if err != nil {
 			return err
@@ -199,7 +201,7 @@ func (r *logicalRun) queue(b *binding, event pglogical.Event, change temporal.Ch
 }
 
 // generate delivers the changes that queue held back.
-func (r *logicalRun) generate() error {
+func (r *run) generate() error {
 	b := r.generating
 	if b == nil {
 		return nil
@@ -217,31 +219,7 @@ func (r *logicalRun) generate() error {
 	return err
 }
 
-// previousRow reads from the mirror the row that an update replaces. It returns nil while the table is being copied.
-func (f *Feed) previousRow(oid pgtypes.OID, update temporal.Change) (row []pgtypes.Value, err error) {
-	key := update.Old
-	if key == nil {
-		key = update.New
-	}
-	err = f.within(func() error {
-		t := f.tables[oid]
-		excluded := func(position int) bool { return t.Excludes(t.Relation.Columns[position].Num) }
-		if t == nil || t.State != olap.Ready || slices.ContainsFunc(update.Unchanged, excluded) {
-			return nil
-		}
-		if err := f.merge(t); err != nil {
-			return err
-		}
-		held, err := f.writer.Latest(f.ctx, t.Table, [][]pgtypes.Value{key})
-		if err == nil && held[0] != nil {
-			row = held[0].Row
-		}
-		return blame(t, err)
-	})
-	return row, err
-}
-
-func (r *logicalRun) deliverTruncation(relations []uint32) error {
+func (r *run) deliverTruncation(relations []uint32) error {
 	if err := r.generate(); err != nil {
 		return err
 	}

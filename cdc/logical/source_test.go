@@ -1,4 +1,4 @@
-package cdc
+package logical
 
 import (
 	"fmt"
@@ -18,7 +18,7 @@ import (
 	"github.com/yoda-proxy/yoda/olap"
 )
 
-func TestLogicalLeavesUnfitTablesAlone(t *testing.T) {
+func TestLeavesUnfitTablesAlone(t *testing.T) {
 	p := prepareRig(t, pgtest.Shared(t), keyed+`CREATE ROLE capture LOGIN REPLICATION; CREATE TABLE nokey (a int); INSERT INTO nokey VALUES (1);
 		CREATE TABLE late (a int PRIMARY KEY DEFERRABLE); INSERT INTO late VALUES (1); CREATE UNLOGGED TABLE fleeting (a int PRIMARY KEY);
 		CREATE TABLE parent (a int PRIMARY KEY); CREATE TABLE child (PRIMARY KEY (a)) INHERITS (parent);
@@ -30,7 +30,7 @@ func TestLogicalLeavesUnfitTablesAlone(t *testing.T) {
 	}
 	p.loginAs("capture")
 	p.capture.Selection.Exclude = []string{"skip_*"}
-	p.start()
+	p.Open()
 	p.expectRefusal("GRANT CREATE ON DATABASE")
 	p.exec("GRANT CREATE ON DATABASE " + p.capture.Source.Config().Database + " TO capture")
 	p.agree("t", "child")
@@ -54,35 +54,35 @@ func TestLogicalLeavesUnfitTablesAlone(t *testing.T) {
 }
 
 func (p *pgRig) expectRefusal(advice string) {
-	p.t.Helper()
-	if err := p.pipeline.Sync(p.t.Context()); err == nil || !strings.Contains(err.Error(), advice) {
-		p.t.Fatalf("got %v, want advice to %s", err, advice)
+	p.T.Helper()
+	if err := p.Pipeline.Sync(p.T.Context()); err == nil || !strings.Contains(err.Error(), advice) {
+		p.T.Fatalf("got %v, want advice to %s", err, advice)
 	}
 }
 
-func TestLogicalUsesADBAsPublication(t *testing.T) {
+func TestUsesADBAsPublication(t *testing.T) {
 	p := prepareRig(t, pgtest.Shared(t), keyed+`CREATE ROLE reader LOGIN; CREATE TABLE some_rows (a int PRIMARY KEY); CREATE TABLE left_out (a int PRIMARY KEY);
 		CREATE TABLE parts (a int PRIMARY KEY, big text, b int) PARTITION BY HASH (a);
 		CREATE TABLE part PARTITION OF parts FOR VALUES WITH (MODULUS 1, REMAINDER 0); GRANT SELECT ON t, some_rows, left_out, parts TO reader`)
 	p.loginAs("reader")
 	p.capture.Publication = "The DBA's"
 	p.capture.Selection = pglogical.Selection{Include: []string{"public.*"}, Listed: []pglogical.Listed{{Name: "parts", Columns: []string{"b"}}}}
-	p.start()
+	p.Open()
 	p.expectRefusal("ALTER ROLE reader REPLICATION")
 	p.exec("ALTER ROLE reader REPLICATION")
 	p.expectRefusal("has no publication")
 	p.exec(`CREATE PUBLICATION "The DBA's" FOR TABLE t, parts, some_rows WHERE (a > 0) WITH (publish_via_partition_root)`)
-	p.sync()
+	p.Sync()
 	p.exec("INSERT INTO parts VALUES (1, 'x', 2); DELETE FROM t WHERE id = 1")
 	p.agree("t")
-	p.expect("SELECT * FROM parts", "1 2")
+	p.Expect("SELECT * FROM parts", "1 2")
 	p.expectState("some_rows", olap.Unmirrored, "row filter")
 	p.expectState("left_out", olap.Unmirrored, "does not include it")
 	p.exec("TRUNCATE part", `ALTER PUBLICATION "The DBA's" DROP TABLE t; DELETE FROM t; ALTER PUBLICATION "The DBA's" ADD TABLE t`)
 	p.agree("t", "parts")
 
-	p.close()
-	p.must(pglogical.Detach(t.Context(), p.capture.Source, p.capture.Name))
+	p.Close()
+	p.Must(pglogical.Detach(t.Context(), p.capture.Source, p.capture.Name))
 	if left := p.exec("SELECT pubname FROM pg_publication UNION ALL SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"); len(left) != 1 {
 		t.Errorf("detaching left %v", left)
 	}
@@ -90,15 +90,15 @@ func TestLogicalUsesADBAsPublication(t *testing.T) {
 
 // relay runs a statement as the relay would for a client.
 func (p *pgRig) relay(client *pgconn.PgConn, role, statement string) (done func()) {
-	p.t.Helper()
+	p.T.Helper()
 	parsed, err := parse.One(statement)
-	p.must(err)
-	sql, done := p.logical.BeforeDDL(p.t.Context(), []*pg_query.Node{parsed.Node}, []string{"public"}, role)
-	pgtest.Exec(p.t, client, sql+";"+statement)
+	p.Must(err)
+	sql, done := p.logical.BeforeDDL(p.T.Context(), []*pg_query.Node{parsed.Node}, []string{"public"}, role)
+	pgtest.Exec(p.T, client, sql+";"+statement)
 	return done
 }
 
-func TestLogicalUnpublishesBeforeDDL(t *testing.T) {
+func TestUnpublishesBeforeDDL(t *testing.T) {
 	p := newPGRig(t, keyed+`CREATE ROLE app LOGIN; CREATE TABLE u (id int NOT NULL); INSERT INTO u VALUES (1); CREATE UNIQUE INDEX u_id ON u (id);
 		ALTER TABLE u REPLICA IDENTITY USING INDEX u_id; ALTER TABLE t OWNER TO app; GRANT CREATE ON SCHEMA public TO app`)
 	for statement, repair := range map[string]string{
@@ -115,7 +115,7 @@ func TestLogicalUnpublishesBeforeDDL(t *testing.T) {
 		client := pgtest.Connect(t, strings.Replace(p.url, "postgres@", role+"@", 1))
 		pgtest.Exec(t, client, "BEGIN; ALTER TABLE t ADD by_"+role+" int")
 		done := p.relay(client, role, "ALTER TABLE t DROP CONSTRAINT t_pkey")
-		p.sync()
+		p.Sync()
 		pgtest.Exec(t, client, "UPDATE t SET id = id + 10; ALTER TABLE t ADD PRIMARY KEY (id); COMMIT")
 		p.exec("UPDATE u SET id = id + 1")
 		done()
@@ -123,10 +123,10 @@ func TestLogicalUnpublishesBeforeDDL(t *testing.T) {
 	}
 }
 
-func TestLogicalStrongReads(t *testing.T) {
+func TestStrongReads(t *testing.T) {
 	p := prepareRig(t, pgtest.Start(t, pgtest.Options{Settings: []string{"wal_writer_delay=10s"}}), keyed+"CREATE TABLE busy (id int)")
-	p.start()
-	p.sync()
+	p.Open()
+	p.Sync()
 	open := pgtest.Connect(t, p.url)
 	pgtest.Exec(t, open, "BEGIN; INSERT INTO t VALUES (0); INSERT INTO busy VALUES (1)")
 	p.exec("SET synchronous_commit = off")
@@ -139,18 +139,18 @@ func TestLogicalStrongReads(t *testing.T) {
 		version := p.logical.Watcher().Latest().Survey.Version
 		probe := p.exec("SELECT pg_current_wal_insert_lsn() - '0/0', " + postgres.FingerprintSQL(version, "'t'::regclass"))[0]
 		lsn, err := strconv.ParseUint(probe[0], 10, 64)
-		p.must(err, p.logical.Await(t.Context(), lsn))
-		if got, err := p.query("SELECT count(*) FROM t"); err != nil || got[0] != strconv.Itoa(id) || !p.logical.Holds(p.table("t").Relation.OID, probe[1]) {
+		p.Must(err, p.logical.Await(t.Context(), lsn))
+		if got, err := p.Query("SELECT count(*) FROM t"); err != nil || got[0] != strconv.Itoa(id) || !p.logical.Holds(p.table("t").Relation.OID, probe[1]) {
 			t.Fatalf("after inserting row %d the count is %v, %v", id, got, err)
 		}
 	}
 }
 
-func TestLogicalSyncDoesNotWaitForOpenTransactions(t *testing.T) {
+func TestSyncDoesNotWaitForOpenTransactions(t *testing.T) {
 	p := prepareRig(t, pgtest.Shared(t), keyed+"CREATE TABLE u (id int PRIMARY KEY); CREATE TABLE locked (id int PRIMARY KEY)")
 	p.capture.Selection.Include = []string{"t"}
-	p.start()
-	p.sync()
+	p.Open()
+	p.Sync()
 	open := pgtest.Connect(t, p.url)
 	pgtest.Exec(t, open, "BEGIN; INSERT INTO u VALUES (1); TRUNCATE locked")
 	p.capture.Selection.Include = nil
@@ -162,17 +162,17 @@ func TestLogicalSyncDoesNotWaitForOpenTransactions(t *testing.T) {
 	p.agree("u", "locked")
 }
 
-func TestLogicalSlotAdvancesWhileIdle(t *testing.T) {
+func TestSlotAdvancesWhileIdle(t *testing.T) {
 	p := newPGRig(t, keyed)
 	other := pgtest.Connect(t, pgtest.Shared(t).NewDatabase(t))
 	end := pgtest.Exec(t, other, "CREATE TABLE noise AS SELECT generate_series(1, 100000); SELECT pg_current_wal_insert_lsn()")[0][0]
 	p.eventually("the slot has advanced", func() bool {
 		return p.exec(fmt.Sprintf("SELECT confirmed_flush_lsn >= '%s' FROM pg_replication_slots WHERE slot_name = '%s'", end, p.capture.Name))[0][0] == "t"
 	})
-	p.eventually("retained WAL is shown", func() bool { return p.pipeline.Status()[0].Retained > 0 })
+	p.eventually("retained WAL is shown", func() bool { return p.Pipeline.Status()[0].Retained > 0 })
 }
 
-func TestLogicalCopiesAgainWhenContinuityIsLost(t *testing.T) {
+func TestCopiesAgainWhenContinuityIsLost(t *testing.T) {
 	p := newPGRig(t, keyed)
 	p.offline("UPDATE t SET v = 'c' WHERE id = 1")
 	p.expectGaps("t", 0)
@@ -187,55 +187,55 @@ func TestLogicalCopiesAgainWhenContinuityIsLost(t *testing.T) {
 		p.agree("t")
 		p.expectGaps("t", i+1)
 	}
-	p.expect(operations("id, v", "t WHERE _yoda_operation <> 'I'"), "1 c U", "1 0 U", "1 1 U", "1 2 U")
+	p.Expect(operations("id, v", "t WHERE _yoda_operation <> 'I'"), "1 c U", "1 0 U", "1 1 U", "1 2 U")
 
-	p.close()
+	p.Close()
 	p.url = pgtest.Shared(t).NewDatabase(t)
 	p.exec(released, "SELECT pg_drop_replication_slot("+slot+")")
 	p.conn = pgtest.Connect(t, p.url)
 	p.loginAs("postgres")
 	p.offline("CREATE TABLE t (v text, id int PRIMARY KEY); INSERT INTO t VALUES ('b', 2)")
 	p.agree("t")
-	p.expect(operations("id", "t WHERE id = 2 OR _yoda_operation = 'D'"), "2 I", "1 D")
+	p.Expect(operations("id", "t WHERE id = 2 OR _yoda_operation = 'D'"), "2 I", "1 D")
 }
 
-func TestLogicalSurvivesRestartsAndNoticesRestores(t *testing.T) {
+func TestSurvivesRestartsAndNoticesRestores(t *testing.T) {
 	server := pgtest.Start(t, pgtest.Options{})
 	p := prepareRig(t, server, keyed)
-	p.start()
-	p.sync()
+	p.Open()
+	p.Sync()
 	restart := func(signal syscall.Signal, meanwhile string) {
 		server.Stop(signal)
 		if output, err := exec.CommandContext(t.Context(), "sh", "-c", meanwhile, "sh", server.DataDir).CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
-		p.must(server.Resume())
+		p.Must(server.Resume())
 		p.conn = pgtest.Connect(t, p.url)
 	}
 	for i, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGQUIT} {
 		p.exec(fmt.Sprintf("UPDATE t SET v = '%d' WHERE id = 1", i))
-		p.sync()
+		p.Sync()
 		restart(signal, "true")
 		p.agree("t")
 	}
 	p.expectGaps("t", 0)
-	p.expect(operations("v", "t WHERE id = 1"), "a I", "0 U", "1 U")
+	p.Expect(operations("v", "t WHERE id = 1"), "a I", "0 U", "1 U")
 
 	// The restored server has the same identity, timeline and slot, and its log grows past the mirror's position.
 	saved := t.TempDir()
 	restart(syscall.SIGINT, `cp -a "$1" `+saved+"/data")
 	p.exec("INSERT INTO t VALUES (3, 'lost')")
 	p.agree("t")
-	p.close()
+	p.Close()
 	restart(syscall.SIGINT, `rm -r "$1" && cp -a `+saved+`/data "$1"`)
 	p.offline("INSERT INTO t VALUES (4, 'kept')", "CREATE TABLE noise AS SELECT generate_series(1, 20000)")
 	p.agree("t")
 	p.expectGaps("t", 1)
 }
 
-func TestLogicalSaysToChangeTheWALLevel(t *testing.T) {
+func TestSaysToChangeTheWALLevel(t *testing.T) {
 	p := prepareRig(t, pgtest.Start(t, pgtest.Options{Settings: []string{"wal_level=replica"}}), keyed)
-	p.start()
+	p.Open()
 	for range 3 {
 		p.expectRefusal("ALTER SYSTEM SET wal_level = logical")
 	}

@@ -1,4 +1,4 @@
-package cdc
+package trigger
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/yoda-proxy/yoda/cdc"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litecodec"
@@ -83,7 +85,7 @@ func (l *looseColumns) has(table pgtypes.OID, num int16) bool {
 func (l *looseColumns) add(table pgtypes.OID, num int16) {
 	if !l.has(table, num) {
 		l.set(columnID{table, num}, false)
-		signal(l.found)
+		cdc.Signal(l.found)
 	}
 }
 
@@ -101,7 +103,7 @@ func (l *looseColumns) forget(table pgtypes.OID) {
 }
 
 // mark tells the store of those that it has not been told of.
-func (l *looseColumns) mark(ctx context.Context, store SQLiteStore) error {
+func (l *looseColumns) mark(ctx context.Context, store Store) error {
 	l.mu.RLock()
 	columns := maps.Clone(l.marked)
 	l.mu.RUnlock()

@@ -1,9 +1,11 @@
-package cdc
+package trigger
 
 import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/yoda-proxy/yoda/cdc"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -13,10 +15,10 @@ import (
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
-// sqliteRun is one run of the SQLite source.
-type sqliteRun struct {
-	*sqliteSource
-	feed    *Feed
+// run is one run of the SQLite source.
+type run struct {
+	*source
+	feed    *cdc.Feed
 	helpers sync.WaitGroup
 	copied  chan copyResult
 	conn    *sqlite.Conn
@@ -25,7 +27,7 @@ type sqliteRun struct {
 	old, new []pgtypes.Value
 }
 
-func (r *sqliteRun) follow(ctx context.Context) error {
+func (r *run) follow(ctx context.Context) error {
 	ticker := time.NewTicker(logInterval)
 	defer ticker.Stop()
 	for {
@@ -55,7 +57,7 @@ func (r *sqliteRun) follow(ctx context.Context) error {
 }
 
 // pass delivers the log as one snapshot of the file has it, and starts from that same snapshot the copies that are needed.
-func (r *sqliteRun) pass(ctx context.Context) (err error) {
+func (r *run) pass(ctx context.Context) (err error) {
 	if r.conn == nil {
 		if r.conn, err = r.connect(); err != nil {
 			return err
@@ -76,14 +78,14 @@ func (r *sqliteRun) pass(ctx context.Context) (err error) {
 	}
 	position := r.feed.Position()
 	r.read.Store(position.Offset)
-	if err := r.startCopies(ctx, copySnapshot{Time: taken, Offset: position.Offset}); err != nil || r.conn == nil {
+	if err := r.startCopies(ctx, cdc.Snapshot{Time: taken, Offset: position.Offset}); err != nil || r.conn == nil {
 		return err
 	}
 	return r.conn.Run(ctx, "COMMIT")
 }
 
 // resume proves that the mirror continues this log, or else starts again from the log's end.
-func (r *sqliteRun) resume(ctx context.Context, end int64) error {
+func (r *run) resume(ctx context.Context, end int64) error {
 	r.tables = map[pgtypes.OID]*catalog.Relation{}
 	position := r.feed.Position()
 	stamp, err := litecapture.Stamp(ctx, r.conn, max(int64(position.Offset), 1))
@@ -108,13 +110,13 @@ func (r *sqliteRun) resume(ctx context.Context, end int64) error {
 	for i, table := range tables {
 		r.tables[table.OID], defs[i] = table, definitionOf(table)
 	}
-	if err := r.feed.Begin(Transaction{Time: time.Now(), Offset: uint64(end)}); err != nil {
+	if err := r.feed.Begin(cdc.Transaction{Time: time.Now(), Offset: uint64(end)}); err != nil {
 		return err
 	}
 	if err := r.feed.Restart(defs, "the mirror does not continue the SQLite file's change log"); err != nil {
 		return err
 	}
-	return r.feed.Commit(Position{Offset: uint64(end), Detail: stamp})
+	return r.feed.Commit(cdc.Position{Offset: uint64(end), Detail: stamp})
 }
 
 func definitionOf(table *catalog.Relation) olap.Definition {
@@ -125,7 +127,7 @@ func definitionOf(table *catalog.Relation) olap.Definition {
 	return def
 }
 
-func (r *sqliteRun) deliver(ctx context.Context, end int64) error {
+func (r *run) deliver(ctx context.Context, end int64) error {
 	if err := r.store.Durable(ctx); err != nil {
 		return err
 	}
@@ -150,14 +152,14 @@ func (r *sqliteRun) deliver(ctx context.Context, end int64) error {
 	}
 }
 
-func (r *sqliteRun) deliverTransaction(log *litecapture.Reader, tx litecapture.Transaction) error {
-	err := r.feed.Begin(Transaction{Time: tx.Time, Offset: uint64(tx.Position)})
+func (r *run) deliverTransaction(log *litecapture.Reader, tx litecapture.Transaction) error {
+	err := r.feed.Begin(cdc.Transaction{Time: tx.Time, Offset: uint64(tx.Position)})
 	for err == nil {
 		var event litecapture.Event
 		switch event, err = log.Next(); {
 		case err != nil:
 		case event.Table == nil:
-			return r.feed.Commit(Position{Offset: uint64(tx.Position), Detail: tx.Stamp})
+			return r.feed.Commit(cdc.Position{Offset: uint64(tx.Position), Detail: tx.Stamp})
 		default:
 			err = r.deliverEvent(log, event, rowReader{table: event.Table, trusted: !tx.Foreign, loose: r.loose})
 		}
@@ -167,7 +169,7 @@ func (r *sqliteRun) deliverTransaction(log *litecapture.Reader, tx litecapture.T
 
 var logOperations = [...]temporal.Op{litecapture.Insert: temporal.Insert, litecapture.Update: temporal.Update, litecapture.Delete: temporal.Delete}
 
-func (r *sqliteRun) deliverEvent(log *litecapture.Reader, event litecapture.Event, reader rowReader) error {
+func (r *run) deliverEvent(log *litecapture.Reader, event litecapture.Event, reader rowReader) error {
 	oid := event.Table.OID
 	if retry := r.retries[oid]; retry != nil {
 		retry.changed = true
@@ -200,7 +202,7 @@ func (r *sqliteRun) deliverEvent(log *litecapture.Reader, event litecapture.Even
 	}
 }
 
-func (r *sqliteRun) changeOf(event litecapture.Event, reader rowReader) (change temporal.Change, err error) {
+func (r *run) changeOf(event litecapture.Event, reader rowReader) (change temporal.Change, err error) {
 	change.Op = logOperations[event.Kind]
 	if event.Old != nil {
 		if r.old, err = reader.read(r.old, event.Old); err != nil {

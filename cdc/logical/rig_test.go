@@ -1,11 +1,10 @@
-package cdc
+package logical
 
 import (
 	"bytes"
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/testkit/mirrortest"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/temporal"
@@ -25,11 +25,11 @@ func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 // pgRig mirrors a database of a real server.
 type pgRig struct {
-	*rig
+	*mirrortest.Rig
 	url     string
 	conn    *pgconn.PgConn
 	capture pglogical.Options
-	logical *LogicalSource
+	logical *Source
 	log     logBuffer
 }
 
@@ -56,13 +56,15 @@ var slots atomic.Int64
 func prepareRig(t *testing.T, server *pgtest.Server, script string) *pgRig {
 	t.Helper()
 	t.Parallel()
-	p := &pgRig{rig: &rig{t: t, options: olap.Options{Path: filepath.Join(t.TempDir(), "mirror.duckdb"), Mode: temporal.Temporal}}}
+	p := &pgRig{Rig: mirrortest.New(t, temporal.Temporal)}
+	p.Tuning.Logger = slog.New(slog.NewTextHandler(&p.log, nil))
+	p.Attach = func() { p.logical = Add(p.Pipeline, p.capture) }
 	p.url, p.capture.Name = server.NewDatabase(t), fmt.Sprint("yoda_", slots.Add(1))
 	p.conn = pgtest.Connect(t, p.url)
 	p.exec(script)
 	p.loginAs("postgres")
 	t.Cleanup(func() {
-		if p.close(); t.Failed() {
+		if p.Close(); t.Failed() {
 			t.Log(p.log.String())
 		}
 	})
@@ -72,8 +74,8 @@ func prepareRig(t *testing.T, server *pgtest.Server, script string) *pgRig {
 func newPGRig(t *testing.T, script string) *pgRig {
 	t.Helper()
 	p := prepareRig(t, pgtest.Shared(t), script)
-	p.start()
-	p.sync()
+	p.Open()
+	p.Sync()
 	return p
 }
 
@@ -88,8 +90,8 @@ func onBothVersions(t *testing.T, script string, test func(*pgRig)) {
 			t.Skip("set YODA_TEST_PGBIN18 to the folder of Postgres 18's programs")
 		}
 		p := prepareRig(t, pgtest.Start(t, pgtest.Options{BinDir: dir}), script)
-		p.start()
-		p.sync()
+		p.Open()
+		p.Sync()
 		test(p)
 	})
 }
@@ -97,51 +99,42 @@ func onBothVersions(t *testing.T, script string, test func(*pgRig)) {
 func (p *pgRig) loginAs(role string) {
 	var err error
 	p.capture.Source, err = postgres.Parse(strings.Replace(p.url, "postgres@", role+"@", 1))
-	p.must(err)
-}
-
-func (p *pgRig) start() {
-	p.t.Helper()
-	var err error
-	p.mirror, err = olap.Open(p.t.Context(), p.options)
-	p.must(err)
-	p.pipeline = New(p.mirror, Options{BatchBytes: p.batchBytes, TempDir: p.t.TempDir(), Logger: slog.New(slog.NewTextHandler(&p.log, nil))})
-	p.logical = p.pipeline.AddLogical(p.capture)
+	p.Must(err)
 }
 
 // offline runs each script as a transaction of its own while capture is stopped.
 func (p *pgRig) offline(scripts ...string) {
-	p.t.Helper()
-	p.close()
+	p.T.Helper()
+	p.Close()
 	p.exec(scripts...)
-	p.start()
-	p.sync()
+	p.Open()
+	p.Sync()
 }
 
 func (p *pgRig) exec(scripts ...string) (rows [][]string) {
-	p.t.Helper()
+	p.T.Helper()
 	for _, script := range scripts {
-		rows = pgtest.Exec(p.t, p.conn, script)
+		rows = pgtest.Exec(p.T, p.conn, script)
 	}
 	return rows
 }
 
 // agree checks that tables are mirrored, and have the source's rows.
 func (p *pgRig) agree(tables ...string) {
-	p.t.Helper()
-	p.sync()
+	p.T.Helper()
+	p.Sync()
 	for _, table := range tables {
 		p.expectState(table, olap.Ready, "")
 		var want []string
 		for _, row := range p.exec("SELECT * FROM " + table) {
 			want = append(want, strings.Join(row, " "))
 		}
-		p.expect("SELECT * FROM "+table, want...)
+		p.Expect("SELECT * FROM "+table, want...)
 	}
 }
 
 func (p *pgRig) table(name string) *olap.Table {
-	for _, t := range p.mirror.Tables() {
+	for _, t := range p.Mirror.Tables() {
 		if t.Relation.Name == name {
 			return t
 		}
@@ -150,27 +143,27 @@ func (p *pgRig) table(name string) *olap.Table {
 }
 
 func (p *pgRig) expectState(name string, state olap.State, reason string) {
-	p.t.Helper()
+	p.T.Helper()
 	if t := p.table(name); t == nil {
-		p.t.Fatalf("the mirror does not know table %s", name)
+		p.T.Fatalf("the mirror does not know table %s", name)
 	} else if t.State != state || !strings.Contains(t.Reason, reason) {
-		p.t.Fatalf("table %s is %s (%s), want %s (%s)", name, t.State, t.Reason, state, reason)
+		p.T.Fatalf("table %s is %s (%s), want %s (%s)", name, t.State, t.Reason, state, reason)
 	}
 }
 
 // expectGaps counts those after the first copy.
 func (p *pgRig) expectGaps(name string, want int) {
-	p.t.Helper()
+	p.T.Helper()
 	if gaps := p.table(name).Gaps; len(gaps)-1 != want {
-		p.t.Fatalf("history of %s covers %s, want %d gaps", name, gaps.Covered(), want)
+		p.T.Fatalf("history of %s covers %s, want %d gaps", name, gaps.Covered(), want)
 	}
 }
 
 func (p *pgRig) eventually(what string, holds func() bool) {
-	p.t.Helper()
+	p.T.Helper()
 	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			p.t.Fatalf("gave up waiting until %s", what)
+			p.T.Fatalf("gave up waiting until %s", what)
 		}
 	}
 }
