@@ -117,14 +117,14 @@ func (r *run) startCopy(plan *pglogical.Plan, status cdc.TableStatus) error {
 
 // load runs beside the stream's goroutine.
 func (r *run) load(c *cdc.Copy, plan *pglogical.Plan, reason string, after pglogical.Barriers) error {
-	ctx, cancel := context.WithCancel(r.ctx)
-	defer cancel()
-	defer context.AfterFunc(c.Ended(), cancel)()
+	ctx, cancel := context.WithCancelCause(r.ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.Ended(), func() { cancel(context.Cause(c.Ended())) })()
 	if err := r.turns.Acquire(ctx, 1); err != nil {
 		return errors.Join(err, context.Cause(c.Ended()))
 	}
 	defer r.turns.Release(1)
-	reading, err := pglogical.Read(ctx, r.options.Source, plan, after)
+	reading, err := pglogical.Read(ctx, r.lookout, plan, after, c.IsAudit())
 	if err != nil {
 		return errors.Join(err, context.Cause(c.Ended()))
 	}
@@ -142,7 +142,7 @@ func (r *run) load(c *cdc.Copy, plan *pglogical.Plan, reason string, after pglog
 		}
 	})
 	includes := func(tx cdc.Transaction) bool { return reading.Includes(uint32(tx.ID)) }
-	if err := c.Load(r.ctx, cdc.Snapshot{Time: reading.Time, Offset: reading.LSN, Includes: includes}, reading.Parts...); err != nil {
+	if err := c.Load(reading.Wanted, cdc.Snapshot{Time: reading.Time, Offset: reading.LSN, Includes: includes}, reading.Parts...); err != nil {
 		return err
 	}
 	logger.Info("copied a table", "rows", c.Rows(), "took", time.Since(start).Round(time.Millisecond), "reason", reason)
@@ -162,7 +162,7 @@ func (r *run) collectCopies() error {
 		var err error
 		switch {
 		case failure == nil || !known || t.State != olap.Copying || errors.Is(failure, cdc.ErrCopyCancelled):
-		case errors.Is(failure, pglogical.ErrChanged):
+		case errors.Is(failure, pglogical.ErrChanged), errors.Is(failure, pglogical.ErrInTheWay):
 			err = r.feed.Invalidate(oid, t.Reason)
 		case errors.Is(failure, pglogical.ErrBusy):
 			history.putOff = true

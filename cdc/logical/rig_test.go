@@ -83,13 +83,7 @@ func newPGRig(t *testing.T, script string) *pgRig {
 func onBothVersions(t *testing.T, script string, test func(*pgRig)) {
 	t.Run("15", func(t *testing.T) { test(newPGRig(t, script)) })
 	t.Run("18", func(t *testing.T) {
-		dir := os.Getenv("YODA_TEST_PGBIN18")
-		if dir == "" && os.Getenv("CI") == "true" {
-			t.Fatal("YODA_TEST_PGBIN18 is not set")
-		} else if dir == "" {
-			t.Skip("set YODA_TEST_PGBIN18 to the folder of Postgres 18's programs")
-		}
-		p := prepareRig(t, pgtest.Start(t, pgtest.Options{BinDir: dir}), script)
+		p := prepareRig(t, pgtest.Start(t, pgtest.Options{BinDir: pgtest.BinDir18(t)}), script)
 		p.Open()
 		p.Sync()
 		test(p)

@@ -48,6 +48,7 @@ type run struct {
 	// repairs are the tables that the current review found to need a copy although they have missed no change.
 	repairs, copying map[pgtypes.OID]bool
 	turns            *semaphore.Weighted
+	lookout          *pglogical.Lookout
 	copied           chan copyOutcome
 }
 
@@ -63,7 +64,8 @@ func (s *Source) start(ctx context.Context, feed *cdc.Feed) (_ *run, err error) 
 	r := &run{
 		Source: s, feed: feed, stream: stream, reshaped: map[pgtypes.OID]uint32{}, bindings: map[uint32]*binding{},
 		repairs: map[pgtypes.OID]bool{}, copying: map[pgtypes.OID]bool{},
-		turns: semaphore.NewWeighted(maxCopies), copied: make(chan copyOutcome, maxCopies),
+		lookout: pglogical.NewLookout(s.options.Source, s.session),
+		turns:   semaphore.NewWeighted(maxCopies), copied: make(chan copyOutcome, maxCopies),
 	}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	if err := r.open(); err != nil {
@@ -120,6 +122,7 @@ func (r *run) close() {
 	r.live.Store(nil)
 	r.cancel()
 	r.workers.Wait()
+	r.lookout.Wait()
 	r.stream.Close()
 }
 

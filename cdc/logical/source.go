@@ -194,7 +194,7 @@ func (s *Source) startEventually(ctx context.Context, feed *cdc.Feed) (*run, err
 
 func (s *Source) checkServer(ctx context.Context) error {
 	return s.session.Do(ctx, func(conn *postgres.Conn) error {
-		warnings, err := pglogical.CheckServer(ctx, conn)
+		warnings, err := pglogical.CheckServer(ctx, conn, s.options)
 		if err == nil && !s.warned {
 			s.warned = true
 			for _, warning := range warnings {

@@ -1,7 +1,6 @@
 package logical
 
 import (
-	"strings"
 	"syscall"
 	"testing"
 
@@ -51,9 +50,6 @@ func TestPublishingDoesNotBreakTheApplication(t *testing.T) {
 
 func TestSlotIsShownAdvancedAndDetached(t *testing.T) {
 	p := newPair(t, pgtest.Shared(t), keyed)
-	if !strings.Contains(p.proxy.Log(), "max_slot_wal_keep_size") {
-		t.Error("there is no warning that the slot can fill the disk")
-	}
 	const ours = " FROM pg_replication_slots WHERE database = current_database()"
 	other := pgtest.Connect(t, pgtest.Shared(t).NewDatabase(t))
 	end := pgtest.Exec(t, other, "CREATE TABLE noise AS SELECT repeat('x', 1000) FROM generate_series(1, 40000); SELECT pg_current_wal_insert_lsn()")[0][0]

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,6 +21,8 @@ func TestMain(m *testing.M) { os.Exit(proxytest.Main(m)) }
 type pair struct {
 	t        *testing.T
 	dir, url string
+	// upstream is how the proxy is told to reach the source.
+	upstream string
 	proxy    *proxytest.Server
 	source   *pgconn.PgConn
 	client   *pgconn.PgConn
@@ -27,13 +30,36 @@ type pair struct {
 
 func newPair(t *testing.T, postgres *pgtest.Server, script string) *pair {
 	t.Helper()
-	p := &pair{t: t, dir: t.TempDir(), url: postgres.NewDatabase(t)}
-	p.source = pgtest.Connect(t, p.url)
-	pgtest.Exec(t, p.source, script)
-	p.proxy = proxytest.Serve(t, p.dir, "--upstream", p.url, "--sync-mode", "temporal")
-	p.client = pgtest.Connect(t, p.proxyURL())
+	p := preparePair(t, postgres, script)
+	p.serve("")
 	p.ask("SELECT yoda.sync()")
 	return p
+}
+
+// preparePair does not start the proxy yet.
+func preparePair(t *testing.T, postgres *pgtest.Server, script string) *pair {
+	t.Helper()
+	p := &pair{t: t, dir: t.TempDir(), url: postgres.NewDatabase(t)}
+	p.upstream, p.source = p.url, pgtest.Connect(t, p.url)
+	pgtest.Exec(t, p.source, script)
+	return p
+}
+
+// serve starts the proxy, with more of its file after the keys of [sidecar].
+func (p *pair) serve(settings string) {
+	p.t.Helper()
+	file := fmt.Sprintf("[sidecar]\nsource = %q\nforward_writes = true\n%s\n", p.upstream, settings)
+	if err := os.WriteFile(filepath.Join(p.dir, "htap.toml"), []byte(file), 0o600); err != nil {
+		p.t.Fatal(err)
+	}
+	p.proxy = proxytest.Serve(p.t, p.dir, "--sync-mode", "temporal")
+	p.client = pgtest.Connect(p.t, p.proxyURL())
+}
+
+// onSource spells the source's own answer.
+func (p *pair) onSource(query string) string {
+	p.t.Helper()
+	return spell(pgtest.Exec(p.t, p.source, query))
 }
 
 func (p *pair) proxyURL() string {

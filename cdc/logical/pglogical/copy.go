@@ -1,6 +1,7 @@
 package pglogical
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,25 +86,31 @@ type Reading struct {
 	Parts []pgtypes.Rows
 	// Estimate is the source's guess at the number of rows, or zero.
 	Estimate int64
+	// Wanted is done, with the cause ErrInTheWay, once the parts must be closed. It also ends with Read's context.
+	Wanted context.Context
 }
 
 // Read opens a snapshot in which the table is as it was planned.
-// It fails with ErrChanged or ErrBusy if there is none for now.
-func Read(ctx context.Context, source *postgres.Source, plan *Plan, after Barriers) (_ *Reading, err error) {
+// It fails with ErrChanged, ErrBusy or ErrInTheWay if there is none for now. An audit shares no SQL with a copy, so that
+// it can find the copy's faults.
+func Read(ctx context.Context, lookout *Lookout, plan *Plan, after Barriers, audit bool) (_ *Reading, err error) {
+	source := lookout.source
 	leader, err := source.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	conns := []*postgres.Conn{leader}
+	ctx, post := lookout.watch(ctx)
+	post.add(leader)
 	defer func() {
 		if err != nil {
 			for _, conn := range conns {
-				conn.Close()
+				post.close(conn)
 			}
-			err = explainRead(err)
+			err = cmp.Or(context.Cause(ctx), explainRead(err))
 		}
 	}()
-	reading := &Reading{}
+	reading := &Reading{Wanted: ctx}
 	if err := after.Writers.await(ctx, leader, plan, after.Patience); err != nil {
 		return nil, err
 	}
@@ -114,17 +121,22 @@ func Read(ctx context.Context, source *postgres.Source, plan *Plan, after Barrie
 	if err != nil {
 		return nil, err
 	}
+	if reading.Estimate = size.Rows; audit {
+		whole := leader.QueryWhole(ctx, "TABLE "+plan.from(), plan.Relation.Columns)
+		reading.Parts = []pgtypes.Rows{part{Rows: whole, conn: leader, post: post}}
+		return reading, nil
+	}
 	for range min(size.Pages/partPages, maxParts, runtime.NumCPU()) - 1 {
 		helper, err := joinSnapshot(ctx, source, plan.beginSQL(size.Snapshot, after.Patience))
 		if err != nil {
 			break // Fewer connections only take longer.
 		}
 		conns = append(conns, helper)
+		post.add(helper)
 	}
 	for i, conn := range conns {
-		reading.Parts = append(reading.Parts, plan.readPart(ctx, conn, size.Pages, i, len(conns)))
+		reading.Parts = append(reading.Parts, part{Rows: plan.readPart(ctx, conn, size.Pages, i, len(conns)), conn: conn, post: post})
 	}
-	reading.Estimate = size.Rows
 	return reading, nil
 }
 
@@ -198,28 +210,32 @@ func (p *Plan) measure(ctx context.Context, conn *postgres.Conn) (size tableSize
 func (p *Plan) readPart(ctx context.Context, conn *postgres.Conn, pages, nth, parts int) pgtypes.Rows {
 	names, types := make([]string, len(p.Relation.Columns)), make([]pgtypes.Type, len(p.Relation.Columns))
 	for i, column := range p.Relation.Columns {
-		names[i], types[i] = pgtypes.QuoteIdent(column.Name), column.Type
+		names[i], types[i] = postgres.Quote(column.Name), column.Type
 	}
-	from := postgres.QuoteName(p.Relation)
-	if p.table.Class == postgres.Plain {
-		from = "ONLY " + from
-	}
-	sql := fmt.Sprintf("SELECT %s FROM %s WHERE true", strings.Join(names, ", "), from)
+	sql := fmt.Sprintf("SELECT %s FROM %s WHERE true", strings.Join(names, ", "), p.from())
 	if nth > 0 {
 		sql += fmt.Sprintf(" AND ctid >= '(%d,0)'", pages*nth/parts)
 	}
 	if nth < parts-1 {
 		sql += fmt.Sprintf(" AND ctid < '(%d,0)'", pages*(nth+1)/parts)
 	}
-	return part{Rows: conn.Query(ctx, sql, types), conn: conn}
+	return conn.Query(ctx, sql, types)
+}
+
+func (p *Plan) from() string {
+	if p.table.Class == postgres.Plain {
+		return "ONLY " + postgres.QuoteName(p.Relation)
+	}
+	return postgres.QuoteName(p.Relation)
 }
 
 type part struct {
 	pgtypes.Rows
 	conn *postgres.Conn
+	post *post
 }
 
 func (p part) Close() {
 	p.Rows.Close()
-	p.conn.Close()
+	p.post.close(p.conn)
 }

@@ -86,7 +86,7 @@ func (p *Publisher) leaveAll(ctx context.Context, conn *postgres.Conn, tables []
 		switch err := p.leave(ctx, conn, table, clientPatience); postgres.Code(err) {
 		case codes.LockNotAvailable:
 			// The client may have renamed the table, or taken it out already.
-			drop := pgtypes.QuoteLiteral("ALTER PUBLICATION " + pgtypes.QuoteIdent(p.name()) + " DROP TABLE ONLY ")
+			drop := pgtypes.QuoteLiteral("ALTER PUBLICATION " + postgres.Quote(p.name()) + " DROP TABLE ONLY ")
 			fmt.Fprintf(&block, "BEGIN EXECUTE %s || %d::pg_catalog.regclass; "+
 				"EXCEPTION WHEN undefined_object OR undefined_table OR syntax_error OR insufficient_privilege THEN END; ", drop, table.OID)
 		case codes.UndefinedObject, codes.UndefinedTable:
@@ -125,7 +125,7 @@ func (p *Publisher) pause(by int) {
 
 func (p *Publisher) setActions(ctx context.Context, conn *postgres.Conn, actions string) error {
 	return conn.Run(ctx, fmt.Sprintf("SET LOCAL lock_timeout = %d; ALTER PUBLICATION %s SET (publish = '%s')",
-		leavePatience.Milliseconds(), pgtypes.QuoteIdent(p.name()), actions))
+		leavePatience.Milliseconds(), postgres.Quote(p.name()), actions))
 }
 
 // endangered lists the tables whose replica identity or logging a statement may take away.

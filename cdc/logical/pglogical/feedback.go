@@ -18,6 +18,8 @@ const (
 	// reportInterval is also how often an idle reader of the stream gets to look around.
 	reportInterval = 250 * time.Millisecond
 	writeTimeout   = time.Minute
+	// questionTimeout bounds a small query that must not end with its caller's context.
+	questionTimeout = 5 * time.Second
 )
 
 // Acknowledge lets the source forget what came before an LSN.

@@ -70,7 +70,7 @@ func newGenerator(sent *pglogrepl.RelationMessage, table *catalog.Relation, posi
 		}
 		g.inputs = append(g.inputs, generatorInput{sent: at, position: positions[at], of: of})
 		declared = append(declared, fmt.Sprintf("(yoda_given.item ->> %d)::%s %s AS %s",
-			i, pgtypes.FormatType(of, nil), collateClause(survey.Relations[table.OID], name), pgtypes.QuoteIdent(name)))
+			i, pgtypes.FormatType(of, nil), collateClause(survey.Relations[table.OID], name), postgres.Quote(name)))
 	}
 	g.sql = fmt.Sprintf(`SELECT %s FROM (SELECT %s FROM json_array_elements($1) WITH ORDINALITY AS yoda_given (item, nth) ORDER BY nth OFFSET 0) AS input`,
 		strings.Join(results, ", "), strings.Join(declared, ", "))

@@ -102,7 +102,7 @@ func (p *Plan) checkTable() string {
 	case table.Class == postgres.Plain && len(table.Children) > 0:
 		return "other tables inherit from it"
 	case !table.Readable:
-		return fmt.Sprintf("the capture role may not read it: grant it SELECT on %s and USAGE on the schema", postgres.QuoteName(table.Relation))
+		return fmt.Sprintf("the capture role may not read it: grant it SELECT on %s and USAGE on the schema", table)
 	case table.Restricted:
 		return "row-level security would hide rows from the capture role: give that role BYPASSRLS"
 	case len(table.Columns) == 0:
@@ -145,7 +145,7 @@ func (p *Plan) checkLeaves(publication *postgres.Publication) string {
 	for _, leaf := range p.leaves {
 		subject := "it"
 		if leaf != p.table {
-			subject = "its partition " + postgres.QuoteName(leaf.Relation)
+			subject = "its partition " + leaf.String()
 		}
 		if fault := p.checkLeaf(leaf, publication); fault != "" {
 			return subject + " " + fault

@@ -33,7 +33,9 @@ type Options struct {
 	// Publication is one that a DBA keeps instead, if it is not empty.
 	Publication string
 	Selection   Selection
-	Logger      *slog.Logger
+	// UnboundedWAL allows a slot although max_slot_wal_keep_size is -1.
+	UnboundedWAL bool
+	Logger       *slog.Logger
 }
 
 // Publisher decides which tables can be captured, and keeps our publication to those. It is safe for concurrent use.
@@ -202,7 +204,7 @@ func (p *Publisher) resume(ctx context.Context, conn *postgres.Conn, survey *pos
 
 // create returns a survey that has the new publication, or nil. A refusal is kept for Publication to explain.
 func (p *Publisher) create(ctx context.Context, conn *postgres.Conn, survey *postgres.Survey) (*postgres.Survey, error) {
-	sql := "CREATE PUBLICATION " + pgtypes.QuoteIdent(p.name())
+	sql := "CREATE PUBLICATION " + postgres.Quote(p.name())
 	if survey.Version >= generatedSince {
 		sql += " WITH (publish_generated_columns = stored)"
 	}
@@ -236,7 +238,7 @@ func (p *Publisher) join(ctx context.Context, conn *postgres.Conn, version int, 
 		err = checkUnchanged(ctx, conn, version, table)
 	}
 	if err == nil {
-		err = conn.Run(ctx, fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE ONLY %s; COMMIT", pgtypes.QuoteIdent(p.name()), name))
+		err = conn.Run(ctx, fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE ONLY %s; COMMIT", postgres.Quote(p.name()), name))
 	}
 	if err != nil {
 		_ = conn.Run(ctx, "ROLLBACK") // If it fails, so does the connection's next use.
@@ -253,7 +255,7 @@ func (p *Publisher) join(ctx context.Context, conn *postgres.Conn, version int, 
 
 func (p *Publisher) leave(ctx context.Context, conn *postgres.Conn, table *postgres.Relation, patience time.Duration) error {
 	err := conn.Run(ctx, fmt.Sprintf("SET LOCAL lock_timeout = %d; ALTER PUBLICATION %s DROP TABLE ONLY %s",
-		patience.Milliseconds(), pgtypes.QuoteIdent(p.name()), postgres.QuoteName(table.Relation)))
+		patience.Milliseconds(), postgres.Quote(p.name()), postgres.QuoteName(table.Relation)))
 	if err == nil {
 		p.options.Logger.Info("took a table out of the publication", "schema", table.Schema, "table", table.Name)
 	}

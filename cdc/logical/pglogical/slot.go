@@ -18,15 +18,16 @@ import (
 const oldestVersion = 140000
 
 // CheckServer says what to change if a server's settings do not allow capture, and else what may hurt it.
-func CheckServer(ctx context.Context, conn *postgres.Conn) (warnings []string, err error) {
+func CheckServer(ctx context.Context, conn *postgres.Conn, options Options) (warnings []string, err error) {
 	var server struct {
 		Version                  int
-		Standby                  bool
+		Standby, HasSlot         bool
 		Level, KeepSize, Waiting string
 	}
 	if err := conn.Get(ctx, &server, `SELECT current_setting('server_version_num')::int AS version, pg_is_in_recovery() AS standby,
 		current_setting('wal_level') AS level, current_setting('max_slot_wal_keep_size', true) AS keepsize,
-		current_setting('synchronous_standby_names') AS waiting`); err != nil {
+		current_setting('synchronous_standby_names') AS waiting,
+		EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = `+pgtypes.QuoteLiteral(options.Name)+`) AS hasslot`); err != nil {
 		return nil, err
 	}
 	switch {
@@ -36,6 +37,9 @@ func CheckServer(ctx context.Context, conn *postgres.Conn) (warnings []string, e
 		return nil, errors.New("the source is a standby: connect to its primary, or poll it")
 	case server.Level != "logical":
 		return nil, fmt.Errorf("the source has wal_level = %s: run ALTER SYSTEM SET wal_level = logical, and restart it", server.Level)
+	case server.KeepSize == "-1" && !server.HasSlot && !options.UnboundedWAL:
+		return nil, errors.New("max_slot_wal_keep_size is unlimited on the source, so a replication slot could fill its disk: run " +
+			"ALTER SYSTEM SET max_slot_wal_keep_size = '20GB'; and then SELECT pg_reload_conf(); or set unbounded_wal = true under [sidecar]")
 	}
 	if server.KeepSize == "-1" {
 		warnings = append(warnings, "max_slot_wal_keep_size is unlimited on the source, so its disk can fill while this proxy is stopped: "+
@@ -166,7 +170,7 @@ func Detach(ctx context.Context, source *postgres.Source, name string) error {
 	if err := dropSlot(ctx, conn, name); err != nil {
 		return fmt.Errorf("dropping replication slot %s: %w", name, advise(err, source))
 	}
-	if err := conn.Run(ctx, "DROP PUBLICATION IF EXISTS "+pgtypes.QuoteIdent(name)); err != nil {
+	if err := conn.Run(ctx, "DROP PUBLICATION IF EXISTS "+postgres.Quote(name)); err != nil {
 		return fmt.Errorf("dropping publication %s: %w", name, err)
 	}
 	return nil

@@ -63,7 +63,7 @@ func Connect(ctx context.Context, options Options) (*Stream, error) {
 func (s *Stream) Start(ctx context.Context, publication *postgres.Publication, from Checkpoint) (broken string, err error) {
 	start, broken, err := s.findStart(ctx, publication, from)
 	if err == nil {
-		names := pgtypes.QuoteLiteral(pgtypes.QuoteIdent(publication.Name))
+		names := pgtypes.QuoteLiteral(postgres.Quote(publication.Name))
 		err = pglogrepl.StartReplication(ctx, s.conn.PgConn, s.options.Name, pglogrepl.LSN(start), pglogrepl.StartReplicationOptions{
 			Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names " + names},
 		})

@@ -11,10 +11,12 @@ import (
 	"strconv"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
@@ -33,6 +35,9 @@ type Source struct {
 // Parse reads a libpq connection string or URL.
 func Parse(conninfo string) (*Source, error) {
 	config, err := pgconn.ParseConfig(conninfo)
+	if err == nil && needsHost(config) {
+		config, err = pgconn.ParseConfig(withHost(conninfo, config.RuntimeParams["hostaddr"]))
+	}
 	if err != nil {
 		// The parser's message quotes the string, and a malformed one hides its password from any redaction.
 		return nil, errors.New("the source is not a valid Postgres connection string or URL, or names a file that cannot be read")
@@ -42,6 +47,9 @@ func Parse(conninfo string) (*Source, error) {
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = defaultConnectTimeout
+	}
+	if err := followKeywords(config); err != nil {
+		return nil, err
 	}
 	return &Source{config: config}, nil
 }
@@ -57,9 +65,11 @@ func (s *Source) String() string {
 // qualified, and a query that row security would cut short fails instead.
 type Conn struct{ *pgconn.PgConn }
 
-// The join leaves out the settings that an older server lacks.
+// The join leaves out the settings that an older server lacks. SQL_ASCII is read as it is, since one name that is
+// not UTF-8 would otherwise fail every query of the catalog.
 const sessionSettings = `SET search_path = ''; SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
-	('client_encoding', 'UTF8'), ('DateStyle', 'ISO, MDY'), ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'),
+	('client_encoding', CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END),
+	('DateStyle', 'ISO, MDY'), ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'),
 	('extra_float_digits', '3'), ('bytea_output', 'hex'), ('standard_conforming_strings', 'on'), ('row_security', 'off'),
 	('jit', 'off'), ('synchronous_commit', 'local'), ('default_transaction_isolation', 'read committed'),
 	('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
@@ -126,7 +136,22 @@ func (c *Conn) Query(ctx context.Context, sql string, types []pgtypes.Type, para
 	return &rows{conn: c, reader: c.ExecParams(ctx, sql, params, nil, nil, nil), types: types, row: make([]pgtypes.Value, len(types))}
 }
 
+// QueryWhole is Query for a statement that yields all of a table's columns. It picks some by the numbers that the server
+// gives them in the result.
+func (c *Conn) QueryWhole(ctx context.Context, sql string, columns []*catalog.Column) pgtypes.Rows {
+	r := &rows{conn: c, reader: c.ExecParams(ctx, sql, nil, nil, nil, nil), row: make([]pgtypes.Value, len(columns))}
+	for _, column := range columns {
+		r.types = append(r.types, column.Type)
+		r.fields = append(r.fields, slices.IndexFunc(r.reader.FieldDescriptions(), func(field pgconn.FieldDescription) bool {
+			return field.TableAttributeNumber == uint16(column.Num)
+		}))
+	}
+	return r
+}
+
 type rows struct {
+	// fields has each value's place in the result, unless that is its own.
+	fields []int
 	conn   *Conn
 	reader *pgconn.ResultReader
 	types  []pgtypes.Type
@@ -140,9 +165,16 @@ func (r *rows) Next() (row []pgtypes.Value, err error) {
 		_, err := r.reader.Close()
 		return nil, err
 	}
-	for i, text := range r.reader.Values() {
-		if r.row[i], err = ParseValue(r.types[i], text); err != nil {
-			return nil, fmt.Errorf("column %q: %w", r.reader.FieldDescriptions()[i].Name, err)
+	for i, of := range r.types {
+		field := i
+		if r.fields != nil {
+			field = r.fields[i]
+		}
+		if field < 0 {
+			return nil, errors.New("the source's result lacks a column")
+		}
+		if r.row[i], err = ParseValue(of, r.reader.Values()[field]); err != nil {
+			return nil, fmt.Errorf("column %q: %w", r.reader.FieldDescriptions()[field].Name, err)
 		}
 	}
 	return r.row, nil
@@ -156,10 +188,15 @@ func (r *rows) Close() {
 	}
 }
 
+var errNotUTF8 = errors.New("a value is not valid UTF-8")
+
 // ParseValue reads a value as a Conn prints it. Nil is NULL.
 func ParseValue(of pgtypes.Type, text []byte) (pgtypes.Value, error) {
 	if text == nil {
 		return pgtypes.Null, nil
+	}
+	if !utf8.Valid(text) {
+		return pgtypes.Null, errNotUTF8
 	}
 	return pgtypes.Parse(pgtypes.Canonical, of, string(text))
 }

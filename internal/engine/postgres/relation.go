@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -57,8 +58,14 @@ type Attribute struct {
 	CollateClause string
 }
 
+// Quote returns a name as SQL. It always quotes, since each version of Postgres has keywords of its own.
+func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
 // QuoteName returns a relation's qualified name as SQL.
-func QuoteName(r *catalog.Relation) string {
+func QuoteName(r *catalog.Relation) string { return Quote(r.Schema) + "." + Quote(r.Name) }
+
+// String is the qualified name, for messages.
+func (r *Relation) String() string {
 	return pgtypes.QuoteIdent(r.Schema) + "." + pgtypes.QuoteIdent(r.Name)
 }
 

@@ -12,7 +12,7 @@ import (
 // Where target_session_attrs chooses among servers, those are the ways to the one that this process's own sessions
 // have found: the choice takes a login, and a client's login cannot be repeated on another server.
 func (s *Source) Routes(ctx context.Context) []*pgconn.FallbackConfig {
-	routes := s.allRoutes()
+	routes := routesOf(s.config)
 	if !s.choosesServer() {
 		return routes
 	}
@@ -47,9 +47,9 @@ func (s *Source) Relocate(ctx context.Context) bool {
 	return true
 }
 
-func (s *Source) allRoutes() []*pgconn.FallbackConfig {
-	first := &pgconn.FallbackConfig{Host: s.config.Host, Port: s.config.Port, TLSConfig: s.config.TLSConfig}
-	return append([]*pgconn.FallbackConfig{first}, s.config.Fallbacks...)
+func routesOf(config *pgconn.Config) []*pgconn.FallbackConfig {
+	first := &pgconn.FallbackConfig{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}
+	return append([]*pgconn.FallbackConfig{first}, config.Fallbacks...)
 }
 
 func (s *Source) choosesServer() bool {

@@ -102,7 +102,7 @@ func Parse(name string, text []byte) (*Config, error) {
 	}
 	config := &Config{}
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(config); err != nil {
-		return nil, explainDecodeError(name, err)
+		return nil, explainDecodeError(name, text, err)
 	}
 	c := &checker{file: name, lines: indexLines(text)}
 	config.check(c)

@@ -96,3 +96,16 @@ func TestProblemsNameTheLineAndTheNearestName(t *testing.T) {
 		}
 	}
 }
+
+func TestPastedCharactersAreNamed(t *testing.T) {
+	for line, want := range map[string]string{
+		"sync_mode\u00a0= 'temporal'":   "column 10 has a no-break space (U+00A0)",
+		"\u00a0 sync_mode = 'temporal'": "column 1 has a no-break space",
+		"sync_mode = 'temporal'\u200b":  "zero width space",
+		"sync_mode = “temporal”":        "left double quotation mark",
+	} {
+		if _, err := Parse("htap.toml", []byte("[engine]\n"+line)); err == nil || !strings.Contains(err.Error(), "line 2") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", line, err, want)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	stdunicode "unicode"
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/runenames"
 )
 
 // decodeText drops a byte order mark, and reads UTF-16 if the mark says so, as Windows tools write it.
@@ -24,7 +26,21 @@ func decodeText(text []byte) ([]byte, error) {
 	return text, err
 }
 
-func explainDecodeError(file string, err error) error {
+// lookalike names the first character of a line that a word processor or a web page may have put for a plain one.
+func lookalike(text []byte, line int) string {
+	lines := strings.Split(string(text), "\n")
+	if line < 1 || line > len(lines) {
+		return ""
+	}
+	for column, r := range []rune(lines[line-1]) {
+		if r >= utf8.RuneSelf && stdunicode.In(r, stdunicode.Z, stdunicode.Cf, stdunicode.Pd, stdunicode.Quotation_Mark) {
+			return fmt.Sprintf("column %d has a %s (%U): type the plain character in its place", column+1, strings.ToLower(runenames.Name(r)), r)
+		}
+	}
+	return ""
+}
+
+func explainDecodeError(file string, text []byte, err error) error {
 	if unknown, is := errors.AsType[*toml.StrictMissingError](err); is {
 		var problems []error
 		for _, missing := range unknown.Errors {
@@ -41,6 +57,8 @@ func explainDecodeError(file string, err error) error {
 	message := strings.TrimPrefix(bad.Error(), "toml: ")
 	if wanted, known := typeAt(bad.Key()); known && len(bad.Key()) > 0 && strings.Contains(message, "cannot decode") {
 		message = fmt.Sprintf("%s must be %s", strings.Join(bad.Key(), "."), describeType(wanted))
+	} else if stray := lookalike(text, line); stray != "" {
+		message += "; " + stray
 	}
 	return fmt.Errorf("%s line %d: %s", file, line, message)
 }

@@ -34,6 +34,8 @@ type Sidecar struct {
 	RelayOnly bool `toml:"relay_only"`
 
 	Publication string `toml:"publication"`
+	// UnboundedWAL allows a slot although the source puts no limit on the WAL that it keeps for it.
+	UnboundedWAL bool `toml:"unbounded_wal"`
 	// Include and Exclude are shell patterns of "table" or "schema.table".
 	Include []string `toml:"include"`
 	Exclude []string `toml:"exclude"`

@@ -35,7 +35,10 @@ func (in *Instance) startLogical() (*logical.Source, error) {
 			return nil, err
 		}
 	}
-	options := pglogical.Options{Source: source, Name: in.dir.State.Slot, Publication: sidecar.Publication, Selection: selection}
+	options := pglogical.Options{
+		Source: source, Name: in.dir.State.Slot, Publication: sidecar.Publication, Selection: selection,
+		UnboundedWAL: sidecar.UnboundedWAL,
+	}
 	return logical.Add(in.pipeline, options), nil
 }
 

@@ -153,7 +153,10 @@ func (s *Server) command(program string, args []string) *exec.Cmd {
 // Resume starts a stopped server on its old port, and waits until it takes connections.
 func (s *Server) Resume() error {
 	args := []string{"-D", s.DataDir, "-p", strconv.Itoa(s.Port), "-h", "127.0.0.1", "-k", s.DataDir}
-	settings := []string{"fsync=off", "wal_level=logical", "timezone=UTC", "shared_buffers=32MB", "max_replication_slots=40", "max_wal_senders=40"}
+	settings := []string{
+		"fsync=off", "wal_level=logical", "max_slot_wal_keep_size=20GB", "timezone=UTC", "shared_buffers=32MB",
+		"max_replication_slots=40", "max_wal_senders=40",
+	}
 	for _, setting := range append(settings, s.options.Settings...) {
 		args = append(args, "-c", setting)
 	}
@@ -251,4 +254,16 @@ func FreePort() (int, error) {
 	}
 	port := listener.Addr().(*net.TCPAddr).Port
 	return port, listener.Close()
+}
+
+// BinDir18 finds Postgres 18's programs. Without them it skips the test, except in CI.
+func BinDir18(t testing.TB) string {
+	t.Helper()
+	dir := os.Getenv("YODA_TEST_PGBIN18")
+	if dir == "" && os.Getenv("CI") == "true" {
+		t.Fatal("YODA_TEST_PGBIN18 is not set")
+	} else if dir == "" {
+		t.Skip("set YODA_TEST_PGBIN18 to the folder of Postgres 18's programs")
+	}
+	return dir
 }
