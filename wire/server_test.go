@@ -191,6 +191,17 @@ func TestTLSCanBeRequired(t *testing.T) {
 	if got := pgtest.Exec(t, pgtest.Connect(t, server.url+"?sslmode=require"), "hello"); got[0][0] != "hello" {
 		t.Errorf("got %q", got)
 	}
+	if got := pgtest.Exec(t, pgtest.Connect(t, server.url+"?sslmode=require&sslnegotiation=direct"), "direct"); got[0][0] != "direct" {
+		t.Errorf("got %q", got)
+	}
+	unnamed, err := tls.Dial("tcp", server.address, &tls.Config{InsecureSkipVerify: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unnamed.Close()
+	if answer, _ := io.ReadAll(unnamed); !strings.Contains(string(answer), "without ALPN") {
+		t.Errorf("a direct handshake that names no protocol: got %q", answer)
+	}
 	_, err = pgconn.Connect(t.Context(), server.url+"?sslmode=disable")
 	wantCode(t, err, "28000")
 	if got := replies(t, server.address, packet(1234<<16|5679, "")+packet(3<<16, "user\x00ann\x00\x00")); got != "FATAL:08P01" {

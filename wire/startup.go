@@ -1,10 +1,12 @@
 package wire
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
 	"io"
+	"net"
 	"slices"
 	"strings"
 	"unicode"
@@ -22,7 +24,12 @@ const (
 	gssRequestCode    = 1234<<16 | 5680
 )
 
-const maxStartupPacket = 10_000
+const (
+	maxStartupPacket = 10_000
+	// tlsHandshakeRecord cannot start a packet, whose length it would put far past the limit.
+	tlsHandshakeRecord = 0x16
+	alpnProtocol       = "postgresql"
+)
 
 // Parameter is a name and its value.
 type Parameter struct{ Name, Value string }
@@ -37,6 +44,10 @@ type Startup struct {
 
 // readStartup reads packets up to the startup message. It returns false for a cancel request, and on any error.
 func (c *Conn) readStartup(ctx context.Context) (isClient bool, err error) {
+	isDirect, err := c.acceptDirectTLS(ctx)
+	if err != nil {
+		return false, err
+	}
 	asked := map[uint32]bool{}
 	for {
 		code, body, err := c.readPacket()
@@ -51,7 +62,7 @@ func (c *Conn) readStartup(ctx context.Context) (isClient bool, err error) {
 			return false, nil
 		case (code == sslRequestCode || code == gssRequestCode) && !asked[code]:
 			asked[code] = true
-			if err := c.answerEncryption(ctx, code == sslRequestCode && c.server.TLS != nil); err != nil {
+			if err := c.answerEncryption(ctx, code == sslRequestCode && c.server.TLS != nil && !isDirect); err != nil {
 				return false, err
 			}
 		case code>>16 != 3:
@@ -93,7 +104,41 @@ func (c *Conn) answerEncryption(ctx context.Context, accept bool) error {
 	if err := c.Flush(); err != nil {
 		return err
 	}
-	secured := tls.Server(c.socket, c.server.TLS)
+	return c.handshake(ctx, c.socket)
+}
+
+// acceptDirectTLS serves a client that starts with the handshake, as libpq does with sslnegotiation=direct.
+func (c *Conn) acceptDirectTLS(ctx context.Context) (isDirect bool, err error) {
+	if c.fill(1) != nil || c.in[c.next] != tlsHandshakeRecord {
+		return false, nil
+	}
+	if c.server.TLS == nil {
+		return true, io.EOF // It would not understand an error.
+	}
+	early := bytes.NewReader(c.in[c.next:])
+	c.in, c.next = nil, 0
+	if err := c.handshake(ctx, replayed{c.socket, io.MultiReader(early, c.socket)}); err != nil {
+		return true, err
+	}
+	// Without that, a connection meant for another service with the same certificate could be led here.
+	if c.TLS.NegotiatedProtocol != alpnProtocol {
+		return true, pgerr.New(codes.ProtocolViolation, "received direct SSL connection request without ALPN protocol negotiation extension")
+	}
+	return true, nil
+}
+
+// replayed is a connection whose first bytes have been read already.
+type replayed struct {
+	net.Conn
+	whole io.Reader
+}
+
+func (r replayed) Read(p []byte) (int, error) { return r.whole.Read(p) }
+
+func (c *Conn) handshake(ctx context.Context, socket net.Conn) error {
+	config := c.server.TLS.Clone()
+	config.NextProtos = []string{alpnProtocol}
+	secured := tls.Server(socket, config)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		c.server.logger().Info("TLS handshake failed", "client", c.RemoteAddr(), "error", err)
 		return io.EOF
