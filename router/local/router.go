@@ -36,6 +36,8 @@ type Options struct {
 	Defaults []wire.Parameter
 	// Authenticate is nil if any user name is accepted, with all rights.
 	Authenticate Authenticator
+	// ListsHistory, if set, reports whether a user has list_history.
+	ListsHistory func(user string) bool
 	// Ledger records the calls of yoda.forget.
 	Ledger *timetravel.Ledger
 	// Shadow is nil if no read of the mirror is compared with the store.

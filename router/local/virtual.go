@@ -31,3 +31,19 @@ func (s *session) VirtualRows(ctx context.Context, relation *catalog.Relation) (
 	}
 	return pgcatalog.Rows(ctx, s, relation)
 }
+
+var _ pgcatalog.HistoryLister = (*session)(nil)
+
+// AlwaysListsHistory implements pgcatalog.HistoryLister.
+func (s *session) AlwaysListsHistory() bool {
+	lists := s.router.options.ListsHistory
+	return lists != nil && lists(s.conn.Startup.User)
+}
+
+// Running implements pgcatalog.HistoryLister.
+func (s *session) Running() (sql string, parameters []pgtypes.Value) {
+	if p := s.running.Load(); p != nil {
+		return p.prepared.statement.Text, p.arguments
+	}
+	return "", nil
+}

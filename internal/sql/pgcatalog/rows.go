@@ -23,7 +23,6 @@ type Setting struct {
 // What a session may offer beyond pgfunc.Session.
 type (
 	settingLister interface{ Settings() []Setting }
-	historyKeeper interface{ KeepsHistory() bool }
 	tableSizer    interface {
 		TableSize(*catalog.Relation) (rows, bytes int64)
 	}
@@ -67,7 +66,7 @@ func Rows(ctx context.Context, session pgfunc.Session, relation *catalog.Relatio
 	}
 	l := newListing(relation)
 	l.ctx, l.session, l.Printer = ctx, session, printerFor(session, pgtypes.Canonical)
-	if keeper, can := session.(historyKeeper); !can || !keeper.KeepsHistory() {
+	if !listsHistory(session, l.Catalog) {
 		l.Catalog = session.Catalog()
 	}
 	l.rows = slices.Clip(system.builtin())
