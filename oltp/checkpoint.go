@@ -62,6 +62,9 @@ func (c *checkpointer) observe(frames int) {
 // checkpoint copies the bulk while writers carry on. The log can start over only once all of it is copied,
 // so the remainder is done under the write lock.
 func (s *Store) checkpoint(ctx context.Context) error {
+	if s.isReplaced() {
+		return errReplaced
+	}
 	conn, err := sqlite.Open(s.path, sqlite.OpenReadWrite)
 	if err != nil {
 		return err

@@ -61,7 +61,8 @@ func (c *connection) schemaCookie() (int64, error) { return c.number(cookieSQL) 
 
 // readerPool hands out the most recently used connection, whose caches are the warmest.
 type readerPool struct {
-	path string
+	path       string
+	isReplaced func() bool
 	// cacheBytes is for each of the first maxIdleReaders that are open at once, which opened counts.
 	cacheBytes int64
 	opened     atomic.Int64
@@ -89,6 +90,9 @@ func (p *readerPool) get(ctx context.Context) (*connection, error) {
 
 // open gives only so many readers a full cache, so that the caches' sum does not grow with the number of clients.
 func (p *readerPool) open(ctx context.Context) (*connection, error) {
+	if p.isReplaced() {
+		return nil, errReplaced
+	}
 	cacheBytes := p.cacheBytes
 	if p.opened.Add(1) > maxIdleReaders {
 		cacheBytes = surplusCacheBytes

@@ -27,6 +27,9 @@ func (s *Store) borrow(ctx context.Context) (*snapshot, error) {
 // openSnapshot starts reading a state that is durable, and that its schema describes.
 func (s *Store) openSnapshot(ctx context.Context) (*snapshot, error) {
 	for {
+		if err := s.log.err(); err != nil {
+			return nil, err
+		}
 		view, err := s.borrow(ctx)
 		if err != nil {
 			return nil, err

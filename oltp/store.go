@@ -20,7 +20,6 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/oltp/litecapture"
 	"github.com/yoda-proxy/yoda/oltp/liteschema"
 	"github.com/yoda-proxy/yoda/oltp/sequence"
 )
@@ -38,11 +37,15 @@ type Options struct {
 	System *catalog.Catalog
 	// CacheBytes is for the page caches of all connections together. Zero is 128 MB.
 	CacheBytes int64
+	// Logins, if set, names the users who can connect. If there are none, any name can.
+	Logins func() []string
 }
 
 // Store is an open database. It is safe for concurrent use.
 type Store struct {
 	path      string
+	file      fs.FileInfo
+	logins    func() []string
 	published atomic.Pointer[schema]
 	readers   readerPool
 	log       *writeAheadLog
@@ -53,6 +56,7 @@ type Store struct {
 	writer *connection
 	// dataVersion is SQLite's count of other programs' commits, as of the last that we have dealt with.
 	dataVersion int64
+	outside     outside
 	checkpoints checkpointer
 
 	closed  chan struct{}
@@ -61,7 +65,7 @@ type Store struct {
 
 // Open opens a database, adopts the tables that other programs have made in it, and starts capturing changes.
 func Open(ctx context.Context, options Options) (*Store, error) {
-	s := &Store{lock: make(chan struct{}, 1), closed: make(chan struct{}), checkpoints: checkpointer{due: make(chan struct{}, 1)}}
+	s := &Store{logins: options.Logins, lock: make(chan struct{}, 1), closed: make(chan struct{}), checkpoints: checkpointer{due: make(chan struct{}, 1)}}
 	err := s.openFiles(ctx, options.Path, cmp.Or(options.CacheBytes, defaultCacheBytes))
 	if err == nil {
 		err = s.load(ctx, options.System)
@@ -84,6 +88,9 @@ func (s *Store) openFiles(ctx context.Context, path string, cacheBytes int64) (e
 	} else if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
+	if err := checkEncoding(ctx, path); err != nil {
+		return err
+	}
 	if s.writer, err = connect(ctx, path, writerSettings, cacheBytes/2); err != nil {
 		return err
 	}
@@ -97,6 +104,10 @@ func (s *Store) openFiles(ctx context.Context, path string, cacheBytes int64) (e
 		return errors.New("SQLite cannot keep a write-ahead log there")
 	}
 	s.path, s.readers.path = row[0].Text(), row[0].Text()
+	if s.file, err = os.Stat(s.path); err != nil {
+		return err
+	}
+	s.readers.isReplaced = s.isReplaced
 	s.readers.cacheBytes = cacheBytes / 2 / maxIdleReaders
 	s.writer.SetBusyTimeout(busyPeriod)
 	s.writer.WatchLog()
@@ -107,6 +118,21 @@ func (s *Store) openFiles(ctx context.Context, path string, cacheBytes int64) (e
 	return err
 }
 
+// checkEncoding refuses UTF-16, before anything is written. SQLite orders such text, and its indexes, by other bytes than Postgres.
+func checkEncoding(ctx context.Context, path string) error {
+	conn, err := sqlite.Open(path, sqlite.OpenReadWrite)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	row, err := conn.First(ctx, "PRAGMA encoding")
+	if err != nil || row[0].Text() == "UTF-8" {
+		return err
+	}
+	return pgerr.New(codes.FeatureNotSupported,
+		"its encoding is %s, and only UTF-8 can be served; this makes a copy in UTF-8: sqlite3 OLD.db .dump | sqlite3 NEW.db", row[0].Text())
+}
+
 func (s *Store) load(ctx context.Context, system *catalog.Catalog) error {
 	s.lock <- struct{}{}
 	tx := &writeTx{store: s, conn: s.writer}
@@ -114,22 +140,13 @@ func (s *Store) load(ctx context.Context, system *catalog.Catalog) error {
 	if err := tx.begin(ctx); err != nil {
 		return err
 	}
-	conn := s.writer.Conn
-	cat, err := liteschema.Load(ctx, conn, system)
-	if err != nil {
-		return err
-	}
-	counters, err := s.sequences.Load(ctx, conn)
-	if err != nil {
-		return err
-	}
-	if err := litecapture.Install(ctx, conn); err != nil {
-		return err
-	}
-	tx.schema = newSchema(cat, counters)
+	nothing := catalog.Empty()
+	nothing.System = system
+	tx.schema = &schema{catalog: nothing, cookie: -1}
 	if _, err := tx.catchUp(ctx); err != nil {
 		return err
 	}
+	tx.disturbed = false
 	return tx.commit()
 }
 
@@ -181,15 +198,6 @@ func (s *Store) Committed() <-chan struct{} { return s.log.flushed }
 // Durable waits until every commit that has begun is on disk. Whoever reads the file directly calls it after
 // taking a snapshot, and before acting on what that shows.
 func (s *Store) Durable(ctx context.Context) error { return s.log.await(ctx) }
-
-// Refresh follows the schema changes that other programs have made. It takes no lock if there are none.
-func (s *Store) Refresh(ctx context.Context) error {
-	snapshot, err := s.openSnapshot(ctx)
-	if err == nil {
-		snapshot.release()
-	}
-	return err
-}
 
 // Maintain runs work in a write transaction of its own, which a crash may lose. It must not change users' tables.
 func (s *Store) Maintain(ctx context.Context, work func(*sqlite.Conn) error) error {

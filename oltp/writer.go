@@ -22,6 +22,8 @@ type writeTx struct {
 	dataVersion int64
 	// mustSync is set when the commit has to be durable.
 	mustSync bool
+	// disturbed is set when it follows another program's change of the schema.
+	disturbed bool
 }
 
 // beginWrite queues for the write lock, and then for any other program that is writing.
@@ -67,7 +69,7 @@ func (s *Store) acquire(ctx context.Context) error {
 }
 
 func (tx *writeTx) begin(ctx context.Context) error {
-	if err := tx.store.log.err(); err != nil {
+	if err := tx.store.checkFile(); err != nil {
 		return err
 	}
 	err := tx.conn.run("BEGIN IMMEDIATE")
@@ -89,20 +91,26 @@ func (tx *writeTx) begin(ctx context.Context) error {
 
 // catchUp deals with what other programs have committed.
 func (tx *writeTx) catchUp(ctx context.Context) (schemaChanged bool, err error) {
-	conn := tx.conn.Conn
-	if err := litecapture.Begin(ctx, conn); err != nil {
-		return false, err
-	}
 	cookie, err := tx.conn.schemaCookie()
 	if err != nil {
 		return false, err
 	}
-	if schemaChanged = cookie != tx.schema.cookie; schemaChanged {
-		if err := tx.reconcile(ctx); err != nil {
-			return false, err
-		}
+	if tx.disturbed = cookie != tx.schema.cookie; tx.disturbed {
+		tx.store.outside.dataVersion = tx.dataVersion
+		err = tx.reload(ctx)
+	} else {
+		err = tx.noticeUnlogged(ctx)
 	}
-	return schemaChanged, tx.schema.counters.PassForeignRows(ctx, conn, tx.schema.catalog)
+	if err == nil {
+		err = litecapture.Begin(ctx, tx.conn.Conn)
+	}
+	if err == nil && tx.disturbed {
+		err = tx.reconcile(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	return tx.disturbed, tx.schema.counters.PassForeignRows(ctx, tx.conn.Conn, tx.schema.catalog)
 }
 
 func (tx *writeTx) reconcile(ctx context.Context) error {
@@ -157,6 +165,9 @@ func (tx *writeTx) commit() error {
 		s.dataVersion = tx.dataVersion
 		s.checkpoints.observe(tx.conn.LogFrames())
 		sequencesStored()
+		if tx.disturbed {
+			s.outside.disturbances.Add(1)
+		}
 	} else {
 		s.published.Store(previous)
 	}

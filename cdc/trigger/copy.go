@@ -100,8 +100,16 @@ func (r *run) rowsOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Rela
 		return pgtypes.RowsFunc(func() ([]pgtypes.Value, error) { return nil, err })
 	}
 	stmt.Start(ctx)
-	return rowReader{table: table, loose: r.loose}.stream(stmt.Next)
+	return statementRows{rowReader{table: table, loose: r.loose}.stream(stmt.Next), stmt}
 }
+
+// statementRows end their statement, which would otherwise keep the connection on its snapshot.
+type statementRows struct {
+	pgtypes.Rows
+	stmt *sqlite.Stmt
+}
+
+func (r statementRows) Close() { r.stmt.Close() }
 
 func (r *run) concludeCopy(result copyResult) error {
 	if result.err == nil || errors.Is(result.err, cdc.ErrCopyCancelled) || errors.Is(result.err, context.Canceled) {

@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -25,11 +26,16 @@ type run struct {
 	// tables are the definitions as of the last record read. It is nil until the first pass.
 	tables   map[pgtypes.OID]*catalog.Relation
 	old, new []pgtypes.Value
+	// restUntil keeps comparisons that nobody waits for to a tenth of the time.
+	restUntil time.Time
 }
 
 func (r *run) follow(ctx context.Context) error {
 	ticker := time.NewTicker(logInterval)
 	defer ticker.Stop()
+	if err := r.store.Refresh(ctx); err != nil {
+		return err
+	}
 	for {
 		if err := r.pass(ctx); err != nil {
 			return err
@@ -63,6 +69,7 @@ func (r *run) pass(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	disturbances, schemaVersion := r.store.Disturbances()
 	if err := r.conn.Run(ctx, "BEGIN"); err != nil {
 		return err
 	}
@@ -71,6 +78,11 @@ func (r *run) pass(ctx context.Context) (err error) {
 		return err
 	}
 	taken := time.Now()
+	if continues, err := r.continuesLog(ctx); err != nil {
+		return err
+	} else if !continues {
+		r.tables = nil
+	}
 	if r.tables == nil || uint64(end) > r.feed.Position().Offset {
 		if err := r.deliver(ctx, end); err != nil {
 			return err
@@ -78,34 +90,73 @@ func (r *run) pass(ctx context.Context) (err error) {
 	}
 	position := r.feed.Position()
 	r.read.Store(position.Offset)
+	if disturbances != r.settled.Load() && (r.passed != nil || taken.After(r.restUntil)) {
+		if compared, err := r.compare(ctx, taken, schemaVersion); err != nil {
+			return err
+		} else if compared {
+			r.settled.Store(disturbances)
+		}
+	}
 	if err := r.startCopies(ctx, cdc.Snapshot{Time: taken, Offset: position.Offset}); err != nil || r.conn == nil {
 		return err
 	}
 	return r.conn.Run(ctx, "COMMIT")
 }
 
+// continuesLog reports whether the log still has the last record that was read, which a restored backup has not.
+// A new mirror can replay a log that has never been pruned.
+func (r *run) continuesLog(ctx context.Context) (bool, error) {
+	position := r.feed.Position()
+	stamp, err := litecapture.Stamp(ctx, r.conn, max(int64(position.Offset), 1))
+	return stamp != "" && (stamp == position.Detail || position.Offset == 0), err
+}
+
+// compare gives the mirror every row of the snapshot, so that those which differ get versions.
+// It does nothing if the schema has changed again.
+func (r *run) compare(ctx context.Context, taken time.Time, schemaVersion int64) (compared bool, err error) {
+	if row, err := r.conn.First(ctx, "PRAGMA schema_version"); err != nil || row[0].Int() != schemaVersion {
+		return false, err
+	}
+	defer func() { r.restUntil = time.Now().Add(9 * time.Since(taken)) }()
+	position := r.feed.Position()
+	if err := r.feed.Begin(cdc.Transaction{Time: taken, Offset: position.Offset}); err != nil {
+		return false, err
+	}
+	for _, t := range r.feed.Tables() {
+		if t.State != olap.Ready {
+			continue
+		}
+		// A shutdown makes rows unreadable, and that must not be committed.
+		if err := r.feed.Replace(t.Relation.OID, r.rowsOf(ctx, r.conn, t.Relation)); err != nil || ctx.Err() != nil {
+			return false, cmp.Or(err, context.Cause(ctx))
+		}
+	}
+	return true, cmp.Or(r.feed.Commit(position), r.feed.Flush())
+}
+
 // resume proves that the mirror continues this log, or else starts again from the log's end.
 func (r *run) resume(ctx context.Context, end int64) error {
 	r.tables = map[pgtypes.OID]*catalog.Relation{}
-	position := r.feed.Position()
-	stamp, err := litecapture.Stamp(ctx, r.conn, max(int64(position.Offset), 1))
+	continues, err := r.continuesLog(ctx)
 	if err != nil {
 		return err
 	}
-	// A new mirror can replay a log that has never been pruned.
-	if stamp != "" && (stamp == position.Detail || position.Offset == 0) {
+	if continues {
 		for _, t := range r.feed.Tables() {
 			r.tables[t.Relation.OID] = t.Relation
 		}
-		return r.feed.Advance(position, time.Time{})
+		return r.feed.Advance(r.feed.Position(), time.Time{})
 	}
 	tables, err := litecapture.Tables(ctx, r.conn)
 	if err != nil {
 		return err
 	}
-	if stamp, err = litecapture.Stamp(ctx, r.conn, end); err != nil {
+	stamp, err := litecapture.Stamp(ctx, r.conn, end)
+	if err != nil {
 		return err
 	}
+	r.loose.clear()
+	clear(r.retries)
 	defs := make([]olap.Definition, len(tables))
 	for i, table := range tables {
 		r.tables[table.OID], defs[i] = table, definitionOf(table)

@@ -29,6 +29,8 @@ type Store interface {
 	Path() string
 	// Refresh adopts the schema changes of other programs.
 	Refresh(ctx context.Context) error
+	// Disturbances counts the times that rows may have changed without the log telling, and gives the schema_version that the log knows.
+	Disturbances() (count uint64, schemaVersion int64)
 	// Durable waits until every commit that can be seen would survive a crash.
 	Durable(ctx context.Context) error
 	// Maintain runs a small write transaction.
@@ -45,6 +47,8 @@ type source struct {
 	wake     chan struct{}
 	thorough chan chan struct{}
 	read     atomic.Uint64
+	// settled counts the store's disturbances after which the mirror has been put right.
+	settled atomic.Uint64
 	// These belong to the current run, but outlive it. passed is the thorough fence being served.
 	passed  chan struct{}
 	retries map[pgtypes.OID]*retry
@@ -81,7 +85,7 @@ func (s *source) Fence(ctx context.Context, thorough bool) (uint64, error) {
 	if err := s.store.Refresh(ctx); err != nil {
 		return 0, err
 	}
-	if thorough {
+	if count, _ := s.store.Disturbances(); thorough || count != s.settled.Load() {
 		if err := s.awaitPass(ctx); err != nil {
 			return 0, err
 		}
@@ -153,7 +157,7 @@ func (s *source) keepHouse(ctx context.Context, feed *cdc.Feed) error {
 		err := s.loose.mark(ctx, s.store)
 		for more := durable.Offset > 0; more && err == nil; {
 			err = s.store.Maintain(ctx, func(conn *sqlite.Conn) (err error) {
-				more, err = litecapture.Prune(context.WithoutCancel(ctx), conn, int64(durable.Offset), pruneRecords)
+				more, err = prune(context.WithoutCancel(ctx), conn, durable)
 				return err
 			})
 		}
@@ -166,4 +170,12 @@ func (s *source) keepHouse(ctx context.Context, feed *cdc.Feed) error {
 		case <-time.After(logInterval):
 		}
 	}
+}
+
+// prune leaves a log alone that is no longer the one which the position is in.
+func prune(ctx context.Context, conn *sqlite.Conn, durable cdc.Position) (more bool, err error) {
+	if stamp, err := litecapture.Stamp(ctx, conn, int64(durable.Offset)); err != nil || stamp != durable.Detail {
+		return false, err
+	}
+	return litecapture.Prune(ctx, conn, int64(durable.Offset), pruneRecords)
 }

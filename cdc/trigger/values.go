@@ -102,6 +102,13 @@ func (l *looseColumns) forget(table pgtypes.OID) {
 	maps.DeleteFunc(l.marked, func(column columnID, marked bool) bool { return marked && column.table == table })
 }
 
+// clear is for another file, whose catalog has not been told.
+func (l *looseColumns) clear() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	clear(l.marked)
+}
+
 // mark tells the store of those that it has not been told of.
 func (l *looseColumns) mark(ctx context.Context, store Store) error {
 	l.mu.RLock()

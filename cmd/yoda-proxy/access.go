@@ -8,9 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -55,9 +53,7 @@ func readPassword() (string, error) {
 }
 
 // reloadOnHangup reads the configuration again at each SIGHUP, until ctx ends.
-func (c *commonFlags) reloadOnHangup(ctx context.Context, in *instance.Instance, logger *slog.Logger) {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
+func (c *commonFlags) reloadOnHangup(ctx context.Context, hangups <-chan os.Signal, in *instance.Instance, logger *slog.Logger) {
 	go func() {
 		for {
 			select {

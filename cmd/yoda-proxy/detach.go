@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
+	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/internal/server/datadir"
 	"github.com/yoda-proxy/yoda/internal/server/instance"
 )
@@ -13,24 +16,45 @@ import (
 func detachCommand(common *commonFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:   "detach",
-		Short: "Remove the replication slot and publication from the source; history stays",
+		Short: "Take everything of ours out of the Postgres source or the SQLite file; history stays",
 		Args:  cobra.NoArgs,
 		RunE: func(verb *cobra.Command, _ []string) error {
 			settings, err := common.load()
 			if err != nil {
 				return err
 			}
-			switch name, err := instance.Detach(verb.Context(), settings); {
-			case errors.Is(err, datadir.ErrInUse):
-				return fmt.Errorf("%w: stop the server first, or it would attach again", err)
-			case err != nil:
-				return err
-			case name == "":
-				fmt.Printf("%s has never been attached to a source\n", settings.Engine.DataDir)
-			default:
-				fmt.Printf("The slot and publication %s are gone from the source\n", name)
+			detach := detachPostgres
+			if settings.Sidecar == nil {
+				detach = detachSQLite
 			}
-			return nil
+			if err = detach(verb.Context(), settings); errors.Is(err, datadir.ErrInUse) {
+				return fmt.Errorf("%w: stop the server first, or it would attach again", err)
+			}
+			return err
 		},
 	}
+}
+
+func detachPostgres(ctx context.Context, settings *config.Config) error {
+	switch name, err := instance.Detach(ctx, settings); {
+	case err != nil:
+		return err
+	case name == "":
+		fmt.Printf("%s has never been attached to a source\n", settings.Engine.DataDir)
+	default:
+		fmt.Printf("The slot and publication %s are gone from the source\n", name)
+	}
+	return nil
+}
+
+func detachSQLite(ctx context.Context, settings *config.Config) error {
+	path, lost, err := instance.Release(ctx, settings, newLogger(slog.LevelWarn))
+	if err != nil {
+		return err
+	}
+	fmt.Printf("The triggers, catalog and change log are gone from %s\n", path)
+	for _, index := range lost {
+		fmt.Printf("The unique index %s is gone too, since only the server could compute it\n", index)
+	}
+	return nil
 }

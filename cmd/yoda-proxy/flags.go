@@ -1,8 +1,13 @@
 package main
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +22,8 @@ const relayOnlyFlag = "relay-only"
 type commonFlags struct {
 	file      string
 	overrides config.Overrides
+	// verb is the name of the one that is running.
+	verb string
 }
 
 func addCommonFlags(root *cobra.Command) *commonFlags {
@@ -27,7 +34,10 @@ func addCommonFlags(root *cobra.Command) *commonFlags {
 	flags.StringVar(&common.overrides.SyncMode, "sync-mode", "", "`MODE`: temporal keeps every version of every row, destructive only current rows")
 	flags.StringVar(&common.overrides.Upstream, "upstream", "", "`URL` of the Postgres to stand in front of")
 	flags.BoolVar(&common.overrides.RelayOnly, relayOnlyFlag, false, "with --upstream: keep no mirror, and relay everything")
-	root.PersistentPreRunE = func(verb *cobra.Command, _ []string) error { return applyEnvironment(verb.Flags()) }
+	root.PersistentPreRunE = func(verb *cobra.Command, _ []string) error {
+		common.verb = verb.Name()
+		return applyEnvironment(verb.Flags())
+	}
 	return common
 }
 
@@ -59,7 +69,25 @@ func (c *commonFlags) load() (settings *config.Config, err error) {
 			return nil, err
 		}
 	}
-	return settings, settings.Complete(c.overrides)
+	if err := settings.Complete(c.overrides); err != nil {
+		return nil, err
+	}
+	return settings, c.checkExists(settings)
+}
+
+// checkExists keeps a verb that looks at a database from making an empty one under a mistyped name.
+func (c *commonFlags) checkExists(settings *config.Config) error {
+	named := c.overrides.SQLitePath != "" || c.overrides.DataDir != "" || settings.Engine.OLTPPath != ""
+	// A sidecar's tables, and declared ones, need no earlier state, and neither does a query of no table.
+	declared := c.overrides.SQLitePath == "" && slices.ContainsFunc(settings.Tables, config.Table.Declares)
+	if c.verb == "serve" || c.verb == "exec" || settings.Sidecar != nil || c.verb == "query" && (declared || !named) {
+		return nil
+	}
+	path := cmp.Or(settings.Engine.OLTPPath, settings.Engine.DataDir)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s does not exist; serve and exec create a database", path)
+	}
+	return nil
 }
 
 func newLogger(level slog.Level) *slog.Logger {

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -19,13 +22,15 @@ func serveCommand(common *commonFlags) *cobra.Command {
 		Short: "Serve Postgres clients",
 		Args:  cobra.NoArgs,
 		RunE: func(verb *cobra.Command, _ []string) error {
+			hangups := make(chan os.Signal, 1) // One that comes while the data is being opened waits here.
+			signal.Notify(hangups, syscall.SIGHUP)
 			settings, err := common.load()
 			if err != nil {
 				return err
 			}
 			logger := newLogger(slog.LevelInfo)
 			return serve(verb.Context(), settings, logger, func(in *instance.Instance, addr net.Addr) error {
-				common.reloadOnHangup(verb.Context(), in, logger)
+				common.reloadOnHangup(verb.Context(), hangups, in, logger)
 				logger.Info("listening", "address", addr.String(), "mode", instance.ModeOf(settings), "data", settings.Engine.DataDir)
 				return nil
 			})

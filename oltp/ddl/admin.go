@@ -1,7 +1,6 @@
 package ddl
 
 import (
-	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
@@ -57,27 +56,6 @@ func refusal(node *pg.Node) error {
 	case *pg.Node_CreateStatsStmt:
 		return pgerr.Unsupported("CREATE STATISTICS")
 	}
-	return nil
-}
-
-// grant lets dumps load. A login is read-write or read-only as a whole, so the client is warned that nothing changed.
-func (r *runner) grant(stmt *pg.GrantStmt) error {
-	for _, object := range stmt.Objects {
-		var err error
-		if name := object.GetRangeVar(); name != nil {
-			_, err = r.find(name)
-		} else if name := object.GetString_(); name != nil && stmt.Objtype != pg.ObjectType_OBJECT_DATABASE && stmt.Objtype != pg.ObjectType_OBJECT_LANGUAGE && r.cat.Schema(name.Sval) == nil {
-			err = missingSchema(name.Sval)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	warning := pgerr.Warning(codes.WarningPrivilegeNotRevoked, "no privileges were revoked")
-	if stmt.IsGrant {
-		warning = pgerr.Warning(codes.WarningPrivilegeNotGranted, "no privileges were granted")
-	}
-	r.result.Notices = append(r.result.Notices, warning.WithDetail("This server has no privileges on single objects."))
 	return nil
 }
 

@@ -20,6 +20,8 @@ import (
 // Tx is the write transaction in which a schema change runs.
 type Tx interface {
 	Conn() *sqlite.Conn
+	// Logins names the users who can connect. It is empty if any name can.
+	Logins() []string
 	// SetCatalog makes a catalog the transaction's own. SQLite matches it by then.
 	SetCatalog(*catalog.Catalog)
 	Query(frame *eval.Frame, stmt *plan.Statement) (pgtypes.Rows, error)

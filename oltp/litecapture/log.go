@@ -117,6 +117,12 @@ func Position(ctx context.Context, conn *sqlite.Conn) (int64, error) {
 	return end.id, err
 }
 
+// End returns the number of the log's last record, and whether another program wrote it.
+func End(ctx context.Context, conn *sqlite.Conn) (id int64, isForeign bool, err error) {
+	end, err := last(ctx, conn)
+	return end.id, end.kind < ownCommit, err
+}
+
 // Stamp returns what tells the record at a position from any other that this or another file ever had there.
 // It is empty if the record has been pruned, or never existed.
 func Stamp(ctx context.Context, conn *sqlite.Conn, position int64) (string, error) {

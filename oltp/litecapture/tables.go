@@ -51,8 +51,13 @@ func capture(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, ki
 	if err := dropTriggers(ctx, conn, table.OID); err != nil {
 		return err
 	}
-	if err := conn.Exec(ctx, strings.Join(triggers, ";\n")); err != nil {
-		return fmt.Errorf("creating the triggers of table %q: %w", table.Name, err)
+	for _, t := range triggers {
+		if err := conn.Exec(ctx, t.sql); err != nil {
+			return fmt.Errorf("creating the triggers of table %q: %w", table.Name, err)
+		}
+	}
+	if err := guard(ctx, conn, table); err != nil {
+		return err
 	}
 	return define(ctx, conn, table, kind)
 }
@@ -76,6 +81,9 @@ func define(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, kin
 
 func forget(ctx context.Context, conn *sqlite.Conn, table pgtypes.OID) error {
 	if err := dropTriggers(ctx, conn, table); err != nil {
+		return err
+	}
+	if err := conn.Exec(ctx, "DROP INDEX IF EXISTS "+objectName(table, guardRole)); err != nil {
 		return err
 	}
 	if err := conn.Run(ctx, "DELETE FROM _yoda_captured WHERE relation = ?1", sqlite.Int(int64(table))); err != nil {
@@ -121,14 +129,14 @@ func Verify(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog) error 
 			}
 		}
 	}
-	rows, err := conn.Query(ctx, "SELECT lower(tbl_name), sql FROM sqlite_schema WHERE type = 'trigger' ORDER BY rowid")
+	rows, err := conn.Query(ctx, "SELECT lower(tbl_name), name, sql FROM sqlite_schema WHERE type = 'trigger' ORDER BY rowid")
 	if err != nil {
 		return err
 	}
-	existing := map[string][]string{}
+	existing := map[string][]trigger{}
 	for _, row := range rows {
 		name := strings.ToLower(row[0].Text())
-		existing[name] = append(existing[name], row[1].Text())
+		existing[name] = append(existing[name], trigger{row[1].Text(), row[2].Text()})
 	}
 	for _, table := range cat.Relations() {
 		if capturable(table) {
@@ -140,14 +148,23 @@ func Verify(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog) error 
 	return nil
 }
 
-func verifyTable(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, existing []string) error {
+func verifyTable(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, existing []trigger) error {
 	wanted, err := triggersOf(ctx, conn, table)
 	if err != nil {
 		return err
 	}
+	guarded, err := isGuarded(ctx, conn, table)
+	if err != nil {
+		return err
+	}
 	// The newest triggers fire first. If another fired before ours and changed the row again, the log would be out of order.
-	if slices.Equal(existing[max(len(existing)-len(wanted), 0):], wanted) {
+	newest := existing[max(len(existing)-len(wanted), 0):]
+	switch same := slices.Equal(newest, wanted); {
+	case same && guarded:
 		return define(ctx, conn, table, Declare)
+	case !same && !guarded && slices.EqualFunc(newest, wanted, func(a, b trigger) bool { return a.name == b.name }):
+		// The first release had no guards, and worded its triggers otherwise. They have logged the same records.
+		return capture(ctx, conn, table, Declare)
 	}
 	return capture(ctx, conn, table, Invalidate)
 }

@@ -85,7 +85,7 @@ func conflictOn(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation,
 		row := []string{"NULL"}
 		for _, column := range table.Columns {
 			if quoted := sqlite.Quote(column.StoredAs); mentions(expression, column.StoredAs) {
-				row, c.columns = append(row, "NEW."+quoted+" AS "+quoted), append(c.columns, quoted)
+				row, c.columns = append(row, newValue(column.StoredAs)+" AS "+quoted), append(c.columns, quoted)
 			}
 		}
 		return fmt.Sprintf("(SELECT %s FROM (SELECT %s))", expression, strings.Join(row, ", "))
@@ -95,7 +95,7 @@ func conflictOn(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation,
 		collate := " COLLATE " + sqlite.Quote(part[1].Text())
 		switch quoted := sqlite.Quote(part[0].Text()); {
 		case !part[0].IsNull():
-			terms, c.columns = append(terms, heldAlias+"."+quoted+" = NEW."+quoted+collate), append(c.columns, quoted)
+			terms, c.columns = append(terms, heldAlias+"."+quoted+" = "+newValue(part[0].Text())+collate), append(c.columns, quoted)
 		case i < len(expressions):
 			terms = append(terms, "("+expressions[i]+")"+collate+" = "+ofNew(expressions[i]))
 		default:

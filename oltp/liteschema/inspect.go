@@ -65,9 +65,10 @@ func (f file) tableNames() ([]string, error) {
 	return names, err
 }
 
-// digest changes whenever a table's definition or indexes do.
+// digest changes whenever a table's definition or indexes do. Capture's own index does not count.
 func (f file) digest(table string) (string, error) {
-	rows, err := f.conn.Query(f.ctx, "SELECT sql FROM sqlite_schema WHERE tbl_name = ?1 AND type IN ('table', 'index') ORDER BY name", sqlite.Text(table))
+	rows, err := f.conn.Query(f.ctx, `SELECT sql FROM sqlite_schema WHERE tbl_name = ?1 AND type IN ('table', 'index')
+		AND name NOT GLOB '_yoda_[0-9]*' ORDER BY name`, sqlite.Text(table))
 	hash := sha256.New()
 	for _, row := range rows {
 		hash.Write([]byte(row[0].Text() + ";"))

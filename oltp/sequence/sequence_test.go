@@ -27,7 +27,7 @@ func TestNoValueRepeatsAfterACrash(t *testing.T) {
 	for round, count := range []int{1, firstBlock, firstBlock + 1, 1000, 1} {
 		journal, err := OpenJournal(path)
 		must(t, err)
-		counters, err := journal.Load(t.Context(), conn)
+		counters, err := journal.Load(t.Context(), conn, nil)
 		must(t, err)
 		if round == 0 {
 			counters, err = journal.Restart(t.Context(), conn, counters, relation.OID, 1)

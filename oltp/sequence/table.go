@@ -20,8 +20,8 @@ const createTable = `CREATE TABLE IF NOT EXISTS _yoda_sequences (
 // Everything here that takes a connection needs a write transaction on it.
 type Counters map[pgtypes.OID]*Counter
 
-// Load reads the database's counters, as brought up to date by the journal.
-func (j *Journal) Load(ctx context.Context, conn *sqlite.Conn) (Counters, error) {
+// Load reads the database's counters, as brought up to date by the journal. Those in use go on, unless it is ahead of them.
+func (j *Journal) Load(ctx context.Context, conn *sqlite.Conn, inUse Counters) (Counters, error) {
 	if err := conn.Exec(ctx, createTable); err != nil {
 		return nil, err
 	}
@@ -32,9 +32,18 @@ func (j *Journal) Load(ctx context.Context, conn *sqlite.Conn) (Counters, error)
 	counters := Counters{}
 	for _, row := range rows {
 		saved := record{row[1].Int(), row[2].Int(), position{row[3].Int(), row[4].Int() != 0}}
-		counters[pgtypes.OID(row[0].Int())] = &Counter{journal: j, position: saved.position, saved: saved, knownRowID: row[5].Int()}
+		oid := pgtypes.OID(row[0].Int())
+		if counters[oid] = inUse[oid]; counters[oid] == nil || !counters[oid].continues(saved) {
+			counters[oid] = &Counter{journal: j, position: saved.position, saved: saved, knownRowID: row[5].Int()}
+		}
 	}
 	return counters, err
+}
+
+func (c *Counter) continues(stored record) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.saved.id == stored.id && c.saved.stamp >= stored.stamp
 }
 
 // Store writes the journal's news to the database, so that a copy of that file alone repeats no key.

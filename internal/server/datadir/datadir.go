@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 )
@@ -51,6 +52,9 @@ type Dir struct {
 func Open(path string) (*Dir, error) {
 	path, err := filepath.Abs(path)
 	if err == nil {
+		err = checkMirrorPath(path)
+	}
+	if err == nil {
 		err = os.MkdirAll(path, 0o700)
 	}
 	if err != nil {
@@ -64,6 +68,21 @@ func Open(path string) (*Dir, error) {
 		return nil, errors.Join(err, dir.Close())
 	}
 	return dir, nil
+}
+
+// checkMirrorPath refuses a path at which DuckDB would put its log elsewhere. It follows links, as DuckDB does.
+func checkMirrorPath(path string) error {
+	resolved := path
+	for known := path; known != filepath.Dir(known); known = filepath.Dir(known) {
+		if target, err := filepath.EvalSymlinks(known); err == nil {
+			resolved = target + strings.TrimPrefix(path, known)
+			break
+		}
+	}
+	if strings.Contains(resolved, "?") {
+		return fmt.Errorf(`DuckDB cannot keep the mirror at a path that has a "?", as %s does: choose another with --data, --to or olap_path`, resolved)
+	}
+	return nil
 }
 
 // Lock claims something else for this process, by a lock file, until Close.
@@ -130,6 +149,9 @@ func (d *Dir) Locate(given string, remembered *string, name string) (string, err
 		return d.Path(*remembered), nil
 	}
 	path, err := filepath.Abs(given)
+	if err == nil && filepath.Ext(name) == ".duckdb" {
+		err = checkMirrorPath(path)
+	}
 	if err == nil {
 		*remembered, err = filepath.Rel(d.path, path)
 	}

@@ -68,6 +68,14 @@ func Connect(ctx context.Context, dial Dialer) (*pgx.Conn, error) {
 	return pgx.ConnectConfig(ctx, config)
 }
 
+// logins names the configured users.
+func (in *Instance) logins() (names []string) {
+	for _, user := range in.access.Load().users {
+		names = append(names, user.Name)
+	}
+	return names
+}
+
 // Refresh brings followed tables up to date, for a process that will not run long enough to poll by itself.
 // If the source is down, the mirror answers as it stands.
 func (in *Instance) Refresh(ctx context.Context) {

@@ -30,7 +30,7 @@ func (in *Instance) openLocal(ctx context.Context) (*oltp.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := oltp.Open(ctx, oltp.Options{Path: path, System: local.SystemCatalog(), CacheBytes: in.budget.Store()})
+	store, err := oltp.Open(ctx, oltp.Options{Path: path, System: local.SystemCatalog(), CacheBytes: in.budget.Store(), Logins: in.logins})
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
@@ -66,7 +66,7 @@ func (in *Instance) claimSQLite() (string, error) {
 func (in *Instance) newRouter(store *oltp.Store) *local.Router {
 	return local.New(local.Options{
 		Store: store, Mirror: in.mirror, Pipeline: in.pipeline, ReadOnly: ModeOf(in.config) == Pure, Defaults: in.defaultSettings(),
-		Authenticate: in.authenticator(), Ledger: in.ledger, Shadow: in.shadow,
+		Authenticate: in.authenticator(), Ledger: in.ledger, Shadow: in.shadow, ListsHistory: in.listsHistory,
 	})
 }
 
