@@ -19,8 +19,11 @@ type cycle struct {
 	*run
 	moment
 	// thorough cycles are waited for, and put nothing off.
-	thorough bool
-	begun    bool
+	thorough     bool
+	begun        bool
+	checksAreDue bool
+	checks       []check
+	checkTime    time.Duration
 	// overtaken is set if a table was altered while it was read.
 	overtaken bool
 	// feedErr is set once the feed has failed, and skipped if a lock kept a table from being read.
@@ -84,13 +87,14 @@ func (c *cycle) pollAll(ctx context.Context) error {
 		if err == nil && c.thorough {
 			err = c.audit(ctx, t)
 		}
-		if err != nil {
-			if err := c.contain(ctx, t, err); err != nil {
-				return fmt.Errorf("polling table %q: %w", t.listed.Name, err)
-			}
+		if err := c.contain(ctx, t, err); err != nil {
+			return err
 		}
 	}
 	if err := c.commit(); err != nil {
+		return err
+	}
+	if err := c.finishChecks(ctx); err != nil {
 		return err
 	}
 	for _, t := range c.tables {
@@ -106,9 +110,13 @@ func (c *cycle) pollAll(ctx context.Context) error {
 
 // contain keeps a table's failure from the others if it can. Otherwise it returns the error.
 func (c *cycle) contain(ctx context.Context, t *table, err error) error {
+	if err == nil {
+		return nil
+	}
+	named := fmt.Errorf("polling table %q: %w", t.listed.Name, err)
 	if errors.Is(err, errMistyped) {
 		c.source.mistyped[t.listed.Name] = true
-		return err
+		return named
 	}
 	blamed := c.db.blame(err)
 	if _, unfit := errors.AsType[unfitError](err); unfit {
@@ -116,7 +124,7 @@ func (c *cycle) contain(ctx context.Context, t *table, err error) error {
 	}
 	switch {
 	case c.feedErr != nil || ctx.Err() != nil || blamed == sourceFault:
-		return err
+		return named
 	case blamed == tableFault && c.raced(ctx, t):
 		c.overtaken = true
 		return nil

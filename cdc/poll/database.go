@@ -19,6 +19,8 @@ type database interface {
 	describe(ctx context.Context, name string, known knowledge) (*description, error)
 	// fetch returns all the rows of a query.
 	fetch(ctx context.Context, sql string, types []pgtypes.Type) ([][]pgtypes.Value, error)
+	// inSnapshot has the fetches of work see one state, if that keeps no writer waiting.
+	inSnapshot(ctx context.Context, work func() error) error
 	// blame says whose fault an error is.
 	blame(err error) fault
 	close()
@@ -60,6 +62,7 @@ type description struct {
 	computed bool
 	// versioned is set if each row tells which transaction wrote it.
 	versioned bool
+	zones     zones
 }
 
 // knowledge is what earlier runs found out about a table.

@@ -47,6 +47,11 @@ func newLayout(d dialect, found *description, listed Table, softDelete string) (
 	l.define(columns)
 	hash := sha256.New()
 	fmt.Fprint(hash, l.OID, l.storage, l.mirrored.Key, l.unit, l.updated.Name, l.deleted != nil, softDelete)
+	for _, cursor := range []*catalog.Column{l.updated, l.deleted} {
+		if cursor != nil && l.zones[cursor.Num] != nil {
+			fmt.Fprint(hash, cursor.Num, l.zones[cursor.Num])
+		}
+	}
 	for _, column := range l.mirrored.Relation.Columns {
 		if fmt.Fprint(hash, column.Num, column.Type.OID, column.Type.Mod); column.Type.Def != nil {
 			fmt.Fprint(hash, column.Type.Def.Labels)
@@ -86,6 +91,9 @@ func (l *layout) findCursors(d dialect, listed Table) (err error) {
 		}
 		if !d.isCursor(found[0]) {
 			return nil, fmt.Errorf("its column %q, which %s names, has the type %s, which holds no times", name, setting, found[0].Type)
+		}
+		if zone, isLocal := l.zones[found[0].Num]; isLocal && zone == nil {
+			return nil, fmt.Errorf("its column %q, which %s names, is in a time zone that is unknown here", name, setting)
 		}
 		return found[0], nil
 	}

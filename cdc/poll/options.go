@@ -3,6 +3,8 @@ package poll
 import (
 	"log/slog"
 	"time"
+
+	"github.com/yoda-proxy/yoda/olap"
 )
 
 // Options configure a Source.
@@ -20,7 +22,9 @@ type Options struct {
 	Window       time.Duration
 	PageSize     int
 	WatermarkDir string
-	Logger       *slog.Logger
+	// Mirror is the one that is fed.
+	Mirror *olap.Mirror
+	Logger *slog.Logger
 }
 
 // Table names a table to poll, and its columns. Only Name and UpdatedAt are required.
@@ -34,6 +38,8 @@ type Table struct {
 
 // Deletes says how deleted rows are found. The zero value finds none.
 type Deletes struct {
+	// Checked counts and compares the tables as often as that is cheap, and on each thorough fence.
+	Checked bool
 	// SoftColumn marks deleted rows.
 	SoftColumn string
 	// DiffCycles is how many cycles pass between comparisons of every row.

@@ -45,7 +45,7 @@ func (p *pass) readCarefully(ctx context.Context, window time.Duration) error {
 	if agrees {
 		after := cursors{t.owed.Updated - back, t.owed.Deleted - back}
 		// The census vouches only for rows up to its latest, which a restored row may have left behind the cursor.
-		if latest, readable := p.unit.instant(t.census.Latest.text()); readable {
+		if latest, readable := p.instant(p.deleted, t.census.Latest); readable {
 			after.Deleted = min(after.Deleted, latest)
 		} else {
 			after.Deleted = earliest
@@ -88,7 +88,7 @@ func (p *pass) readAll(ctx context.Context, take func(rowsOrError) error) error 
 	if err := take(p.all(ctx)); err != nil {
 		return err
 	}
-	if limit, readable := p.unit.instant(values.high.text()); readable {
+	if limit, readable := p.instant(p.updated, values.high); readable {
 		p.seen.Updated = max(before.Updated, min(p.seen.Updated, limit))
 	}
 	p.seen.Deleted = before.Deleted
@@ -155,10 +155,10 @@ func (p *pass) replace(rows rowsOrError) error {
 func (p *pass) interpret(r row) (live, tombstone temporal.Observation) {
 	live = temporal.Observation{Op: temporal.Update, Row: r.values}
 	tombstone = temporal.Observation{Op: temporal.Delete, Row: r.values, At: temporal.Beginning}
-	updated, isUpdated := p.unit.instant(r.updated.text())
+	updated, isUpdated := p.instant(p.updated, r.updated)
 	created, isCreated := updated, isUpdated
 	if r.created != r.updated {
-		created, isCreated = p.unit.instant(r.created.text())
+		created, isCreated = p.instant(p.created, r.created)
 	}
 	switch {
 	case isUpdated:
@@ -178,7 +178,7 @@ func (p *pass) interpret(r row) (live, tombstone temporal.Observation) {
 		return live, tombstone
 	}
 	// A flag, such as true or 1, says only that the row is gone.
-	if deleted, isTime := p.unit.instant(r.deleted.text()); isTime && r.deleted.text() != "1" {
+	if deleted, isTime := p.instant(p.deleted, r.deleted); isTime && r.deleted.text() != "1" {
 		tombstone.At, p.seen.Deleted = deleted, p.advanced(p.seen.Deleted, deleted)
 	} else {
 		tombstone.At = live.At

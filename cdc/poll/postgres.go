@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -21,6 +22,8 @@ type postgresDialect struct {
 	version, surveyed, checked string
 	survey                     *postgres.Survey
 	described                  map[*postgres.Relation]*description
+	// zones outlasts a survey, since a lock can keep defaults from being read.
+	zones map[pgtypes.OID]zones
 }
 
 // connectPostgres opens a session. Unless allRows is set, row security decides which rows it sees.
@@ -34,7 +37,7 @@ func connectPostgres(ctx context.Context, source *postgres.Source, allRows bool)
 		conn.Close()
 		return nil, err
 	}
-	return &postgresDialect{conn: conn, described: map[*postgres.Relation]*description{}}, nil
+	return &postgresDialect{conn: conn, described: map[*postgres.Relation]*description{}, zones: map[pgtypes.OID]zones{}}, nil
 }
 
 func (p *postgresDialect) close() { p.conn.Close() }
@@ -73,10 +76,14 @@ func (p *postgresDialect) describe(ctx context.Context, name string, _ knowledge
 	}
 	found := p.find(name)
 	if found != nil && p.described[found] == nil {
+		zones, err := p.zonesOf(ctx, found)
+		if err != nil {
+			return nil, err
+		}
 		computed := p.isComputed(found)
 		p.described[found] = &description{
 			Relation: found.Relation, sql: postgres.QuoteName(found.Relation), owner: found.Owner, storage: p.storage(found),
-			computed: computed, versioned: !computed && found.Readable && !found.Restricted,
+			computed: computed, versioned: !computed && found.Readable && !found.Restricted, zones: zones,
 		}
 	}
 	return p.described[found], nil
@@ -160,6 +167,13 @@ func (p *postgresDialect) fetch(ctx context.Context, sql string, types []pgtypes
 		}
 	}
 	return rows, result.Err
+}
+
+func (p *postgresDialect) inSnapshot(ctx context.Context, work func() error) error {
+	if err := p.conn.Run(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ"); err != nil {
+		return err
+	}
+	return cmp.Or(work(), p.conn.Run(ctx, "ROLLBACK"))
 }
 
 func (p *postgresDialect) blame(err error) fault {

@@ -158,7 +158,7 @@ func (r reader) since(ctx context.Context, cursor *catalog.Column, after tempora
 	}
 	var f filter
 	if after > earliest {
-		f = r.db.after(cursor, r.unit, values, after)
+		f = r.db.after(cursor, r.unit, values, r.zones.bound(cursor, after))
 	}
 	return r.pages(ctx, r.orderBy(cursor), f, condition, unseen, fmt.Sprintf("%s <= %s", r.db.name(cursor), values.high))
 }

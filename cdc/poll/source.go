@@ -124,6 +124,8 @@ type run struct {
 	feed   *cdc.Feed
 	mirror watermark.Mirror
 	tables []*table
+	// nextCheck is when the tables may be searched for deleted rows again.
+	nextCheck time.Time
 }
 
 func (r *run) position() cdc.Position {
@@ -202,7 +204,7 @@ func (r *run) runCycle(ctx context.Context) (err error) {
 			more = false
 		}
 	}
-	c, began := &cycle{run: r, thorough: len(s.waiting) > 0}, time.Now()
+	c, began := &cycle{run: r, thorough: len(s.waiting) > 0, checksAreDue: time.Now().After(r.nextCheck)}, time.Now()
 	if c.moment, err = r.look(ctx); err != nil {
 		return err
 	}

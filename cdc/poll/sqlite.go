@@ -88,7 +88,7 @@ func (f *sqliteFile) describe(ctx context.Context, name string, known knowledge)
 	}
 	// SQLite has no OIDs, so the name stands for one.
 	relation.OID = pgtypes.OID(crc32.ChecksumIEEE([]byte(strings.ToLower(relation.Name))))
-	described := &description{Relation: relation, sql: sqlite.Quote(relation.StoredAs)}
+	described := &description{Relation: relation, sql: sqlite.Quote(relation.StoredAs), zones: sqliteZones(relation)}
 	if stat, is := f.file.Sys().(*syscall.Stat_t); is {
 		described.storage = fmt.Sprint(stat.Ino)
 	}
@@ -113,6 +113,8 @@ func (f *sqliteFile) fetch(ctx context.Context, sql string, types []pgtypes.Type
 	}
 	return rows, nil
 }
+
+func (*sqliteFile) inSnapshot(_ context.Context, work func() error) error { return work() }
 
 func (*sqliteFile) blame(err error) fault {
 	switch {

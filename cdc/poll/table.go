@@ -65,6 +65,8 @@ func (c *cycle) poll(ctx context.Context, t *table) error {
 	case c.source.diffCycles() > 0 && t.untilDiff <= 0 && changedSince(t.diffedAt):
 		err = c.readWhole(ctx, p, true)
 		began = time.Now() // Its frequency is the user's choice.
+	case c.checkIsDue(t):
+		err = c.readAndCount(ctx, p)
 	case !changedSince(t.polledAt) && t.owed == t.seen:
 		return nil
 	case !c.thorough && began.Before(t.restUntil):
@@ -110,13 +112,13 @@ func (c *cycle) audit(ctx context.Context, t *table) error {
 	}))
 }
 
-// readAfresh reads a table that has no watermark. Rows that the source lacks stay, unless full diffs are on.
+// readAfresh reads a table that has no watermark. Rows that the source lacks stay, unless hard deletes are looked for.
 func (c *cycle) readAfresh(ctx context.Context, p *pass) (err error) {
 	t := p.table
 	if t.census, _, err = p.recount(ctx); err != nil {
 		return err
 	}
-	if err := c.readWhole(ctx, p, t.replaceable || c.source.diffCycles() > 0); err != nil {
+	if err := c.readWhole(ctx, p, t.replaceable || c.source.diffCycles() > 0 || c.source.options.Deletes.Checked); err != nil {
 		return err
 	}
 	if err := c.begin(); err != nil {

@@ -12,13 +12,14 @@ var onBothSources = []scenario{
 	threeVersions, softDeletes, deleteFlag, hardDeletes, ties, precision, epochUnits, textSpellings, futureRow, nullCursors,
 	compositeKeyAndColumnList, columnsAreFollowed, tableMadeAgain, startUpNamesWhatIsMissing, badKeyStopsOneTable,
 	lostWatermark, watermarkAheadOfMirror, randomSoftDeletes, randomHardDeletes,
+	deletesAreFoundUnasked, aLargeTableIsComparedOnlyIfItsCountIsOff,
 }
 
 func TestPostgres(t *testing.T) {
 	t.Parallel()
 	server := startPostgres(t)
 	runAll(t, func(t *testing.T) source { return postgresSource(t, server) }, append(onBothSources,
-		lateCommit, lateCommitAcrossARestart, lockedTable, viewsAndSchemas, pureSidecar, hybrid, nameClash, parityReads, behindTheRelay)...)
+		lateCommit, lateCommitAcrossARestart, lockedTable, viewsAndSchemas, pureSidecar, hybrid, nameClash, parityReads, behindTheRelay, localTimes)...)
 }
 
 func TestSQLite(t *testing.T) {
@@ -26,7 +27,11 @@ func TestSQLite(t *testing.T) {
 	runAll(t, sqliteSource, append(onBothSources, fileIsOnlyRead, valuesThatOutgrowTheirType, fileComesAndGoes)...)
 }
 
-const softDelete = `delete_detection = "soft_delete:deleted_at"`
+const (
+	softDelete = `delete_detection = "soft_delete:deleted_at"`
+	// cursorsOnly is for the tests of cursors, whose misses a comparison of every row would hide.
+	cursorsOnly = "delete_detection = 'disabled'\n"
+)
 
 func threeVersions(t *testing.T, s source) {
 	s.createItems("bigint")
@@ -77,7 +82,7 @@ func deleteFlag(t *testing.T, s source) {
 func hardDeletes(t *testing.T, s source) {
 	s.createItems("bigint")
 	s.run("INSERT INTO items VALUES (4, 'a', 100, 100, NULL), (5, 'b', 100, 100, NULL), (6, 'c', 900, 900, NULL)")
-	blind, comparing := s.follow(t, "", itemsEntry), s.follow(t, "", `delete_detection = "full_diff:2"`+itemsEntry)
+	blind, comparing := s.follow(t, "", cursorsOnly+itemsEntry), s.follow(t, "", `delete_detection = "full_diff:2"`+itemsEntry)
 	s.run("DELETE FROM items WHERE id = 5; UPDATE items SET v = 'unstamped' WHERE id = 4")
 	blind.expect("SELECT id, v FROM items ORDER BY id", "4|a", "5|b", "6|c")
 	comparing.sync()
@@ -97,7 +102,7 @@ func ties(t *testing.T, s source) {
 			s.run("INSERT INTO items VALUES (%d, 'x', '2024-05-01 12:00:00', '2024-05-01 12:00:00', NULL)", id)
 		}
 	}
-	c := s.follow(t, "", "poll_batch_size = 7\nreread_window = '0s'"+itemsEntry)
+	c := s.follow(t, "", cursorsOnly+"poll_batch_size = 7\nreread_window = '0s'"+itemsEntry)
 	insert(26)
 	c.expect("SELECT count(*) FROM items", "25")
 	insert(1)
@@ -107,7 +112,7 @@ func ties(t *testing.T, s source) {
 func precision(t *testing.T, s source) {
 	s.createItems("timestamp")
 	s.run("INSERT INTO items VALUES (1, 'x', '2024-05-01 12:00:00.700', '2024-05-01 12:00:00.700', NULL)")
-	c := s.follow(t, "", "reread_window = '0s'"+itemsEntry)
+	c := s.follow(t, "", cursorsOnly+"reread_window = '0s'"+itemsEntry)
 	c.restart(func() {})
 	s.run("INSERT INTO items VALUES (2, 'x', '2024-05-01 12:00:00.900', '2024-05-01 12:00:00.900', NULL)")
 	c.expect("SELECT id, _yoda_from FROM items ORDER BY id", "1|2024-05-01 12:00:00.7+00", "2|2024-05-01 12:00:00.9+00")
@@ -125,27 +130,27 @@ func arriveInTurn(c *sidecar, s source, stamps ...string) {
 func epochUnits(t *testing.T, s source) {
 	s.createItems("bigint")
 	s.run("CREATE TABLE early (id integer PRIMARY KEY, at bigint); INSERT INTO early VALUES (1, 86400000)")
-	c := s.follow(t, "", itemsEntry+"[[sidecar.tables]]\ntable_name = 'early'\nupdated_at_column = 'at'\ntimestamp_unit = 'milliseconds'")
+	c := s.follow(t, "", cursorsOnly+itemsEntry+"[[sidecar.tables]]\ntable_name = 'early'\nupdated_at_column = 'at'\ntimestamp_unit = 'milliseconds'")
 	arriveInTurn(c, s, "1700000000000", "1700000060000", "1700000120000000", "1700000180", "1700000240000000000", "1700000300000")
 	c.shows("SELECT _yoda_valid_from FROM early", "86400")
 }
 
 func textSpellings(t *testing.T, s source) {
 	s.createItems("text")
-	arriveInTurn(s.follow(t, "", itemsEntry), s, "'2023-11-14T22:13:20Z'", "'2023-11-14 22:14:20'", "'2023-11-15T07:15:20.25+09:00'",
+	arriveInTurn(s.follow(t, "", cursorsOnly+itemsEntry), s, "'2023-11-14T22:13:20Z'", "'2023-11-14 22:14:20'", "'2023-11-15T07:15:20.25+09:00'",
 		"'2023-11-14 12:16:20-10'", "'2023-11-14 22:17:20.123456789 +0000 UTC m=+0.5'", "'1700000300'", "'2023-11-14 22:19:20'")
 }
 
 func futureRow(t *testing.T, s source) {
 	s.createItems("bigint")
 	s.run("INSERT INTO items VALUES (100, 'wrong clock', 4000000000, 4000000000, NULL)")
-	arriveInTurn(s.follow(t, "", itemsEntry), s, "1700000000", "1700000060")
+	arriveInTurn(s.follow(t, "", cursorsOnly+itemsEntry), s, "1700000000", "1700000060")
 }
 
 func nullCursors(t *testing.T, s source) {
 	s.createItems("bigint")
 	s.run("INSERT INTO items VALUES (1, 'a', 900, 900, NULL)")
-	c := s.follow(t, "", itemsEntry)
+	c := s.follow(t, "", cursorsOnly+itemsEntry)
 	c.logged("no index starts with")
 	s.run("INSERT INTO items VALUES (2, 'b', 100, NULL, NULL)")
 	c.expect(versions, "1|a|I|900|NULL", "2|b|I|100|NULL")

@@ -14,7 +14,7 @@ const insertNow = "INSERT INTO items VALUES (%d, 'x', now(), now(), NULL)"
 
 func lateCommit(t *testing.T, s source) {
 	s.createItems("timestamptz")
-	c := s.follow(t, "", "reread_window = '0s'"+itemsEntry)
+	c := s.follow(t, "", cursorsOnly+"reread_window = '0s'"+itemsEntry)
 	wrote, idle := s.connect(), s.connect()
 	wrote("BEGIN;"+insertNow, 1)
 	idle("BEGIN") // It has its now(), but no transaction ID until it writes.
@@ -33,7 +33,7 @@ func lateCommitAcrossARestart(t *testing.T, s source) {
 	slow := s.connect()
 	slow("BEGIN;"+insertNow, 1)
 	s.run(insertNow, 2)
-	c := s.follow(t, "", "reread_window = '0s'"+itemsEntry)
+	c := s.follow(t, "", cursorsOnly+"reread_window = '0s'"+itemsEntry)
 	c.shows(ids, "2")
 	c.restart(func() { slow("COMMIT") })
 	c.expect(ids, "1", "2")

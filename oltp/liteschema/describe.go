@@ -35,7 +35,7 @@ func Describe(ctx context.Context, conn *sqlite.Conn, name string, former *catal
 	table.LastColumnNum = former.LastColumnNum
 	var untyped []*catalog.Column
 	for _, lite := range stored.columns {
-		column := &catalog.Column{Name: freeColumnName(table, lite.name), StoredAs: lite.name, NotNull: lite.notNull}
+		column := &catalog.Column{Name: freeColumnName(table, lite.name), StoredAs: lite.name, NotNull: lite.notNull, StoredDefault: lite.defaultSQL}
 		was := storedColumn(former, lite.name)
 		if was != nil {
 			column.Num, column.Type = was.Num, was.Type

@@ -91,14 +91,14 @@ func (in *Instance) startPolling(ctx context.Context) error {
 }
 
 func (in *Instance) pollOptions() poll.Options {
-	sidecar := in.config.Sidecar
+	sidecar, deletes := in.config.Sidecar, in.config.Sidecar.DeleteDetection
 	options := poll.Options{
 		Source: sidecar.Source, IsSQLite: sidecar.SourceType == config.SourceSQLite,
 		// Behind a relay the mirror answers for roles that may see more rows than the one that polls.
 		AllRows:  sidecar.ForwardWrites,
-		Deletes:  poll.Deletes{SoftColumn: sidecar.DeleteDetection.SoftDeleteColumn(), DiffCycles: sidecar.DeleteDetection.FullDiffCycles()},
+		Deletes:  poll.Deletes{Checked: deletes == "", SoftColumn: deletes.SoftDeleteColumn(), DiffCycles: deletes.FullDiffCycles()},
 		Interval: in.config.PollInterval(), Window: sidecar.RereadWindow.Or(defaultRereadWindow), PageSize: sidecar.PollBatchSize,
-		WatermarkDir: cmp.Or(sidecar.WatermarkPath, in.dir.Path("watermarks")), Logger: in.logger,
+		WatermarkDir: cmp.Or(sidecar.WatermarkPath, in.dir.Path("watermarks")), Mirror: in.mirror, Logger: in.logger,
 	}
 	for _, t := range sidecar.PolledTables() {
 		options.Tables = append(options.Tables, poll.Table{
