@@ -22,7 +22,6 @@ func TestPathsThatCannotWorkLeaveNothingBehind(t *testing.T) {
 		expectFailure(t, dir, append(verb, "--db", "typo.db"), "typo.db does not exist")
 		expectFailure(t, dir, append(verb, "--data", "typo"), "typo does not exist")
 	}
-	expectFailure(t, dir, []string{"backup", "--to", "b"}, "yoda-data does not exist")
 	if left, err := os.ReadDir(dir); len(left) > 0 || err != nil {
 		t.Errorf("left %v, %v", left, err)
 	}

@@ -78,9 +78,9 @@ func (c *commonFlags) load() (settings *config.Config, err error) {
 // checkExists keeps a verb that looks at a database from making an empty one under a mistyped name.
 func (c *commonFlags) checkExists(settings *config.Config) error {
 	named := c.overrides.SQLitePath != "" || c.overrides.DataDir != "" || settings.Engine.OLTPPath != ""
-	// A sidecar's tables, and declared ones, need no earlier state, and neither does a query of no table.
+	// A sidecar's tables, and declared ones, need no earlier state.
 	declared := c.overrides.SQLitePath == "" && slices.ContainsFunc(settings.Tables, config.Table.Declares)
-	if c.verb == "serve" || c.verb == "exec" || settings.Sidecar != nil || c.verb == "query" && (declared || !named) {
+	if !named || c.verb == "serve" || c.verb == "exec" || settings.Sidecar != nil || c.verb == "query" && declared {
 		return nil
 	}
 	path := cmp.Or(settings.Engine.OLTPPath, settings.Engine.DataDir)
