@@ -26,7 +26,10 @@ type Mirror struct {
 var ErrAhead = errors.New("the watermark is ahead of the mirror")
 
 // Store holds a mark of type M for each table. It is safe for concurrent use.
-type Store[M any] struct{ db *badger.DB }
+type Store[M any] struct {
+	db  *badger.DB
+	dir string
+}
 
 type record[M any] struct {
 	Mirror Mirror
@@ -38,6 +41,9 @@ func Open[M any](dir string) (*Store[M], error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot create the folder for watermarks: %w", err)
 	}
+	if err := reserveRoom(dir); err != nil {
+		return nil, err
+	}
 	removeEmptyLogs(dir)
 	// Badger's defaults reserve hundreds of megabytes, and this store holds a few small values.
 	db, err := badger.Open(badger.DefaultOptions(dir).WithLogger(nil).WithMetricsEnabled(false).WithSyncWrites(true).
@@ -46,7 +52,7 @@ func Open[M any](dir string) (*Store[M], error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the watermarks in %s (if they are damaged, remove them: that costs only a replay): %w", dir, err)
 	}
-	return &Store[M]{db}, nil
+	return &Store[M]{db, dir}, nil
 }
 
 // removeEmptyLogs clears away files that a crash left between their creation and their first write. Badger refuses them.
@@ -61,7 +67,14 @@ func removeEmptyLogs(dir string) {
 }
 
 // Close closes the store.
-func (s *Store[M]) Close() error { return s.db.Close() }
+func (s *Store[M]) Close() error { return errors.Join(freeReserve(s.dir), s.db.Close()) }
+
+func (s *Store[M]) update(change func(*badger.Txn) error) error {
+	if err := checkRoom(s.dir); err != nil {
+		return err
+	}
+	return s.db.Update(change)
+}
 
 // Load returns a table's mark, or nil. If the mirror is not what the mark was made for or a later state of that, the
 // mark is erased, so that it cannot look right again once the mirror has moved on, and the error is ErrAhead.
@@ -86,7 +99,7 @@ func (s *Store[M]) Load(table string, mirror Mirror) (*M, error) {
 	case stored.Mirror.Lineage == mirror.Lineage && stored.Mirror.Offset <= mirror.Offset:
 		return &stored.Mark, nil
 	}
-	if err := s.db.Update(func(txn *badger.Txn) error { return txn.Delete(key(table)) }); err != nil {
+	if err := s.update(func(txn *badger.Txn) error { return txn.Delete(key(table)) }); err != nil {
 		return nil, err
 	}
 	return nil, ErrAhead
@@ -98,7 +111,7 @@ func (s *Store[M]) Save(table string, mirror Mirror, mark M) error {
 	if err != nil {
 		return err
 	}
-	return s.db.Update(func(txn *badger.Txn) error { return txn.Set(key(table), value) })
+	return s.update(func(txn *badger.Txn) error { return txn.Set(key(table), value) })
 }
 
 func key(table string) []byte { return []byte("table/" + table) }
