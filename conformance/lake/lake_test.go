@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,11 +17,15 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/testkit/parity"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
-func TestMain(m *testing.M) { os.Exit(proxytest.Main(m)) }
+func TestMain(m *testing.M) {
+	withoutCloud()
+	os.Exit(proxytest.Main(m))
+}
 
 const keptCopy = "[engine]\nsync_mode = 'temporal'\nstorage_mode = 'parquet'\nstorage_path = '%s'\n"
 
@@ -81,6 +87,36 @@ func TestExportKeepsValuesAndBounds(t *testing.T) {
 	}
 	if _, stderr, err := proxytest.Run(t, t.TempDir(), "export", "--to", "out"); err == nil || !strings.Contains(stderr, "temporal") {
 		t.Errorf("want a hint on turning history on, got %v: %s", err, stderr)
+	}
+}
+
+func TestExportKeepsTypesAndGivesEachTableItsOwnViews(t *testing.T) {
+	dir := t.TempDir()
+	proxytest.MustRun(t, dir, "exec", "--sync-mode", "temporal", `CREATE TABLE t (id int PRIMARY KEY, n numeric(8,2), at timestamp, "N" int);
+		INSERT INTO t VALUES (1, 1.5, '2024-01-01', 7), (2, 'NaN', '294276-01-01', 8), (3, NULL, NULL, 9); CREATE SCHEMA a_b; CREATE SCHEMA a`)
+	for _, table := range []string{"a_b.c", "a.b_c", "a_b_c_2", "t_history", `"T"`, "yoda_progress"} {
+		proxytest.MustRun(t, dir, "exec", "CREATE TABLE "+table+" AS SELECT 1 AS id")
+	}
+	printed := proxytest.MustRun(t, dir, "export", "--to", "out")
+	for _, name := range []string{"_yoda_text_n", "N_2", "a_b_c_2", "t_history_2"} {
+		if !strings.Contains(printed, strconv.Quote(name)) {
+			t.Errorf("export does not mention %s:\n%s", name, printed)
+		}
+	}
+	got := readFiles(t, filepath.Join(dir, "out"), "t",
+		`SELECT string_agg(concat_ws('|', typeof(n), n, _yoda_text_n, "at", _yoda_text_at, N_2), ' ; ' ORDER BY id) FROM FILES`)
+	if want := "DECIMAL(8,2)|1.50|2024-01-01 00:00:00|7 ; DECIMAL(8,2)|NaN|294276-01-01 00:00:00|8 ; DECIMAL(8,2)|9"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	for _, script := range []string{"spark.sql", "trino.sql"} {
+		defined := map[string]bool{}
+		text := strings.ToLower(parity.ReadFile(t, filepath.Join(dir, "out", script)))
+		for _, match := range regexp.MustCompile("(?m)^create .*?(?:view|table) [`\"]?(\\w+)").FindAllStringSubmatch(text, -1) {
+			defined[match[1]] = true
+		}
+		if want := 1 + 3*7; len(defined) != want {
+			t.Errorf("%s defines %d names, want %d: %v", script, len(defined), want, defined)
+		}
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/yoda-proxy/yoda/olap"
@@ -46,13 +47,15 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Copy is a Parquet copy. It is for one goroutine.
+// Copy is a Parquet copy. It is safe for concurrent use.
 type Copy struct {
 	Options
+	mu sync.Mutex
 	// files holds each table's folder's files. It is nil until the store has been listed, and again after a failure.
 	files   map[string][]file
 	tables  map[string]*copied
 	written map[string]string
+	remarks []string
 }
 
 // copied is a table whose files were right when the mirror had it in that state.
@@ -84,14 +87,25 @@ func (c *Copy) Follow(ctx context.Context) {
 
 // Size returns how many versions and files the copy holds.
 func (c *Copy) Size() (versions int64, files int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, list := range c.files {
 		versions, files = versions+total(list).rows, files+len(list)
 	}
 	return versions, files
 }
 
+// Remarks say where the copy's names or columns are not those that a reader would expect.
+func (c *Copy) Remarks() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.remarks
+}
+
 // Update brings the copy to the mirror's present state.
 func (c *Copy) Update(ctx context.Context) (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	defer func() {
 		if err != nil {
 			c.files = nil
@@ -209,10 +223,28 @@ func (c *Copy) publish(ctx context.Context) error {
 			seq = max(seq, f.last)
 		}
 	}
+	c.remarkOn(layouts)
 	return errors.Join(
 		c.putText(ctx, "spark.sql", sparkViews(c.Store.URL(), layouts)),
 		c.putText(ctx, "trino.sql", trinoViews(c.Store.URL(), layouts)),
 		c.putProgress(ctx, seq))
+}
+
+func (c *Copy) remarkOn(layouts []*layout) {
+	given, before := viewNames(layouts), c.remarks
+	c.remarks = nil
+	for _, l := range layouts {
+		remarks := l.remarks
+		if given[l] != l.usualName() {
+			remarks = append(slices.Clip(remarks), fmt.Sprintf("its view is called %q, since another table has its name", given[l]))
+		}
+		for _, remark := range remarks {
+			remark = fmt.Sprintf("%s.%s: %s", l.schema, l.name, remark)
+			if c.remarks = append(c.remarks, remark); !c.Once && !slices.Contains(before, remark) {
+				c.Logger.Warn("the Parquet copy differs from its table", "how", remark)
+			}
+		}
+	}
 }
 
 func (c *Copy) putProgress(ctx context.Context, seq int64) error {

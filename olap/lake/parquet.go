@@ -19,44 +19,62 @@ const (
 	rowGroupBytes = 64 << 20
 )
 
-// column is how one column is written, and what Spark and Trino call its type.
-type column struct {
-	name         string
+// encoding is how a type is written, and what Spark and Trino call it.
+type encoding struct {
 	node         parquet.Node
 	spark, trino string
 	convert      func(pgtypes.Value) parquet.Value
+}
+
+// column is one of a file's. It has those values of the table's column source that it holds, and NULL for the others.
+type column struct {
+	name, source string
+	holds        func(pgtypes.Value) bool
+	encoding
 }
 
 func int32Value(v pgtypes.Value) parquet.Value { return parquet.Int32Value(int32(v.Int())) }
 
 func int64Value(v pgtypes.Value) parquet.Value { return parquet.Int64Value(v.Int()) }
 
-// newColumn follows the mirror's representation, which is text for whatever has no exact native type.
-func newColumn(name string, t pgtypes.Type, rep duck.Rep) column {
+// newColumn leaves out the values that the type's representation does not hold, such as NaN in a decimal.
+func newColumn(name, source string, t pgtypes.Type) column {
+	rep := duck.RepOf(t)
+	return column{name, source, rep.Holds, encodingOf(t, rep)}
+}
+
+// newTextColumn has the values that newColumn leaves out.
+func newTextColumn(name, source string, t pgtypes.Type) column {
+	rep := duck.RepOf(t)
+	return column{name, source, func(v pgtypes.Value) bool { return !rep.Holds(v) }, encodingOf(t, duck.Text)}
+}
+
+// encodingOf follows the mirror's representation, which is text for whatever has no exact native type.
+func encodingOf(t pgtypes.Type, rep duck.Rep) encoding {
 	switch rep.Form {
 	case duck.FormBool:
-		return column{name, parquet.Leaf(parquet.BooleanType), "boolean", "boolean", func(v pgtypes.Value) parquet.Value { return parquet.BooleanValue(v.Bool()) }}
+		return encoding{parquet.Leaf(parquet.BooleanType), "boolean", "boolean", func(v pgtypes.Value) parquet.Value { return parquet.BooleanValue(v.Bool()) }}
 	case duck.FormInt16, duck.FormInt32:
-		return column{name, parquet.Int(32), "int", "integer", int32Value}
+		return encoding{parquet.Int(32), "int", "integer", int32Value}
 	case duck.FormInt64:
-		return column{name, parquet.Int(64), "bigint", "bigint", int64Value}
+		return encoding{parquet.Int(64), "bigint", "bigint", int64Value}
 	case duck.FormFloat32:
-		return column{name, parquet.Leaf(parquet.FloatType), "float", "real", func(v pgtypes.Value) parquet.Value { return parquet.FloatValue(float32(v.Float())) }}
+		return encoding{parquet.Leaf(parquet.FloatType), "float", "real", func(v pgtypes.Value) parquet.Value { return parquet.FloatValue(float32(v.Float())) }}
 	case duck.FormFloat64:
-		return column{name, parquet.Leaf(parquet.DoubleType), "double", "double", func(v pgtypes.Value) parquet.Value { return parquet.DoubleValue(v.Float()) }}
+		return encoding{parquet.Leaf(parquet.DoubleType), "double", "double", func(v pgtypes.Value) parquet.Value { return parquet.DoubleValue(v.Float()) }}
 	case duck.FormDecimal:
 		sql := fmt.Sprintf("decimal(%d,%d)", rep.Width, rep.Scale)
-		return column{name, parquet.Decimal(rep.Scale, rep.Width, parquet.FixedLenByteArrayType(decimalBytes)), sql, sql, decimalValue}
+		return encoding{parquet.Decimal(rep.Scale, rep.Width, parquet.FixedLenByteArrayType(decimalBytes)), sql, sql, decimalValue}
 	case duck.FormDate:
-		return column{name, parquet.Date(), "date", "date", dateValue}
+		return encoding{parquet.Date(), "date", "date", dateValue}
 	case duck.FormTimestamp:
 		zoned := t.OID == pgtypes.TimestampTZOID
 		spark := map[bool]string{true: "timestamp", false: "timestamp_ntz"}[zoned]
-		return column{name, parquet.TimestampAdjusted(parquet.Microsecond, zoned), spark, "timestamp(6)", timestampValue}
+		return encoding{parquet.TimestampAdjusted(parquet.Microsecond, zoned), spark, "timestamp(6)", timestampValue}
 	case duck.FormBlob:
-		return column{name, parquet.Leaf(parquet.ByteArrayType), "binary", "varbinary", func(v pgtypes.Value) parquet.Value { return parquet.ByteArrayValue([]byte(v.Text())) }}
+		return encoding{parquet.Leaf(parquet.ByteArrayType), "binary", "varbinary", func(v pgtypes.Value) parquet.Value { return parquet.ByteArrayValue([]byte(v.Text())) }}
 	}
-	return column{name, parquet.String(), "string", "varchar", func(v pgtypes.Value) parquet.Value {
+	return encoding{parquet.String(), "string", "varchar", func(v pgtypes.Value) parquet.Value {
 		return parquet.ByteArrayValue(pgtypes.AppendText([]byte{}, pgtypes.Canonical, t, v))
 	}}
 }
@@ -119,7 +137,7 @@ func writeParquet(out io.Writer, columns []column, rows pgtypes.Rows) error {
 		}
 		for i, v := range row {
 			batch[0][i], buffered = parquet.NullValue().Level(0, 0, i), buffered+len(v.Text())
-			if !v.IsNull() {
+			if !v.IsNull() && columns[i].holds(v) {
 				batch[0][i] = columns[i].convert(v).Level(0, 1, i)
 			}
 		}

@@ -1,47 +1,37 @@
 package lake
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
-	"os"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
 // bucket is a store in S3, or in a server that speaks its protocol.
 type bucket struct {
 	client       *minio.Client
 	name, prefix string
+	// isPrefixed is set if each request is signed again, which one whose body is signed in chunks cannot be.
+	isPrefixed bool
 }
 
-// openBucket takes its endpoint, region and keys from the standard AWS variables and files.
 func openBucket(location string) (Store, error) {
 	name, prefix, _ := strings.Cut(strings.TrimPrefix(location, "s3://"), "/")
 	if name == "" || strings.ContainsAny(location, "@?") {
 		return nil, errors.New("an S3 location has the form s3://bucket/prefix; keys and the endpoint come from the AWS_* variables")
 	}
-	endpoint, err := url.Parse(cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"))
-	if err != nil || endpoint.Host == "" {
-		return nil, errors.New("AWS_ENDPOINT_URL must be a URL such as https://host:port")
-	}
-	client, err := minio.New(endpoint.Host, &minio.Options{
-		Creds:  credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}),
-		Secure: endpoint.Scheme != "http", Region: cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")), MaxRetries: 3,
-	})
+	client, isPrefixed, err := newClient()
 	if err != nil {
 		return nil, fmt.Errorf("cannot use %s: %w", location, err)
 	}
 	if prefix = strings.Trim(prefix, "/"); prefix != "" {
 		prefix += "/"
 	}
-	return &bucket{client, name, prefix}, nil
+	return &bucket{client, name, prefix, isPrefixed}, nil
 }
 
 func (b *bucket) URL() string { return strings.TrimSuffix("s3://"+b.name+"/"+b.prefix, "/") }
@@ -53,7 +43,18 @@ func (b *bucket) List(ctx context.Context) (names []string, err error) {
 		}
 		names = append(names, strings.TrimPrefix(object.Key, b.prefix))
 	}
-	return names, ctx.Err()
+	return names, errors.Join(b.abortUploads(ctx), ctx.Err())
+}
+
+// abortUploads removes the parts that a crash has left, which no listing shows and which may hold erased rows.
+func (b *bucket) abortUploads(ctx context.Context) (err error) {
+	for upload := range b.client.ListIncompleteUploads(ctx, b.name, b.prefix, true) {
+		// Keys that may not list uploads can still make them, and a failed listing names no file.
+		if _, ours := parseFile(strings.TrimPrefix(upload.Key, b.prefix)); ours {
+			err = errors.Join(err, minio.Core{Client: b.client}.AbortMultipartUpload(ctx, b.name, upload.Key, upload.UploadID))
+		}
+	}
+	return err
 }
 
 func (b *bucket) Read(ctx context.Context, name string) ([]byte, error) {
@@ -70,13 +71,12 @@ func (b *bucket) Read(ctx context.Context, name string) ([]byte, error) {
 }
 
 func (b *bucket) Put(ctx context.Context, name string, content io.Reader, size int64) error {
-	// One request is atomic, and leaves no hidden parts of erased rows behind if it is cut off.
-	_, err := b.client.PutObject(ctx, b.name, b.prefix+name, content, size, minio.PutObjectOptions{DisableMultipart: true})
+	_, err := b.client.PutObject(ctx, b.name, b.prefix+name, content, size, minio.PutObjectOptions{DisableContentSha256: b.isPrefixed})
 	return err
 }
 
 func (b *bucket) Move(ctx context.Context, from, to string) error {
-	_, err := b.client.CopyObject(ctx,
+	_, err := b.client.ComposeObject(ctx,
 		minio.CopyDestOptions{Bucket: b.name, Object: b.prefix + to}, minio.CopySrcOptions{Bucket: b.name, Object: b.prefix + from})
 	if err != nil {
 		return err

@@ -18,6 +18,7 @@ import (
 
 // layout is how one table's versions are written.
 type layout struct {
+	id                int
 	dir, schema, name string
 	columns           []column
 	// key names the columns by which the views work out where each version ends, so that a file never changes
@@ -25,12 +26,14 @@ type layout struct {
 	key []string
 	// shape changes whenever the files must be written again.
 	shape string
+	// remarks say where the columns are not just the table's.
+	remarks []string
 }
 
 func (l *layout) storesEnds() bool { return len(l.key) == 0 }
 
 func (l *layout) stamp() string {
-	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, l.shape, l.storesEnds())))
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(append(fmt.Append(nil, l.shape, l.storesEnds()), strings.Repeat("!", len(l.remarks))...)))
 }
 
 func shapeOf(t *olap.Table) string {
@@ -81,10 +84,8 @@ func (h history) collect(format string, args ...any) ([][]pgtypes.Value, error) 
 // newLayout lays a table out. Its ends are left to the views if that is allowed and gives the mirror's own.
 func (h history) newLayout(dir, name string, deriveEnds bool) (*layout, error) {
 	t := h.table
-	l := &layout{dir: dir, schema: t.Relation.Schema, name: name, shape: shapeOf(t)}
-	for i, c := range t.Relation.Columns {
-		l.columns = append(l.columns, newColumn(c.Name, c.Type, t.Stored[i].Rep))
-	}
+	l := &layout{id: t.ID, dir: dir, schema: t.Relation.Schema, name: name, shape: shapeOf(t)}
+	l.addColumns(t)
 	if deriveEnds && len(t.Key) > 0 && !t.DeferredKey {
 		var key []string
 		for _, position := range t.KeyPositions() {
@@ -95,15 +96,36 @@ func (h history) newLayout(dir, name string, deriveEnds bool) (*layout, error) {
 			return nil, err
 		}
 		if agrees {
-			l.key = key
+			for _, position := range t.KeyPositions() {
+				l.key = append(l.key, l.columns[position].name)
+			}
 		}
 	}
 	for i, field := range catalog.HistoryColumns {
 		if l.storesEnds() || i != catalog.HistoryValidTo && i != catalog.HistoryTo {
-			l.columns = append(l.columns, newColumn(field.Name, field.Type, duck.RepOf(field.Type)))
+			l.columns = append(l.columns, newColumn(field.Name, field.Name, field.Type))
 		}
 	}
 	return l, nil
+}
+
+// addColumns adds the table's own, in their order. The mirror holds a column as text once a value has not fitted its type.
+// Here it keeps that type, and such values go into another column.
+func (l *layout) addColumns(t *olap.Table) {
+	taken := names{}
+	for _, c := range t.Relation.Columns {
+		name := taken.claim(c.Name, "")
+		if l.columns = append(l.columns, newColumn(name, c.Name, c.Type)); name != c.Name {
+			l.remarks = append(l.remarks, fmt.Sprintf("column %q is called %q, since another's name differs only in case", c.Name, name))
+		}
+	}
+	for i, c := range t.Relation.Columns {
+		if t.Stored[i].Rep != duck.RepOf(c.Type) {
+			name := taken.claim(textPrefix+l.columns[i].name, "")
+			l.columns = append(l.columns, newTextColumn(name, c.Name, c.Type))
+			l.remarks = append(l.remarks, fmt.Sprintf("column %q is NULL where Parquet cannot hold its value, such as NaN, and %q has that as text", c.Name, name))
+		}
+	}
 }
 
 // endsFollowFrom reports whether each version ends where the next of its key begins. That fails if the key was once another.
@@ -128,10 +150,10 @@ func quoteAll(names []string, quote func(string) string) string {
 	return strings.Join(quoted, ", ")
 }
 
-func (l *layout) columnNames() []string {
+func (l *layout) sources() []string {
 	names := make([]string, len(l.columns))
 	for i, c := range l.columns {
-		names[i] = c.name
+		names[i] = c.source
 	}
 	return names
 }
@@ -184,7 +206,7 @@ func (h history) recount(l *layout, s span) (span, error) {
 }
 
 func (h history) read(l *layout, s span) (pgtypes.Rows, error) {
-	return h.query("SELECT %s FROM yoda_history.t WHERE %s", quoteAll(l.columnNames(), pgtypes.QuoteIdent), s.condition())
+	return h.query("SELECT %s FROM yoda_history.t WHERE %s", quoteAll(l.sources(), pgtypes.QuoteIdent), s.condition())
 }
 
 func findMonth(spans []span, month string) (span, bool) {

@@ -29,6 +29,11 @@ func (c *Copy) updateTable(h history, dir string) (err error) {
 		if err := c.reconcile(h, done.layout); err != nil {
 			return err
 		}
+	} else if h.table.Erasures > 0 && (done.state == nil || done.state.Erasures != h.table.Erasures) {
+		// The table cannot be read now, and its files may hold what was erased. They are written again once it can.
+		if err := c.remove(h.ctx, c.files[dir]...); err != nil {
+			return err
+		}
 	}
 	done.state, c.tables[dir] = h.table, done
 	return nil

@@ -3,6 +3,7 @@ package lake
 import (
 	"fmt"
 	"path"
+	"strconv"
 	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -51,18 +52,15 @@ func trinoViews(root string, layouts []*layout) string {
 }
 
 func (d dialect) script(root string, layouts []*layout) string {
-	script := viewsHeader + "\n" + d.files("yoda_progress", "seq bigint", "json", root+"/"+path.Dir(progressFile))
+	script := viewsHeader + "\n" + d.files(progressView, "seq bigint", "json", root+"/"+path.Dir(progressFile))
+	given := viewNames(layouts)
 	for _, l := range layouts {
-		script += "\n" + d.views(root, l)
+		script += "\n-- " + strconv.Quote(l.schema) + "." + strconv.Quote(l.name) + "\n" + d.views(root, given[l], l)
 	}
 	return script
 }
 
-func (d dialect) views(root string, l *layout) string {
-	name := l.name
-	if l.schema != catalog.PublicSchema {
-		name = l.schema + "_" + name
-	}
+func (d dialect) views(root, name string, l *layout) string {
 	var declared, own []string
 	for _, c := range l.columns {
 		declared = append(declared, d.quote(c.name)+" "+d.typeOf(c))
@@ -75,7 +73,7 @@ func (d dialect) views(root string, l *layout) string {
 		next := " OVER (PARTITION BY " + quoteAll(l.key, d.quote) + " ORDER BY _yoda_seq) AS "
 		validTo, to = "lead(_yoda_valid_from)"+next+validTo, "lead(_yoda_from)"+next+to
 	}
-	files, versions := d.quote(name+"_files"), d.quote(name+"_history")
+	files, versions := d.quote(name+filesSuffix), d.quote(name+historySuffix)
 	all := append(own[:len(own):len(own)], "_yoda_valid_from", validTo, "_yoda_operation", "_yoda_from", to, "_yoda_seq")
 	return d.files(files, strings.Join(declared, ", "), "parquet", root+"/"+l.dir) +
 		fmt.Sprintf("%s %s AS\nSELECT %s\nFROM (SELECT f.*, row_number() OVER (PARTITION BY _yoda_seq ORDER BY %s) AS _yoda_copy FROM %s f\n"+

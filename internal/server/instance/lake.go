@@ -62,6 +62,9 @@ func (in *Instance) export(ctx context.Context, task Task, out io.Writer) error 
 	if err := parquet.Update(ctx); err != nil {
 		return err
 	}
+	for _, remark := range parquet.Remarks() {
+		fmt.Fprintln(out, remark)
+	}
 	versions, files := parquet.Size()
 	_, err = fmt.Fprintf(out, "%s holds %d versions in %d files, and views in spark.sql and trino.sql\n", task.Dir, versions, files)
 	return err
