@@ -3,8 +3,8 @@ package memo
 
 import (
 	"strings"
-	"sync"
-	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // Texts that come from data may all differ, so both their number and their length are bounded.
@@ -15,22 +15,19 @@ const (
 
 // ByText returns a function that gives compute's results, mostly without calling it. It is safe for concurrent use.
 func ByText[T any](compute func(text string) T) func(text string) T {
-	var results sync.Map
-	var added atomic.Int64
+	results, _ := lru.New[string, T](maxEntries) // The size is positive.
 	return func(text string) T {
 		if len(text) > maxLength {
 			return compute(text)
 		}
-		if known, found := results.Load(text); found {
-			return known.(T)
-		}
-		if added.Add(1)%maxEntries == 0 {
-			results.Clear()
+		// Unlike Get, Peek lets threads share the lock. A text that is evicted while in use is soon back.
+		if known, found := results.Peek(text); found {
+			return known
 		}
 		// The caller's text may point into a buffer that is reused.
 		owned := strings.Clone(text)
 		result := compute(owned)
-		results.Store(owned, result)
+		results.Add(owned, result)
 		return result
 	}
 }

@@ -104,9 +104,6 @@ func (d Decimal) Coefficient() *big.Int {
 	return big.NewInt(d.small)
 }
 
-// SmallCoefficient is Coefficient without allocating; it fails if d is not finite or the result is too large.
-func (d Decimal) SmallCoefficient() (int64, bool) { return d.small, d.form == finite && d.large == nil }
-
 // Int64 rounds d to an integer, halves away from zero; it fails if d is not finite or is too large.
 func (d Decimal) Int64() (int64, bool) {
 	d = d.Round(0)

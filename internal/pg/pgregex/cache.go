@@ -1,43 +1,45 @@
 package pgregex
 
-import "sync"
+import (
+	"strings"
+	"sync/atomic"
 
-// cacheBudget bounds the cache by the total of its patterns' states and bytes.
-const cacheBudget = 1 << 17
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+const (
+	cacheEntries = 512
+	// cacheBudget bounds the cache by the total of its patterns' states and bytes.
+	cacheBudget = 1 << 17
+)
 
 type cacheKey struct {
 	pattern string
 	flags   Flags
 }
 
-var cache = struct {
-	sync.RWMutex
-	compiled map[cacheKey]*Regexp
-	cost     int
-}{compiled: map[cacheKey]*Regexp{}}
+var (
+	cacheCost atomic.Int64
+	cache, _  = lru.NewWithEvict(cacheEntries, func(key cacheKey, re *Regexp) { cacheCost.Add(-costOf(key, re)) })
+)
+
+func costOf(key cacheKey, re *Regexp) int64 { return int64(len(re.states) + len(key.pattern)) }
 
 // Compile returns a pattern's compiled form, which is remembered so that callers can ask once per row.
 func Compile(pattern string, flags Flags) (*Regexp, error) {
-	key := cacheKey{pattern, flags}
-	cache.RLock()
-	re := cache.compiled[key]
-	cache.RUnlock()
-	if re != nil {
+	// Unlike Get, Peek lets threads share the lock. A pattern that is evicted while in use is soon back.
+	if re, found := cache.Peek(cacheKey{pattern, flags}); found {
 		return re, nil
 	}
-	re, err := compile(pattern, flags)
+	key := cacheKey{strings.Clone(pattern), flags} // The caller's text may be part of a whole chunk's.
+	re, err := compile(key.pattern, flags)
 	if err != nil {
 		return nil, err
 	}
-	const overhead = 64
-	cost := overhead + len(re.states) + len(pattern)
-	cache.Lock()
-	defer cache.Unlock()
-	// Starting afresh spares hits the bookkeeping of an eviction order, and patterns in use are soon back.
-	if cache.cost += cost; cache.cost > cacheBudget {
-		clear(cache.compiled)
-		cache.cost = cost
+	if raced, _ := cache.ContainsOrAdd(key, re); !raced {
+		for cacheCost.Add(costOf(key, re)); cacheCost.Load() > cacheBudget && cache.Len() > 1; {
+			cache.RemoveOldest()
+		}
 	}
-	cache.compiled[key] = re
 	return re, nil
 }

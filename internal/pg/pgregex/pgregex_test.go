@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -22,6 +23,9 @@ func connect(t *testing.T) *pgconn.PgConn {
 	return pgtest.Connect(t, pgtest.Shared(t).URL("postgres"))
 }
 
+// namedElement is the one thing that the generated patterns may have and that is refused, as in [[.space.]].
+var namedElement = regexp.MustCompile(`\[.*\[(\.[a-zA-Z-]{2,}\.|=[a-zA-Z-]{2,}=)\]`)
+
 // expectSame marks every match and its first groups in text, here and in Postgres.
 func expectSame(t *testing.T, conn *pgconn.PgConn, pattern, text string) {
 	t.Helper()
@@ -34,7 +38,7 @@ func expectSame(t *testing.T, conn *pgconn.PgConn, pattern, text string) {
 		want = string(result.Rows[0][0])
 	}
 	got, err := mark(t.Context(), pattern, text)
-	if pgerr.Is(err, codes.FeatureNotSupported) {
+	if namedElement.MatchString(pattern) && pgerr.Is(err, codes.FeatureNotSupported) {
 		return
 	} else if err != nil {
 		// Postgres reads one token ahead, so of two faults in brackets it may name the other.
@@ -155,6 +159,24 @@ func TestOversizedPatternsAreRefused(t *testing.T) {
 	} {
 		if _, err := Compile(pattern, 0); !pgerr.Is(err, code) {
 			t.Errorf("%.30s: got %v, want %s", pattern, err, code)
+		}
+	}
+}
+
+func TestWhatIsNotImplementedIsRefused(t *testing.T) {
+	for _, pattern := range []string{"(?b)a", "(?e)a", "[[.space.]]", "[[=zero=]]"} {
+		if _, err := Compile(pattern, 0); !pgerr.Is(err, codes.FeatureNotSupported) {
+			t.Errorf("%s: got %v", pattern, err)
+		}
+	}
+}
+
+func TestTheCacheKeepsToItsBudget(t *testing.T) {
+	for i := range 40 {
+		pattern := strings.Repeat("a", cacheBudget/20) + fmt.Sprint(i)
+		last, _ := Compile(pattern, 0)
+		if again, _ := Compile(pattern, 0); last == nil || again != last || cacheCost.Load() > cacheBudget {
+			t.Fatalf("pattern %d: remembered %t, at a cost of %d", i, again == last, cacheCost.Load())
 		}
 	}
 }

@@ -30,9 +30,7 @@ func execute(t *testing.T, s *Settings, sql string) error {
 func compare(t *testing.T, conn *pgconn.PgConn, s *Settings, sql, name string) {
 	t.Helper()
 	var got, want string
-	if err := execute(t, s, sql); pgerr.Is(err, codes.FeatureNotSupported) {
-		return
-	} else if err != nil {
+	if err := execute(t, s, sql); err != nil {
 		got = fmt.Sprint(pgerr.From(err).Code, " ", strings.ToLower(err.Error()), " ", pgerr.From(err).Hint)
 	} else {
 		_, got, _ = s.Show(name)
