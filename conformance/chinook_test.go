@@ -46,7 +46,7 @@ func sameOnBothRoutes(t *testing.T, judge, subject string, queries ...string) {
 		queries = append(queries, "SELECT * FROM "+table[0])
 	}
 	for _, route := range []string{"oltp", "olap"} {
-		parity.Run{Judge: judge, Subject: subject, Protocol: parity.Simple, Route: route, AtLeast: 100}.
+		parity.Run{Judge: judge, Subject: subject, Protocol: parity.Simple, Route: route}.
 			Check(t, []parity.Case{{Name: route, Statements: queries}})
 	}
 }

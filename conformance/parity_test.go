@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/yoda-proxy/yoda/internal/testkit/parity"
@@ -9,15 +8,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
-// casesIn reads every file of cases in a folder of testdata.
-func casesIn(t *testing.T, folder string) []parity.Case {
-	t.Helper()
-	paths, err := filepath.Glob(filepath.Join("testdata", folder, "*.sql"))
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("no cases in %s: %v", folder, err)
-	}
-	return parity.ReadCases(t, paths...)
-}
+const suite parity.Suite = "testdata"
 
 // embeddedPair returns the URLs of an empty Postgres database and an empty embedded server.
 func embeddedPair(t *testing.T) (judge, subject string) {
@@ -28,17 +19,22 @@ func embeddedPair(t *testing.T) (judge, subject string) {
 func loadSchema(t *testing.T, urls ...string) {
 	t.Helper()
 	for _, url := range urls {
-		pgtest.Exec(t, pgtest.Connect(t, url), parity.ReadFile(t, "testdata/schema.sql"))
+		pgtest.Exec(t, pgtest.Connect(t, url), suite.Schema(t))
 	}
 }
 
 func TestEmbeddedReads(t *testing.T) {
 	judge, subject := embeddedPair(t)
 	loadSchema(t, judge, subject)
-	for route, atLeast := range map[string]float64{"auto": 97, "olap": 92, "oltp": 85} {
+	for route, answeredBy := range map[string]string{"auto": "", "olap": "olap", "oltp": "oltp"} {
+		refused := suite.Refused(t, "always")
+		if route != "auto" {
+			refused = append(refused, suite.Refused(t, route)...)
+		}
 		for _, protocol := range parity.Protocols {
 			t.Run(route+"/"+string(protocol), func(t *testing.T) {
-				parity.Run{Judge: judge, Subject: subject, Protocol: protocol, Route: route, AtLeast: atLeast}.Check(t, casesIn(t, "reads"))
+				parity.Run{Judge: judge, Subject: subject, Protocol: protocol, Route: route, AnsweredBy: answeredBy, Refused: refused}.
+					Check(t, suite.Cases(t, "reads"))
 			})
 		}
 	}
@@ -48,7 +44,7 @@ func TestEmbeddedWrites(t *testing.T) {
 	for _, protocol := range parity.Protocols {
 		t.Run(string(protocol), func(t *testing.T) {
 			judge, subject := embeddedPair(t)
-			parity.Run{Judge: judge, Subject: subject, Protocol: protocol, AtLeast: 95}.Check(t, casesIn(t, "writes"))
+			parity.Run{Judge: judge, Subject: subject, Protocol: protocol, Refused: suite.Refused(t, "writes")}.Check(t, suite.Cases(t, "writes"))
 			mirrorEqualsSource(t, subject)
 		})
 	}

@@ -32,7 +32,7 @@ func TestRandomQueries(t *testing.T) {
 			}
 			for _, route := range []string{"oltp", "olap"} {
 				t.Run(route, func(t *testing.T) {
-					parity.Run{Judge: judge, Subject: subject, Protocol: parity.Simple, Route: route, AtLeast: 90}.Check(t, cases)
+					parity.Run{Judge: judge, Subject: subject, Protocol: parity.Simple, Route: route, Limits: []string{"an interval of an outer query"}}.Check(t, cases)
 				})
 			}
 		})

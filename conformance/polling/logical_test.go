@@ -6,7 +6,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/yoda-proxy/yoda/internal/testkit/parity"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 )
 
@@ -61,7 +60,7 @@ func mixedCapture(t *testing.T, s source) {
 }
 
 func logicalParityReads(t *testing.T, s source) {
-	s.run("%s", parity.ReadFile(t, "../testdata/schema.sql"))
+	s.run("%s", suite.Schema(t))
 	checkReads(t, s.setting, s.follow(t, "", ""))
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,7 +40,7 @@ func checkPure(c *sidecar) {
 	c.shows("SELECT id FROM items WHERE id = 1", "1")
 	c.shows("SHOW yoda.last_route", "olap")
 	c.shows("SELECT column_name FROM information_schema.key_column_usage WHERE table_name = 'items'", "id")
-	c.shows("SELECT tablename FROM pg_tables WHERE schemaname = 'public'", "items")
+	c.shows("SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('public', 'clinic')", "items")
 }
 
 func hybrid(t *testing.T, s source) {
@@ -90,23 +91,25 @@ func nameClash(t *testing.T, s source) {
 	c.shows("SELECT count(a) FROM notes", "0")
 }
 
+const suite parity.Suite = "../testdata"
+
 func parityReads(t *testing.T, s source) {
-	s.run("%s", parity.ReadFile(t, "../testdata/schema.sql"))
+	s.run("%s", suite.Schema(t))
 	entries := ""
-	for _, table := range s.run("SELECT tablename FROM pg_tables WHERE schemaname = 'public'") {
+	for _, table := range s.run("SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('public', 'clinic')") {
 		// The column list leaves the cursor out, so that the sidecar's tables are those of the cases.
 		columns := s.run("SELECT json_agg(attname) FROM pg_attribute WHERE attrelid = '%s'::regclass AND attnum > 0", table)[0]
 		entries += fmt.Sprintf("[[sidecar.tables]]\ntable_name = %q\nupdated_at_column = 'stamp'\ncolumns = %s\n", table, columns)
 		s.run("ALTER TABLE %s ADD stamp timestamptz DEFAULT now()", table)
 	}
 	judge := postgresSource(t, s.server)
-	judge.run("%s", parity.ReadFile(t, "../testdata/schema.sql"))
+	judge.run("%s", suite.Schema(t))
 	checkReads(t, judge.setting, s.follow(t, "", entries))
 }
 
 func checkReads(t *testing.T, judge string, c *sidecar) {
 	t.Helper()
-	paths, err := filepath.Glob("../testdata/reads/*.sql")
-	must(t, err)
-	parity.Run{Judge: judge, Subject: c.URL("postgres"), Protocol: parity.ExtendedText, AtLeast: 92}.Check(t, parity.ReadCases(t, paths...))
+	// A source's views are not followed.
+	cases := slices.DeleteFunc(suite.Cases(t, "reads"), func(c parity.Case) bool { return c.Name == "clinic-view" })
+	parity.Run{Judge: judge, Subject: c.URL("postgres"), Protocol: parity.ExtendedText, Refused: suite.Refused(t, "always")}.Check(t, cases)
 }

@@ -1,49 +1,44 @@
 package proxy
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/yoda-proxy/yoda/internal/testkit/parity"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 )
 
-func casesIn(t *testing.T, folder string) []parity.Case {
-	t.Helper()
-	paths, err := filepath.Glob(filepath.Join("..", "testdata", folder, "*.sql"))
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("no cases in %s: %v", folder, err)
-	}
-	return parity.ReadCases(t, paths...)
-}
+const suite parity.Suite = "../testdata"
 
-func checkReads(t *testing.T, url string, protocols ...parity.Protocol) {
-	s := startOn(t, url, parity.ReadFile(t, "../testdata/schema.sql"))
+// checkReads runs the reads on both routes. The lists name what the mirror refuses in front of this upstream alone.
+func checkReads(t *testing.T, url string, lists []string, protocols ...parity.Protocol) {
+	s, cases := startOn(t, url, suite.Schema(t)), suite.Cases(t, "reads")
 	t.Run("auto", func(t *testing.T) {
-		parity.Run{Judge: s.direct, Subject: s.proxied, Protocol: protocols[0], AtLeast: 100}.Check(t, casesIn(t, "reads"))
+		// Tables this small are never worth the mirror.
+		parity.Run{Judge: s.direct, Subject: s.proxied, Protocol: protocols[0], AnsweredBy: "oltp"}.Check(t, cases)
 	})
+	refused := suite.Refused(t, append(lists, "always", "olap", "sidecar")...)
 	for _, protocol := range protocols {
 		t.Run("olap/"+string(protocol), func(t *testing.T) {
-			parity.Run{Judge: s.direct, Subject: s.proxied, Protocol: protocol, Route: "olap", AtLeast: 92}.Check(t, casesIn(t, "reads"))
+			parity.Run{Judge: s.direct, Subject: s.proxied, Protocol: protocol, Route: "olap", AnsweredBy: "olap", Refused: refused}.Check(t, cases)
 		})
 	}
 }
 
 func TestReads(t *testing.T) {
-	checkReads(t, pgtest.Shared(t).NewDatabase(t), parity.Simple, parity.ExtendedBinary)
+	checkReads(t, pgtest.Shared(t).NewDatabase(t), nil, parity.Simple, parity.ExtendedBinary)
 }
 
 func TestReadsInEnglish(t *testing.T) {
-	checkReads(t, createDatabase(t, pgtest.Shared(t), "LOCALE 'en_US.UTF-8'"), parity.ExtendedText)
+	checkReads(t, createDatabase(t, pgtest.Shared(t), "LOCALE 'en_US.UTF-8'"), nil, parity.ExtendedText)
 }
 
 func TestReadsOnPostgres18(t *testing.T) {
-	checkReads(t, startPostgres18(t).NewDatabase(t), parity.Simple)
+	checkReads(t, startPostgres18(t).NewDatabase(t), []string{"sidecar-18"}, parity.Simple)
 }
 
 func TestWrites(t *testing.T) {
 	s := start(t, "")
-	parity.Run{Judge: pgtest.Shared(t).NewDatabase(t), Subject: s.proxied, Protocol: parity.ExtendedText, AtLeast: 100}.Check(t, casesIn(t, "writes"))
+	parity.Run{Judge: pgtest.Shared(t).NewDatabase(t), Subject: s.proxied, Protocol: parity.ExtendedText}.Check(t, suite.Cases(t, "writes"))
 	s.sync()
 	mirror, source := s.client(), s.upstream()
 	tables := pgtest.Exec(t, mirror.PgConn, "SELECT format('%I.%I', schema_name, table_name) FROM yoda.tables WHERE state = 'ready'")

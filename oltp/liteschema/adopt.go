@@ -63,7 +63,7 @@ func (r *reconciler) adoptColumns(table *catalog.Relation, stored *liteTable) (h
 
 // isDerived reports whether a column's type may have come from adoption, and not from a later ALTER TABLE.
 func isDerived(t pgtypes.Type, declared string) bool {
-	return declared != litecodec.Declared(t) || t == candidateTypes(declared)[0]
+	return declared != litecodec.StorageClass(t) || t == candidateTypes(declared)[0]
 }
 
 func isInPrimaryKey(table *catalog.Relation, column *catalog.Column) bool {

@@ -37,8 +37,8 @@ func (f file) alterAdopted(old, table *catalog.Relation, fills []Fill) error {
 		was := old.Column(column.Num)
 		if was == nil {
 			was = &catalog.Column{Type: column.Type}
-			before = append(before, quoted("ADD COLUMN %s ", column.StoredAs)+litecodec.Declared(column.Type)+f.defaultClause(column))
-		} else if litecodec.Declared(was.Type) != litecodec.Declared(column.Type) && !keepsForm(stored.column(column.StoredAs).declared, column.Type) {
+			before = append(before, quoted("ADD COLUMN %s ", column.StoredAs)+litecodec.StorageClass(column.Type)+f.defaultClause(column))
+		} else if litecodec.StorageClass(was.Type) != litecodec.StorageClass(column.Type) && !keepsForm(stored.column(column.StoredAs).declared, column.Type) {
 			return cannotAlter(table, "this change of a column's type")
 		}
 		if column.NotNull && !was.NotNull {

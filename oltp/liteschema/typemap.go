@@ -33,7 +33,7 @@ func affinity(declared string) string {
 
 // keepsForm reports whether a column so declared stores the values of t as we write them.
 func keepsForm(declared string, t pgtypes.Type) bool {
-	own, has := litecodec.Declared(t), affinity(declared)
+	own, has := litecodec.StorageClass(t), affinity(declared)
 	looksNumeric := t.IsString() || t.OID == pgtypes.NumericOID || t.OID == pgtypes.JSONOID || t.OID == pgtypes.JSONBOID || t.IsEnum()
 	switch {
 	case has == own || has == "BLOB" || own == "BLOB":

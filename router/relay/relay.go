@@ -19,7 +19,7 @@ import (
 	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
-	"github.com/yoda-proxy/yoda/internal/engine/postgres/collation"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres/traits"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/sessionfn" // For yoda.sync() and current_user.
@@ -110,7 +110,7 @@ func checkStartup(startup wire.Startup) error {
 type view struct {
 	survey  *postgres.Survey
 	catalog *catalog.Catalog
-	rules   *collation.Rules
+	rules   *traits.Traits
 	// relationsSQL asks about the relations of a query.
 	relationsSQL string
 	verdicts     verdicts
@@ -156,17 +156,13 @@ func (r *Relay) catalogOf(survey *postgres.Survey) *catalog.Catalog {
 // learnTime is how long clients may be kept waiting for the rules of text, and the pause after a failure.
 const learnTime = 5 * time.Second
 
-func (r *Relay) learnRules(ctx context.Context) (rules *collation.Rules) {
+func (r *Relay) learnRules(ctx context.Context) (rules *traits.Traits) {
 	if time.Now().Before(r.retryAt) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), learnTime)
 	defer cancel()
-	conn, err := r.Source.Connect(ctx)
-	if err == nil {
-		defer conn.Close()
-		rules, err = collation.Learn(ctx, conn)
-	}
+	rules, err := traits.Learn(ctx, r.Source)
 	if err != nil {
 		r.retryAt = time.Now().Add(learnTime)
 		r.Logger.Warn("cannot learn the upstream's collation, so it answers every read for now", "error", err)

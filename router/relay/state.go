@@ -311,7 +311,8 @@ func (s *session) env(v *view) *pgtypes.Env {
 		return instant.Int()
 	}
 	env := s.state.values.Env
-	env.Collation, env.TransactionStart, env.StatementStart = v.rules.Order, clock(stateTransactionStart), clock(stateStatementStart)
+	env.TransactionStart, env.StatementStart = clock(stateTransactionStart), clock(stateStatementStart)
+	v.rules.Apply(&env)
 	return &env
 }
 

@@ -7,6 +7,7 @@ SELECT (SELECT c.country FROM customers c WHERE c.id = o.customer_id) AS k, coun
 SELECT customer_id, (SELECT name FROM customers c WHERE c.id = o.customer_id), sum(shipping) FROM orders o GROUP BY customer_id;
 
 -- case: group-correlated-ungrouped
+-- error: 42803
 SELECT (SELECT name FROM customers c WHERE c.id = o.customer_id) FROM orders o GROUP BY status;
 
 -- case: group-outer-aggregate
@@ -34,12 +35,15 @@ SELECT 1 FROM products HAVING count(*) > 1;
 SELECT status, customer_id, count(*) FROM orders GROUP BY DISTINCT ROLLUP (status, customer_id), ROLLUP (status);
 
 -- case: group-by-aggregate
+-- error: 42803
 SELECT count(*) FROM products GROUP BY 1;
 
 -- case: aggregate-in-where
+-- error: 42803
 SELECT id FROM products WHERE count(*) > 1;
 
 -- case: aggregate-nested
+-- error: 42803
 SELECT max(count(*)) FROM products;
 
 -- case: aggregate-distinct-varchar
@@ -55,6 +59,7 @@ SELECT c.id, json_agg(p ORDER BY p.id), count(p) FROM categories c LEFT JOIN (SE
 SELECT c::text, to_jsonb(c), (c).title FROM categories c;
 
 -- case: window-in-where
+-- error: 42P20
 SELECT id FROM products WHERE row_number() OVER () = 1;
 
 -- case: window-inherits
@@ -64,21 +69,26 @@ SELECT id, sum(price) OVER (w ORDER BY id), count(*) OVER w FROM products WINDOW
 SELECT id FROM products ORDER BY rank() OVER (ORDER BY price DESC), id;
 
 -- case: order-by-ambiguous
+-- error: 42702
 SELECT id AS x, price AS x FROM products ORDER BY x;
 
 -- case: order-by-position-out-of-range
+-- error: 42P10
 SELECT id FROM products ORDER BY 2;
 
 -- case: order-by-output-over-input
 SELECT -id AS id FROM products ORDER BY id;
 
 -- case: order-by-json
+-- error: 42883
 SELECT to_json(id) FROM products ORDER BY 1;
 
 -- case: distinct-order-not-selected
+-- error: 42P10
 SELECT DISTINCT category_id FROM products ORDER BY price;
 
 -- case: distinct-on-mismatch
+-- error: 42P10
 SELECT DISTINCT ON (category_id) id FROM products ORDER BY price;
 
 -- case: limit-forms
@@ -88,9 +98,11 @@ SELECT id FROM products ORDER BY id LIMIT (SELECT 2) OFFSET 1.6;
 SELECT id FROM products ORDER BY id LIMIT NULL OFFSET NULL;
 
 -- case: limit-negative
+-- error: 2201W
 SELECT id FROM products LIMIT -1;
 
 -- case: limit-column
+-- error: 42P10
 SELECT id FROM products LIMIT id;
 
 -- case: join-full-using
@@ -109,18 +121,23 @@ SELECT c.id, o.id, p.id FROM customers c LEFT JOIN (orders o JOIN payments p ON 
 SELECT k.id, c.id, o.id FROM categories k, customers c RIGHT JOIN orders o ON o.customer_id = c.id WHERE k.id < 3;
 
 -- case: join-ambiguous
+-- error: 42702
 SELECT id FROM products, categories;
 
 -- case: join-same-name-twice
+-- error: 42712
 SELECT 1 FROM products, products;
 
 -- case: join-on-cannot-see-earlier
+-- error: 42P01
 SELECT 1 FROM products p, categories c JOIN orders o ON o.id = p.id;
 
 -- case: from-hidden-name
+-- error: 42P01
 SELECT products.id FROM products p;
 
 -- case: from-not-lateral
+-- error: 42P01
 SELECT 1 FROM products p, (SELECT p.id) s;
 
 -- case: from-column-aliases
@@ -151,12 +168,14 @@ SELECT generate_series(1, 2), generate_series(1, 3), unnest(ARRAY[generate_serie
 SELECT NULL, '1' UNION ALL SELECT 1, 2.5 UNION ALL SELECT '3', NULL;
 
 -- case: set-mismatch
+-- error: 42804
 SELECT 1 UNION SELECT 'a'::text;
 
 -- case: set-with-limits
 (SELECT id FROM products ORDER BY id LIMIT 2) UNION ALL (SELECT id FROM categories ORDER BY id DESC LIMIT 2) ORDER BY id DESC LIMIT 3;
 
 -- case: set-order-by-expression
+-- error: 0A000
 SELECT 1 AS n UNION SELECT 2 ORDER BY n + 1;
 
 -- case: values-sorted
@@ -172,6 +191,7 @@ WITH c (k) AS (SELECT id FROM categories) SELECT x.k, y.k FROM c x JOIN c y ON y
 SELECT id, (WITH o AS (SELECT * FROM orders WHERE customer_id = c.id) SELECT count(*) FROM o) FROM customers c;
 
 -- case: cte-recursive-type-mismatch
+-- error: 42804
 WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1::bigint FROM r WHERE n < 3) SELECT * FROM r;
 
 -- case: subquery-row-compare
@@ -181,6 +201,7 @@ SELECT id FROM products WHERE (category_id, price) = (SELECT category_id, price 
 SELECT id, (category_id, price) IN (SELECT category_id, max(price) FROM products GROUP BY 1) FROM products;
 
 -- case: subquery-too-wide
+-- error: 42601
 SELECT 1 IN (SELECT 1, 2);
 
 -- case: subquery-names

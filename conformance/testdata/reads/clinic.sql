@@ -2,7 +2,6 @@
 -- case: clinic-whole-tables
 SELECT * FROM clinic.staff ORDER BY id;
 SELECT * FROM clinic.visits ORDER BY id;
-SELECT * FROM clinic.workload ORDER BY worst DESC NULLS LAST, id;
 TABLE clinic.wards;
 -- case: clinic-numeric-arithmetic
 SELECT id, charge / 7, charge * 1.075, charge % 3, -charge, charge - 0.005, div(charge, 3) FROM clinic.visits ORDER BY id;
@@ -22,37 +21,69 @@ SELECT min(level), max(level), min(booked), max(left_at), min(remark), sum(waite
 SELECT min(code), max(code), string_agg(code, '|' ORDER BY code), array_agg(code ORDER BY id), max(ARRAY[id, parent]) FROM clinic.wards;
 SELECT string_agg(photo, '\x00' ORDER BY id), min(skills), max(shifts), count(DISTINCT profile), bool_or(on_call) FROM clinic.staff;
 -- case: clinic-errors-at-run-time
+-- error: 22003
 SELECT cents + 1 FROM clinic.visits;
+-- error: 22003
 SELECT "order" + 1::smallint FROM clinic.visits;
+-- error: 22003
 SELECT "order" * 100000 FROM clinic.visits;
+-- error: 22003
 SELECT id::int FROM clinic.visits;
+-- error: 22012
 SELECT charge / "order" FROM clinic.visits;
+-- error: 22012
 SELECT temp_c / "order" FROM clinic.visits;
+-- error: 22P02
 SELECT remark::int FROM clinic.visits;
+-- error: 2201F
 SELECT sqrt(temp_c) FROM clinic.visits;
+-- error: 2201E
 SELECT ln(charge) FROM clinic.visits;
+-- error: 22003
 SELECT temp_c::int FROM clinic.visits;
+-- error: 22003
 SELECT charge::numeric(6,2) FROM clinic.visits;
+-- error: 22P02
 SELECT (profile ->> 'grade')::int FROM clinic.staff;
+-- error: 22023
 SELECT jsonb_array_length(profile) FROM clinic.staff;
+-- error: 22003
 SELECT abs(shifts[1]) FROM clinic.staff;
+-- error: 22007
 SELECT full_name::date FROM clinic.staff;
+-- error: 22P02
 SELECT remark::uuid FROM clinic.visits;
+-- error: 22P02
 SELECT remark::clinic.triage FROM clinic.visits;
+-- error: 22P02
 SELECT remark::jsonb FROM clinic.visits;
+-- error: 22008
 SELECT make_date(2023, 2, id + 25) FROM clinic.staff;
+-- error: 21000
 SELECT (SELECT id FROM clinic.visits v WHERE v.staff_id = s.id) FROM clinic.staff s;
+-- error: 2201W
 SELECT id FROM clinic.staff LIMIT -1;
+-- error: 2201X
 SELECT id FROM clinic.staff OFFSET -1;
+-- error: 22014
 SELECT ntile(0) OVER () FROM clinic.staff;
+-- error: 2201B
 SELECT id FROM clinic.visits WHERE remark ~ '(';
+-- error: 22023
 SELECT split_part(remark, ',', 0) FROM clinic.visits;
+-- error: 22023
 SELECT date_trunc('fortnight', arrived) FROM clinic.visits;
+-- error: 22023
 SELECT arrived AT TIME ZONE 'Mars/Olympus' FROM clinic.visits;
+-- error: 0A000
 SELECT extract(hour FROM hired) FROM clinic.staff;
+-- error: 22003
 SELECT percentile_cont(2) WITHIN GROUP (ORDER BY id) FROM clinic.staff;
+-- error: 22003
 SELECT sum(cents)::bigint FROM clinic.visits;
+-- error: 2202E
 SELECT array_agg(skills) FROM clinic.staff WHERE id IN (1, 5);
+-- error: 22023 before 16, then 22004
 SELECT json_object_agg(remark, id) FROM clinic.visits;
 -- case: clinic-guards-prevent-errors
 SELECT id, CASE WHEN remark ~ '^\d+$' THEN remark::int END, CASE WHEN "order" <> 0 THEN charge / "order" ELSE 0 END, coalesce(id, 1 / ("order" - "order")) FROM clinic.visits ORDER BY id;
@@ -64,27 +95,56 @@ SELECT id, jsonb_array_length(profile) FROM clinic.staff WHERE jsonb_typeof(prof
 SELECT staff_id, 100 / sum("order") FROM clinic.visits GROUP BY 1 HAVING sum("order") <> 0 ORDER BY 1;
 SELECT EXISTS (SELECT 1 / "order" FROM clinic.visits), (SELECT count(*) FROM (SELECT 1 / "order" FROM clinic.visits) s);
 -- case: clinic-errors-in-binding
+-- error: 42702
 SELECT id FROM clinic.staff, clinic.visits;
+-- error: 42703
 SELECT floor FROM clinic.wards;
+-- error: 42P01
 SELECT s.id FROM clinic.staff;
+-- error: 42883
 SELECT sum(full_name) FROM clinic.staff;
+-- error: 42883
 SELECT max(badge) FROM clinic.staff;
+-- error: 42883
 SELECT max(on_call) FROM clinic.staff;
+-- error: 42883
 SELECT DISTINCT raw FROM clinic.staff;
+-- error: 42883
 SELECT id FROM clinic.staff WHERE raw = '[]';
+-- error: 42883
 SELECT id FROM clinic.staff WHERE on_call = 1;
+-- error: 42883
 SELECT id FROM clinic.staff WHERE badge LIKE '0%';
+-- error: 42883
 SELECT id FROM clinic.visits WHERE level = remark;
+-- error: 42803
 SELECT id FROM clinic.staff WHERE count(*) > 1;
+-- error: 42804
 SELECT id FROM clinic.staff WHERE id;
+-- error: 42804
 SELECT coalesce(hired, 0) FROM clinic.staff;
+-- error: 42804
 SELECT id FROM clinic.staff UNION SELECT remark FROM clinic.visits;
+-- error: 42803
 SELECT ward, salary FROM clinic.staff GROUP BY ward;
+-- error: 42P10
 SELECT DISTINCT ward FROM clinic.staff ORDER BY id;
+-- error: 42703
 SELECT id + 1 AS n FROM clinic.staff ORDER BY n + 1;
+-- error: 42883
 SELECT ifnull(id, 0), strftime('%Y', hired) FROM clinic.staff;
+-- case: clinic-later-versions
+-- error: 42601 before 16
 SELECT * FROM (SELECT 1);
-SELECT any_value(id) FROM clinic.staff;
+-- error: 42601 before 16
+SELECT 0x10, 1_000;
+-- error: 42601 before 16
+SELECT count(*), max(id) + 0b11 FROM clinic.staff WHERE salary > 1_000.5;
+-- error: 42883 before 16
+SELECT any_value(id) FROM clinic.staff WHERE id = 1;
+-- error: 22P02 before 16
+SELECT ('0x' || id)::int FROM clinic.staff;
+SELECT id AS x0b1_0, '0x10 1_000' FROM clinic.staff;
 -- case: clinic-dates
 SELECT id, hired + 1, hired - interval '1 year', hired + time '10:00', date '2024-06-01' - hired, age(timestamp '2025-03-31', hired), hired::timestamptz, isfinite(hired) FROM clinic.staff ORDER BY id;
 SELECT id, extract(epoch FROM hired), extract(quarter FROM hired), extract(century FROM hired), extract(decade FROM hired), extract(julian FROM hired), date_part('week', hired), date_part('epoch', hired) FROM clinic.staff ORDER BY id;
@@ -94,6 +154,7 @@ SELECT id, waited * 2.5, waited / 7, -waited, justify_hours(waited), justify_day
 SELECT id, arrived + waited, left_at - waited, booked + waited, booked - time '12:00', extract(minute FROM booked), booked::interval, arrived + "order" * interval '1 day', make_interval(days => "order"), ("order" || ' hours')::interval FROM clinic.visits ORDER BY id;
 SELECT id, (arrived, left_at) OVERLAPS (date '2024-01-01', date '2024-03-15'), date_bin('7 days', arrived, '2001-01-01'), to_char(arrived, 'HH12:MI:SS.MS AM TZ OF'), date_trunc('milliseconds', arrived), greatest(arrived, left_at) FROM clinic.visits ORDER BY id;
 SELECT waited, count(*) FROM clinic.visits WHERE id <> 6 GROUP BY 1 ORDER BY 1;
+-- error: 22008
 SELECT to_timestamp('2024-13-01', 'YYYY-MM-DD');
 SELECT to_timestamp(cents / 7.0), make_timestamp(2024, 2, 29, 1, 2, "order"), make_time(1, 2, temp_c) FROM clinic.visits WHERE id < 4 ORDER BY id;
 SELECT id FROM clinic.visits WHERE arrived < 'infinity' AND left_at > '-infinity' AND arrived::date <> 'epoch' AND arrived < now() - interval '1 day' AND left_at < current_date ORDER BY id;
@@ -117,8 +178,8 @@ SELECT id, generate_series(1, "order") FROM clinic.visits WHERE id < 6 ORDER BY 
 SELECT id, upper(full_name), lower(full_name), initcap(full_name), reverse(full_name), length(full_name), bit_length(full_name), ascii(full_name), md5(full_name), quote_literal(full_name), quote_ident(full_name) FROM clinic.staff ORDER BY id;
 SELECT id, lpad(full_name, 5, 'xy'), rpad(full_name, 20, '-='), left(full_name, id - 3), right(full_name, id - 3), substr(full_name, id - 2, 3), overlay(full_name PLACING '**' FROM 2 FOR 3), repeat(left(full_name, 1), id - 2), strpos(full_name, ''), starts_with(full_name, 'dr') FROM clinic.staff ORDER BY id;
 SELECT id, trim(remark), rtrim(remark, '\c'), replace(remark, '', 'x'), translate(remark, 'aeÜ', '4'), split_part(remark, ',', 3), split_part(remark, '', 1), string_to_array(remark, ',', ''), chr(id::int + 200), to_hex(cents) FROM clinic.visits WHERE id < 10 ORDER BY id;
-SELECT id, format('%-8s|%5s|%I|%L|%1$s', level, "order", remark, booked), concat(charge, temp_c, waited, arrived), concat_ws(', ', level, NULL, cents), id || ':' || level || charge, quote_nullable(remark) FROM clinic.visits ORDER BY id;
-SELECT id, code || '|', code::text, code::varchar(2), length(code), upper(code), code = 'ER ', code < 'ER!', code LIKE 'ER', code ~ 'R$', lpad(code, 6, '*'), code IN ('icu', 'MAIN'), nullif(code, ''), coalesce(code, 'x'), to_json(code) FROM clinic.wards ORDER BY code;
+SELECT id, format('%-8s|%5s|%I|%L|%1$s', level, "order", coalesce(remark, 'none'), booked), concat(charge, temp_c, waited, arrived), concat_ws(', ', level, NULL, cents), id || ':' || level || charge, quote_nullable(remark) FROM clinic.visits ORDER BY id;
+SELECT id, code || '|', code::text, code::varchar(2), length(code), upper(code), code = 'ER ', code < 'ER!', code LIKE 'ER', code ~ 'R$', lpad(code, 6, '*'), code IN ('icu', 'MAIN'), nullif(code, ''), coalesce(code, 'x'), to_json(code) FROM clinic.wards ORDER BY wards.code;
 SELECT id, encode(photo, 'hex'), encode(photo, 'base64'), encode(photo, 'escape'), length(photo), photo || '\x01', substring(photo FROM 2), md5(photo), sha256(photo), photo::text, convert_to(full_name, 'UTF8'), position('\xff' IN photo) FROM clinic.staff ORDER BY photo, id;
 SELECT id, to_char(charge, 'FM999G999G990D00'), to_char(cents, '9999999PR'), to_char(temp_c, 'S990.9'), to_char("order", 'RN'), to_char(charge, 'L9999.99'), to_char(charge, '9.99EEEE') FROM clinic.visits ORDER BY id;
 SELECT to_number('1,234.50-', '9G999D99S'), normalize('é', NFD) IS NFC NORMALIZED, U&'\00e9', E'\x41\101', $$a'b$$, unistr('\0041'), pg_size_pretty(123456789::bigint), num_nulls(1, NULL), parse_ident('a."B"');
@@ -210,8 +271,10 @@ WITH RECURSIVE t AS (SELECT id, boss FROM clinic.staff WHERE boss IS NULL UNION 
 WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n * 2 % 7 FROM r) CYCLE n SET looped USING path SELECT * FROM r ORDER BY path;
 -- case: clinic-rows
 SELECT ROW(id, code, budget), (id, code)::text, (parent, "Floor") < (1, 2), w IS NOT NULL, (w).code, w::text FROM clinic.wards w ORDER BY (parent, id);
-SELECT count(DISTINCT (level, charge)), array_agg((id, level) ORDER BY id) FROM clinic.visits;
-SELECT count(s), count(s.*), count(DISTINCT s) FROM clinic.wards w LEFT JOIN clinic.workload s ON s.id = w.id;
-SELECT pg_typeof(charge / 2), pg_typeof(level), pg_typeof("order" + cents), pg_typeof(arrived - left_at) FROM clinic.visits LIMIT 1;
+SELECT count(DISTINCT (level, charge)), array_agg((id, level::text) ORDER BY id) FROM clinic.visits;
+SELECT pg_typeof(charge / 2), pg_typeof(level)::text, pg_typeof("order" + cents), pg_typeof(arrived - left_at) FROM clinic.visits LIMIT 1;
 -- case: clinic-whole-row-result
 SELECT w FROM clinic.wards w ORDER BY id;
+-- case: clinic-view
+SELECT * FROM clinic.workload ORDER BY worst DESC NULLS LAST, id;
+SELECT count(s), count(s.*), count(DISTINCT s) FROM clinic.wards w LEFT JOIN clinic.workload s ON s.id = w.id;

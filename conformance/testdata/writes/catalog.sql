@@ -18,13 +18,18 @@ SELECT * FROM w_reflected;
 CREATE TABLE "w Named" (a int);
 SELECT '"w Named"'::regclass::text, to_regclass('nope'), to_regclass('nowhere.nope'), 'int'::regtype, 'varchar(3)[]'::regtype, to_regtype('nope'), '"w Named"'::regtype::text;
 SELECT 'now'::regproc, 'lower(text)'::regprocedure, 'pg_catalog'::regnamespace::oid, 'array_recv'::regproc::oid, format_type(1042, NULL), format_type(1042, -1), format_type(1, NULL);
+-- error: 42P01
 SELECT 'nope'::regclass;
+-- error: 42602
 SELECT 'a b'::regclass;
+-- error: 42725
 SELECT 'lower'::regproc;
+-- error: 22023
 SELECT has_table_privilege('"w Named"', 'select, nope');
+-- error: 42703
 SELECT has_column_privilege('"w Named"', 'b', 'select');
 SELECT has_table_privilege(1, 'select'), pg_table_is_visible(1), pg_get_viewdef(1), pg_get_indexdef(1), obj_description(25, 'pg_type');
-SELECT acldefault('r', 10), pg_encoding_to_char(6), pg_char_to_encoding('latin1'), (SELECT count(*) FROM pg_get_keywords());
+SELECT acldefault('r', 10)::text, pg_encoding_to_char(6), pg_char_to_encoding('latin1'), (SELECT count(*) FROM pg_get_keywords());
 SELECT privilege_type, grantee FROM aclexplode(acldefault('T', 10)) ORDER BY 2;
 SELECT * FROM pg_options_to_table('{a=1,b}');
 SELECT * FROM information_schema._pg_expandarray('3 5'::int2vector);

@@ -5,6 +5,7 @@ CREATE TABLE w_temp_shadow (v text);
 INSERT INTO w_temp_shadow VALUES ('permanent');
 CREATE TEMP TABLE w_temp_shadow (id serial PRIMARY KEY, v text UNIQUE CHECK (v <> ''));
 INSERT INTO w_temp_shadow (v) VALUES ('temporary') RETURNING *;
+-- error: 23505
 INSERT INTO pg_temp.w_temp_shadow (v) VALUES ('temporary');
 CREATE INDEX w_temp_shadow_ix ON w_temp_shadow (lower(v));
 ALTER TABLE w_temp_shadow ADD COLUMN n int DEFAULT 3;
@@ -23,20 +24,27 @@ INSERT INTO w_temp_emptied SELECT * FROM w_temp_dropped;
 SELECT sum(n) FROM w_temp_emptied;
 COMMIT;
 SELECT count(*) FROM w_temp_emptied;
+-- error: 42P01
 SELECT * FROM w_temp_dropped;
+-- error: 42P16
 CREATE TABLE w_temp_not (n int) ON COMMIT DROP;
 
 -- case: temp-views-and-references
 CREATE TABLE w_temp_refs_p (id int PRIMARY KEY);
 SELECT 1 AS id INTO TEMP w_temp_refs_t;
 ALTER TABLE w_temp_refs_t ADD PRIMARY KEY (id);
+-- error: 42P16
 CREATE TEMP TABLE w_temp_refs_bad (id int REFERENCES w_temp_refs_p);
+-- error: 42P16
 CREATE TABLE w_temp_refs_bad (id int REFERENCES w_temp_refs_t);
+-- error: 42P16
 CREATE TEMP TABLE public.w_temp_refs_bad (id int);
 CREATE TABLE pg_temp.w_temp_refs_c (id int REFERENCES w_temp_refs_t);
+-- error: 23503
 INSERT INTO w_temp_refs_c VALUES (2);
 CREATE VIEW w_temp_refs_v AS SELECT id + 1 AS next FROM w_temp_refs_t;
 ALTER TABLE w_temp_refs_t RENAME id TO k;
+-- error: 0A000
 ALTER TABLE w_temp_refs_t SET SCHEMA public;
 CREATE TEMP SEQUENCE w_temp_refs_s;
 SELECT next, nextval('w_temp_refs_s') FROM w_temp_refs_v;

@@ -33,6 +33,9 @@ func FixedRule(offset int) Rule { return Rule{offset: offset} }
 // ZoneRule returns the rule of a zone.
 func ZoneRule(zone *time.Location) Rule { return Rule{zone: zone} }
 
+// Zone returns the zone whose history the rule depends on, or nil.
+func (r Rule) Zone() *time.Location { return r.zone }
+
 // WholeZone turns an abbreviation whose meaning has changed into the zone that defines it.
 func (r Rule) WholeZone() Rule { return Rule{offset: r.offset, zone: r.zone} }
 

@@ -142,9 +142,12 @@ func SplitClock(clock int64) (hour, minute, second, micro int64) {
 // ValidDate reports whether a date is finite and in range.
 func ValidDate(date int64) bool { return date >= firstDate && date < endDate }
 
+// Finite timestamps are from MinTimestamp up to, but without, EndTimestamp.
+const MinTimestamp, EndTimestamp = firstDate * Day, endTimestampDate * Day
+
 // ValidTimestamp reports whether a timestamp is finite and in range.
 func ValidTimestamp(timestamp int64) bool {
-	return timestamp >= firstDate*Day && timestamp < endTimestampDate*Day
+	return timestamp >= MinTimestamp && timestamp < EndTimestamp
 }
 
 // InfiniteDate reports whether a date is either infinity.

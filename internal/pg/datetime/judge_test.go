@@ -19,6 +19,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgversion"
 )
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
@@ -33,16 +34,16 @@ type judge struct {
 
 func newJudge(t *testing.T) *judge {
 	conn := pgtest.Connect(t, pgtest.Shared(t).URL("postgres"))
-	return &judge{t: t, conn: conn, env: *pgtypes.Canonical, prepared: map[string]string{}}
+	return &judge{t: t, conn: conn, env: *pgversion.Env(conn), prepared: map[string]string{}}
 }
 
 func describe(err error) string {
 	var theirs *pgconn.PgError
 	if errors.As(err, &theirs) {
-		return strings.Join([]string{theirs.Code, theirs.Message, theirs.Detail, theirs.Hint}, " | ")
+		return strings.Join([]string{theirs.Code, theirs.Message, theirs.Detail, theirs.Hint}, ": ")
 	}
 	ours := pgerr.From(err)
-	return strings.Join([]string{ours.SQLState(), ours.Message, ours.Detail, ours.Hint}, " | ")
+	return strings.Join([]string{ours.SQLState(), ours.Message, ours.Detail, ours.Hint}, ": ")
 }
 
 // ask runs an expression of text parameters, and adopts the statement's time as the present.
@@ -86,7 +87,7 @@ func (j *judge) show(t pgtypes.Type, v pgtypes.Value, err error) string {
 
 func (j *judge) expect(what, got, want string) {
 	j.t.Helper()
-	if got != want {
+	if !pgversion.Agree(&j.env, got, want) {
 		j.t.Errorf("%s [%v %s %v]: got %q, want %q", what, j.env.Zone,
 			datetime.ShowDateStyle(j.env.DateStyle, j.env.DateOrder), j.env.IntervalStyle, got, want)
 	}
@@ -170,7 +171,9 @@ func (j *judge) value(t pgtypes.Type, text string) pgtypes.Value {
 	if text == "NULL" {
 		return pgtypes.Null
 	}
-	v, err := pgtypes.Parse(&j.env, t, text)
+	own := j.env
+	own.Upstream = nil
+	v, err := pgtypes.Parse(&own, t, text)
 	if err != nil {
 		j.t.Fatal(err)
 	}

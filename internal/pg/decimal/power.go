@@ -127,8 +127,8 @@ func (d Decimal) Log(base Decimal) (Decimal, error) {
 	return d.ln(digits-d.lnWeight()).DivRound(base.ln(digits-base.lnWeight()), scale)
 }
 
-// Pow returns d^e at the scale that Postgres chooses.
-func (d Decimal) Pow(e Decimal) (Decimal, error) {
+// Pow returns d^e at the scale that a major version of Postgres chooses.
+func (d Decimal) Pow(e Decimal, version int) (Decimal, error) {
 	switch special := d.form != finite || e.form != finite; {
 	case special && (e.IsZero() || d.Cmp(one) == 0):
 		return one, nil
@@ -139,14 +139,14 @@ func (d Decimal) Pow(e Decimal) (Decimal, error) {
 	case d.Sign() < 0 && e.form == finite && !e.IsInteger():
 		return Decimal{}, invalidPower("a negative number raised to a non-integer power yields a complex result")
 	}
-	power, err := d.Abs().powUnsigned(e)
+	power, err := d.Abs().powUnsigned(e, version)
 	if d.Sign() < 0 && e.form == finite && e.Trunc(0).Coefficient().Bit(0) == 1 {
 		power = power.Neg()
 	}
 	return power, err
 }
 
-func (d Decimal) powUnsigned(e Decimal) (Decimal, error) {
+func (d Decimal) powUnsigned(e Decimal, version int) (Decimal, error) {
 	if d.IsInf() || e.IsInf() {
 		switch growth := d.Cmp(one) * e.Sign(); {
 		case growth == 0:
@@ -157,7 +157,10 @@ func (d Decimal) powUnsigned(e Decimal) (Decimal, error) {
 		return Decimal{}, nil
 	}
 	if n, ok := e.Int64(); ok && e.IsInteger() && n == int64(int32(n)) {
-		return d.powInteger(n, resultScale(minSignificantDigits, d, d))
+		if version < 16 {
+			return d.powInteger(n, resultScale(minSignificantDigits, d, d))
+		}
+		return d.powInteger(n, resultScale(minSignificantDigits-int(d.powerWeight(n)), d, e))
 	}
 	if d.IsZero() {
 		return New(0, minSignificantDigits), nil
@@ -174,6 +177,30 @@ func (d Decimal) powUnsigned(e Decimal) (Decimal, error) {
 	weight := int(rough * log10E)
 	scale := resultScale(minSignificantDigits-weight, d, e)
 	return d.ln(max(scale+weight, 0) - lnWeight + guardDigits).Mul(e).exp(scale)
+}
+
+// powerWeight estimates log10 of d^n as Postgres does, from d's first four groups of digits.
+func (d Decimal) powerWeight(n int64) float64 {
+	if d.IsZero() {
+		return 0
+	}
+	weight, _ := d.leadingGroup()
+	trimmed := d.Trim()
+	lowest := max(weight-3, -(trimmed.Scale()+groupDigits-1)/groupDigits)
+	leading := FromBig(trimmed.Coefficient(), trimmed.Scale()+lowest*groupDigits).Trunc(0).Float64()
+	for ; math.Mod(leading, 1e4) == 0 && lowest < weight; lowest++ {
+		leading /= 1e4
+	}
+	return float64(n) * (log10(leading) + float64(lowest*groupDigits))
+}
+
+// log10 is exact for the powers of ten, as C's is.
+func log10(x float64) float64 {
+	rough := math.Log10(x)
+	if whole := math.Round(rough); math.Pow(10, whole) == x {
+		return whole
+	}
+	return rough
 }
 
 // powInteger multiplies decimals rather than floats, so that a short result is exact before it is rounded.

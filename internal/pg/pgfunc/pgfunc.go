@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
@@ -22,6 +23,8 @@ type Call struct {
 	// parameter of type "any" arrives spread over further arguments; any other arrives as one array.
 	Args   []pgtypes.Type
 	Result pgtypes.Type
+	// ASCII is set under a collation, such as C, to which no other characters are letters, digits or spaces.
+	ASCII bool
 }
 
 // Session is what functions may ask of any connection. A family that needs more asserts its own interface.
@@ -99,7 +102,10 @@ func RegisterCaster(c Caster) { casters = append(casters, c) }
 // ScalarFor returns proc's implementation with strictness applied, or nil.
 func ScalarFor(proc *pgsig.Proc) Scalar {
 	f := scalars[proc.Signature]
-	if f == nil || !proc.Strict {
+	if f == nil {
+		return nil
+	}
+	if f = forEveryVersion(proc, f); !proc.Strict {
 		return f
 	}
 	return strict(f)
@@ -142,4 +148,15 @@ func NeedsSession(proc *pgsig.Proc) bool { return needsSession[proc.Signature] }
 // Signatures lists everything that is registered.
 func Signatures() []string {
 	return slices.Concat(slices.Sorted(maps.Keys(scalars)), slices.Sorted(maps.Keys(sets)), slices.Sorted(maps.Keys(aggregates)))
+}
+
+// letterFunctions are known by these parts of their names.
+var letterFunctions = []string{"upper", "lower", "initcap", "iclike", "icnlike", "regex"}
+
+// ReadsLetters reports whether proc depends on which characters its collation takes for letters, and on their case.
+func ReadsLetters(proc *pgsig.Proc) bool {
+	if proc.Name == "substring" {
+		return strings.HasPrefix(proc.Signature, "substring(text,text")
+	}
+	return !strings.HasPrefix(proc.Name, "array_") && slices.ContainsFunc(letterFunctions, func(part string) bool { return strings.Contains(proc.Name, part) })
 }

@@ -9,6 +9,14 @@ import (
 
 type charClass func(rune) bool
 
+// limit returns what a class has under these flags.
+func (f Flags) limit(class charClass) charClass {
+	if f&ASCII == 0 {
+		return class
+	}
+	return func(c rune) bool { return c < utf8.RuneSelf && class(c) }
+}
+
 type charRange struct{ low, high rune }
 
 // charSet is the characters that one step of a pattern accepts.
@@ -26,6 +34,9 @@ func (s *charSet) addRange(low, high rune, flags Flags) {
 		return
 	}
 	for _, cased := range unicode.CaseRanges {
+		if flags&ASCII != 0 && cased.Lo > unicode.MaxASCII {
+			break
+		}
 		for c := max(low, rune(cased.Lo)); c <= min(high, rune(cased.Hi)); c++ {
 			for _, other := range [...]rune{unicode.ToLower(c), unicode.ToUpper(c)} {
 				if other < low || other > high {

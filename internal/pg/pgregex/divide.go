@@ -3,6 +3,7 @@ package pgregex
 import (
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -73,7 +74,11 @@ func (m *matcher) repeatsGroup(ref *node, span Span) bool {
 		return false
 	}
 	want, got := m.text[group.Start:group.End], m.text[span.Start:span.End]
-	return want == got || ref.ignoreCase && strings.EqualFold(want, got)
+	return want == got || ref.ignoreCase && strings.EqualFold(want, got) && (m.flags&ASCII == 0 || beyondASCII(want) == beyondASCII(got))
+}
+
+func beyondASCII(text string) string {
+	return strings.Map(func(c rune) rune { return max(c, unicode.MaxASCII) }, text)
 }
 
 // divideRepeat cuts the span into rounds, each as its own pattern prefers. The groups keep the last round.

@@ -152,7 +152,7 @@ func (m *matcher) holds(condition *node, pos int) bool {
 	}
 	previous, _ := utf8.DecodeLastRuneInString(m.text[:pos])
 	following, _ := utf8.DecodeRuneInString(m.text[pos:])
-	before, after := isWord(previous), isWord(following)
+	before, after := m.isWord(previous), m.isWord(following)
 	switch condition.assertion {
 	case atWordStart:
 		return !before && after

@@ -58,7 +58,7 @@ func (p *parser) classEscape() charClass {
 	if i < 0 {
 		return nil
 	}
-	class := [...]charClass{isDigit, isSpace, isWord}[i%3]
+	class := p.flags.limit([...]charClass{isDigit, isSpace, isWord}[i%3])
 	if unicode.IsUpper(p.next()) {
 		return func(c rune) bool { return !class(c) }
 	}
@@ -148,8 +148,10 @@ func (p *parser) bracketItem() (rune, charClass) {
 		if p.flags&IgnoreCase != 0 && (name == "lower" || name == "upper") {
 			name = "alpha"
 		}
-		if class := namedClasses[name]; class != nil {
+		if class := namedClasses[name]; name == "cntrl" { // Postgres lists these itself.
 			return 0, class
+		} else if class != nil {
+			return 0, p.flags.limit(class)
 		}
 		p.fail("invalid character class")
 	case p.accept(`\`):

@@ -21,6 +21,8 @@ type Flags uint8
 // The options.
 const (
 	IgnoreCase Flags = 1 << iota
+	// ASCII takes no other characters for letters or spaces, as the C collation does.
+	ASCII
 	// newlineStops keeps . and [^...] from matching a newline.
 	newlineStops
 	// newlineAnchors lets ^ and $ match around a newline.
@@ -64,6 +66,8 @@ type Regexp struct {
 	root   *node
 	states []state
 	groups int
+	flags  Flags
+	isWord charClass
 	// firstBytes holds the bytes with which a match can begin, unless it may be empty.
 	firstBytes *[256]bool
 	// anchored patterns match only at the start of the text.
@@ -85,7 +89,7 @@ func compile(pattern string, flags Flags) (*Regexp, error) {
 	if b.add(root, b.state(state{})); len(b.states) > maxStates {
 		return nil, invalid(tooComplex)
 	}
-	re := &Regexp{root: root, states: b.states, groups: groups}
+	re := &Regexp{root: root, states: b.states, groups: groups, flags: flags, isWord: flags.limit(isWord)}
 	re.studyStart()
 	return re, nil
 }

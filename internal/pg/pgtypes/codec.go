@@ -71,7 +71,13 @@ func Parse(env *Env, t Type, text string) (Value, error) {
 	if c == nil {
 		return Null, pgerr.Unsupported("type %s", t)
 	}
-	v, err := c.parse(env, t, text)
+	var v Value
+	var err error
+	if env.Upstream == nil {
+		v, err = c.parse(env, t, text)
+	} else {
+		v, err = parseAsUpstream(c, env, t, text)
+	}
 	if err != nil {
 		return Null, err
 	}

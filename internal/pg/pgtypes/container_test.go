@@ -2,6 +2,7 @@ package pgtypes_test
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgversion"
 )
 
 func arrayOf(elem pgtypes.Type) pgtypes.Type {
@@ -60,9 +62,11 @@ func TestContainerLiteralsAreReadAsPostgresReadsThem(t *testing.T) {
 func expectSameLiteral(t *testing.T, conn *pgconn.PgConn, typ pgtypes.Type, literal string) {
 	t.Helper()
 	result := conn.ExecParams(t.Context(), "SELECT $1, $1", [][]byte{[]byte(literal)}, []uint32{uint32(typ.OID)}, nil, []int16{0, 1}).Read()
-	v, err := pgtypes.Parse(pgtypes.Canonical, typ, literal)
+	env := pgversion.Env(conn)
+	v, err := pgtypes.Parse(env, typ, literal)
 	want, failed := errors.AsType[*pgconn.PgError](result.Err)
 	switch {
+	case err != nil && pgversion.Agree(env, pgerr.From(err).SQLState()+": "+err.Error(), cmp.Or(want, &pgconn.PgError{}).Code+": "):
 	case failed != (err != nil):
 		t.Errorf("%s %q: got %v, want %v", typ, literal, err, result.Err)
 	case failed:

@@ -41,6 +41,8 @@ type Env struct {
 	ByteaEscape      bool
 	// Collation orders text; nil orders it by bytes.
 	Collation Collation
+	// Upstream is the server whose answers are wanted. Nil is Postgres 15 with this machine's time zones.
+	Upstream Upstream
 	// Objects gives the reg* types their names; nil prints them as numbers.
 	Objects ObjectNames
 	// TransactionStart and StatementStart are timestamptz values.

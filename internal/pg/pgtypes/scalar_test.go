@@ -78,7 +78,7 @@ func TestScalarsMatchPostgres(t *testing.T) {
 		judge.Repeat(200, func() bool {
 			text := input.source(judge.Rand)
 			sql := pgtypes.QuoteLiteral(text) + "::" + pgtypes.FormatType(typ, nil)
-			v, err := pgtypes.Parse(pgtypes.Canonical, typ.Bare(), text)
+			v, err := pgtypes.Parse(judge.Env, typ.Bare(), text)
 			if err == nil {
 				v, err = pgtypes.Fit(typ, v, true)
 			}

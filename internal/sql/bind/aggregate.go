@@ -40,6 +40,7 @@ func (b *binder) aggregateOrWindow(s *scope, node *pg.FuncCall, chosen candidate
 	b.requireImplemented(proc, args, result, node.Location)
 	if proc.Name == "min" || proc.Name == "max" {
 		b.takeCollate(args[0])
+		args[0] = b.ordered(args[0])
 	}
 	if node.Over != nil {
 		return b.window(s, node, &plan.Window{Proc: proc, Args: args}, result)
@@ -49,7 +50,7 @@ func (b *binder) aggregateOrWindow(s *scope, node *pg.FuncCall, chosen candidate
 		Filter: b.optionalCondition(s.in(&filterClause), node.AggFilter),
 	}
 	for i := range order {
-		order[i].Expr = args[len(args)-len(order)+i]
+		order[i].Expr = b.ordered(args[len(args)-len(order)+i])
 	}
 	if !node.AggWithinGroup {
 		aggregate.OrderBy = b.withCommitOrder(b.sortKeys(s.in(&aggregateArgumentClause), node.AggOrder), !aggregate.Distinct)
@@ -76,6 +77,9 @@ func (b *binder) checkDistinctAggregate(aggregate *plan.Aggregate, written []pla
 	}
 	for i, key := range aggregate.OrderBy {
 		at := slices.IndexFunc(aggregate.Args, func(arg plan.Expr) bool { return b.equal(arg, key.Expr) })
+		if collate, is := key.Expr.(*plan.Collate); is && at < 0 && b.Env.Collation != nil {
+			unsupported(b.locate(collate.Arg), "ordering distinct values under another collation")
+		}
 		if at < 0 {
 			// An argument that was only relabelled, as varchar is to text, still counts.
 			at = slices.IndexFunc(written, func(arg plan.Expr) bool { return b.equal(arg, key.Expr) })
@@ -87,7 +91,7 @@ func (b *binder) checkDistinctAggregate(aggregate *plan.Aggregate, written []pla
 	}
 	if len(aggregate.OrderBy) == 0 && slices.Contains([]string{"string_agg", "array_agg", "json_agg", "jsonb_agg"}, aggregate.Proc.Name) {
 		// Postgres finds the distinct values by sorting them, and queries have come to rely on that order.
-		aggregate.OrderBy = []plan.SortKey{{Expr: aggregate.Args[0]}}
+		aggregate.OrderBy = []plan.SortKey{{Expr: b.ordered(aggregate.Args[0])}}
 	}
 }
 
@@ -99,6 +103,7 @@ func (b *binder) addAggregate(s *scope, aggregate *plan.Aggregate, result pgtype
 		}
 	}
 	aggregate.Column = b.newColumn(owner, aggregate.Proc.Name, result)
+	b.inherit(aggregate.Column, true, aggregate.Args...)
 	owner.level.aggregates = append(owner.level.aggregates, aggregate)
 	return aggregate.Column
 }

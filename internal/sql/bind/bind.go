@@ -32,6 +32,8 @@ type Context struct {
 	Dropped func(schema, name string) *catalog.Relation
 }
 
+func (c Context) before16() bool { return c.Version15 || c.Env.Upstream != nil && c.Env.Version() < 16 }
+
 // binder binds one statement. The first error ends the work by a panic that run recovers: nearly every
 // line here can fail, and none can go on after it.
 type binder struct {
@@ -52,6 +54,8 @@ type binder struct {
 	firstIDs map[plan.Query]int
 	// strayCollates counts COLLATE clauses that no comparison or sort has taken up.
 	strayCollates int
+	// collations holds those of columns, other than the default.
+	collations map[*plan.Column]collation
 
 	history *historyNotes
 }
@@ -97,6 +101,11 @@ func run(work func()) (err error) {
 // Statement binds a SELECT, INSERT, UPDATE, DELETE or MERGE. A parameter whose type has OID zero, or that
 // is beyond params, has its type inferred.
 func (c Context) Statement(stmt *parse.Statement, params []pgtypes.Type) (*plan.Statement, error) {
+	if c.before16() {
+		if err := parse.RefuseLaterNumbers(stmt.Text); err != nil {
+			return nil, err
+		}
+	}
 	history := &historyNotes{}
 	for {
 		b := c.newBinder()
@@ -139,6 +148,11 @@ func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
 		// Clients decode by type, and a table's row type has an OID of its own, which ours lack.
 		if def := column.T.Def; def != nil && def.OID == pgtypes.RecordOID && def.Schema != "" {
 			fail(pgerr.Unsupported(`returning whole rows of "%s" as one value`, def.Name).WithHint("Cast it to text, or use to_json()."))
+		}
+	}
+	if b.out.ReadsClock {
+		if err := b.Env.CheckZone(); err != nil {
+			fail(err)
 		}
 	}
 	if b.strayCollates > 0 && b.Env.Collation != nil {
@@ -289,6 +303,7 @@ func (b *binder) newColumn(s *scope, name string, t pgtypes.Type) *plan.Column {
 // project names a value, keeping its origin if it is a plain column.
 func (b *binder) project(s *scope, e plan.Expr, name string) plan.Projection {
 	column := b.newColumn(s, name, e.Type())
+	b.inherit(column, false, e)
 	if source, is := e.(*plan.Column); is {
 		column.Table, column.Num = source.Table, source.Num
 	}

@@ -18,9 +18,6 @@ import (
 
 const maxArguments = 100
 
-// foldsCase lists the functions whose result depends on a collation's notion of letters.
-var foldsCase = []string{"upper", "lower", "initcap", "texticlike", "texticnlike", "texticregexeq", "texticregexne"}
-
 // writtenCall is a call's name and arguments, before a function is chosen.
 type writtenCall struct {
 	schema, name string
@@ -300,10 +297,11 @@ func (b *binder) passArguments(chosen candidate, written []plan.Expr, location i
 
 func (b *binder) newCall(proc *pgsig.Proc, args []plan.Expr, result pgtypes.Type, location int32) *plan.Call {
 	b.requireImplemented(proc, args, result, location)
-	if slices.Contains(foldsCase, proc.Name) && slices.ContainsFunc(args, func(arg plan.Expr) bool { _, is := arg.(*plan.Collate); return is }) {
-		unsupported(location, "changing or ignoring case under COLLATE")
+	call := &plan.Call{Proc: proc, Args: args, T: result}
+	if pgfunc.ReadsLetters(proc) {
+		call.ASCII = slices.Contains(asciiCollations, b.neededCollation(args...))
 	}
-	return &plan.Call{Proc: proc, Args: args, T: result}
+	return call
 }
 
 func (b *binder) requireImplemented(proc *pgsig.Proc, args []plan.Expr, result pgtypes.Type, location int32) {

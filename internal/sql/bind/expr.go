@@ -3,8 +3,6 @@ package bind
 import (
 	"fmt"
 	"math"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -48,6 +46,7 @@ func (b *binder) expr(s *scope, node *pg.Node) plan.Expr {
 		args := b.operands(s, n.MinMaxExpr.Args)
 		t := b.unify(args, minMaxKeyword(n.MinMaxExpr))
 		b.requireOrder(args[0], "ordering")
+		args[0] = b.ordered(args[0], args[1:]...)
 		return &plan.MinMax{Greatest: n.MinMaxExpr.Op == pg.MinMaxOp_IS_GREATEST, Args: args, T: t}
 	case *pg.Node_SubLink:
 		return b.subLink(s, n.SubLink)
@@ -119,8 +118,8 @@ func (b *binder) literal(c *pg.A_Const) plan.Expr {
 	case *pg.A_Const_Ival:
 		return integer(int64(v.Ival.Ival))
 	case *pg.A_Const_Fval:
-		if n, err := strconv.ParseInt(v.Fval.Fval, 10, 64); err == nil {
-			return integer(n)
+		if n, err := pgtypes.Parse(b.Env, pgtypes.Int8, v.Fval.Fval); err == nil {
+			return integer(n.Int())
 		}
 		digits := &plan.Const{Value: pgtypes.TextValue(v.Fval.Fval), T: pgtypes.Unknown}
 		return b.typeUnknown(b.at(c.Location, digits), pgtypes.Numeric)
@@ -266,37 +265,6 @@ func isPlainConstant(e plan.Expr) bool {
 	}
 	constant, is := e.(*plan.Const)
 	return is && !constant.Value.IsNull()
-}
-
-func isBytewise(collation string) bool {
-	return slices.Contains([]string{"C", "POSIX", "ucs_basic", "C.utf8", "C.UTF-8"}, collation)
-}
-
-func (b *binder) collate(s *scope, clause *pg.CollateClause) plan.Expr {
-	e := b.resolved(b.expr(s, clause.Arg))
-	t := e.Type()
-	if elem, isArray := t.Elem(); isArray {
-		t = elem
-	}
-	if !t.IsString() && t.OID != pgtypes.NodeTreeOID {
-		failAt(clause.Location, codes.DatatypeMismatch, "collations are not supported by type %s", e.Type())
-	}
-	_, name := b.splitName(clause.Collname, clause.Location)
-	switch {
-	case name == "default" && (b.Env.Collation == nil || !plan.Bytewise(e)):
-		return e
-	case !isBytewise(name):
-		unsupported(clause.Location, `collation "%s"`, name)
-	}
-	b.strayCollates++
-	return &plan.Collate{Arg: e, Name: name}
-}
-
-// takeCollate notes that a COLLATE clause stands directly where it has its effect.
-func (b *binder) takeCollate(e plan.Expr) {
-	if _, is := e.(*plan.Collate); is && b.strayCollates > 0 {
-		b.strayCollates--
-	}
 }
 
 // valueFunctions gives, for each keyword function, the function behind it and the type that it is cast to.

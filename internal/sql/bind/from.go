@@ -134,6 +134,9 @@ func (b *binder) relationColumns(s *scope, relation *catalog.Relation) []*plan.C
 	for i, column := range relation.Columns {
 		columns[i] = b.newColumn(s, column.Name, column.Type)
 		columns[i].Table, columns[i].Num = relation.OID, column.Num
+		if column.Collation != "" {
+			b.noteCollation(columns[i], collation{name: column.Collation})
+		}
 	}
 	return columns
 }
@@ -186,7 +189,7 @@ func (b *binder) viewItem(s *scope, view *catalog.Relation, name *pg.RangeVar, p
 }
 
 func (b *binder) subqueryItem(s *scope, sub *pg.RangeSubselect) *item {
-	if sub.Alias == nil && b.Version15 && len(b.openViews) == 0 {
+	if sub.Alias == nil && b.before16() && len(b.openViews) == 0 {
 		fail(pgerr.New(codes.Syntax, "subquery in FROM must have an alias").WithHint("For example, FROM (SELECT ...) [AS] foo."))
 	}
 	outer := s.in(&clause{name: "FROM clause of their own query level"})
@@ -292,6 +295,7 @@ func (b *binder) setColumns(s *scope, e plan.Expr, name string) plan.TableFunc {
 		name = call.Proc.Outputs[0].Name
 	}
 	f.Columns = []*plan.Column{b.newColumn(s, name, e.Type())}
+	b.inherit(f.Columns[0], false, e)
 	return f
 }
 

@@ -39,8 +39,7 @@ func (b *binder) operatorExpr(s *scope, e *pg.A_Expr) plan.Expr {
 	case pg.A_Expr_Kind_AEXPR_DISTINCT, pg.A_Expr_Kind_AEXPR_NOT_DISTINCT:
 		return b.distinctFrom(s, e)
 	case pg.A_Expr_Kind_AEXPR_NULLIF:
-		compare := b.equality(b.expr(s, e.Lexpr), b.expr(s, e.Rexpr), e.Location)
-		return &plan.NullIf{Left: compare.Left, Right: compare.Right}
+		return b.nullIf(b.expr(s, e.Lexpr), b.expr(s, e.Rexpr), e.Location)
 	case pg.A_Expr_Kind_AEXPR_IN:
 		return negateIf(symbol == "<>", b.inList(s, e))
 	case pg.A_Expr_Kind_AEXPR_BETWEEN, pg.A_Expr_Kind_AEXPR_NOT_BETWEEN, pg.A_Expr_Kind_AEXPR_BETWEEN_SYM, pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM:
@@ -165,17 +164,43 @@ func (b *binder) resolveOperator(symbol string, types []pgtypes.Type, location i
 func (b *binder) comparison(op plan.CompareOp, left, right plan.Expr, location int32) *plan.Compare {
 	b.takeCollate(left)
 	b.takeCollate(right)
+	if op != plan.Equal && op != plan.NotEqual {
+		left = b.ordered(left, right)
+	}
 	l, r := left.Type(), right.Type()
 	for _, family := range widerTypes {
 		if i, j := slices.Index(family, l.OID), slices.Index(family, r.OID); i >= 0 && j >= 0 {
 			wider := pgtypes.Of(family[max(i, j)])
-			return &plan.Compare{Op: op, Left: b.coerce(left, wider, pgsig.Implicit), Right: b.coerce(right, wider, pgsig.Implicit)}
+			return &plan.Compare{Op: op, Left: b.widened(left, wider), Right: b.widened(right, wider)}
 		}
 	}
 	if (l.OID != r.OID || !sameFields(l, r)) && (!l.IsInteger() || !r.IsInteger()) {
 		unsupported(location, "comparing %s with %s in this form", l, r)
 	}
 	return &plan.Compare{Op: op, Left: left, Right: right}
+}
+
+// widened converts one side of a comparison across types.
+func (b *binder) widened(e plan.Expr, to pgtypes.Type) plan.Expr {
+	converted := b.coerce(e, to, pgsig.Implicit)
+	if cast, is := converted.(*plan.Cast); is && converted != e {
+		cast.Comparing = true
+	}
+	return converted
+}
+
+// nullIf binds NULLIF, whose result is its left side as it was before any comparing across types.
+func (b *binder) nullIf(left, right plan.Expr, location int32) plan.Expr {
+	compare := b.equality(left, right, location)
+	cast, is := compare.Left.(*plan.Cast)
+	if !is || !cast.Comparing {
+		return &plan.NullIf{Left: compare.Left, Right: compare.Right}
+	}
+	if isVolatile(left) {
+		unsupported(location, "NULLIF of a volatile value and one of another type")
+	}
+	t := cast.Arg.Type()
+	return &plan.Case{Whens: []plan.When{{Cond: compare, Then: &plan.Const{T: t}}}, Else: cast.Arg, T: t}
 }
 
 // equality resolves = for the constructs that are built on it.
@@ -290,6 +315,8 @@ func (b *binder) anyOf(s *scope, symbol string, all bool, left, array plan.Expr,
 	}
 	e := &plan.AnyOf{All: all, Left: args[0], Array: array}
 	e.Operand, e.Elem = b.newColumn(s, "operand", e.Left.Type()), b.newColumn(s, "element", elem)
+	b.inherit(e.Operand, true, e.Left)
+	b.inherit(e.Elem, true, array)
 	e.Test = b.operator(symbol, e.Operand, b.coerce(e.Elem, args[1].Type().Bare(), pgsig.Implicit), location)
 	return e
 }

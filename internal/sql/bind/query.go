@@ -105,6 +105,7 @@ func (b *binder) setOp(s *scope, stmt *pg.SelectStmt, left plan.Query) *plan.Set
 		pair := []plan.Expr{column, rightColumns[i]}
 		types[i] = withCommonMod(b.commonType(pair, string(op.Kind)), pair)
 		op.Columns = append(op.Columns, b.newColumn(s, column.Name, types[i]))
+		b.inherit(op.Columns[i], false, pair...)
 		if !op.All || op.Kind != plan.Union {
 			b.requireOrder(op.Columns[i], "equality")
 		}
@@ -137,6 +138,7 @@ func (b *binder) values(s *scope, lists []*pg.Node) *plan.Values {
 			row[at] = column[i]
 		}
 		values.Columns = append(values.Columns, b.newColumn(s, fmt.Sprintf("column%d", at+1), t))
+		b.inherit(values.Columns[at], false, column...)
 	}
 	return values
 }

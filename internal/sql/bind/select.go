@@ -135,7 +135,8 @@ func (b *binder) orderBy(s *scope, query *plan.Select, nodes []*pg.Node) {
 		term := node.GetSortBy()
 		target := b.sortTarget(s, query, term.Node, "ORDER BY")
 		key := b.sortKey(target.Expr, term)
-		if key.Expr = target.Column; plan.Bytewise(target.Expr) && !plan.Bytewise(target.Column) {
+		bytewise := plan.Bytewise(key.Expr)
+		if key.Expr = target.Column; bytewise && !plan.Bytewise(target.Column) {
 			key.Expr = &plan.Collate{Arg: target.Column, Name: "C"}
 		}
 		query.OrderBy = append(query.OrderBy, key)
@@ -153,7 +154,7 @@ func (b *binder) sortKeys(s *scope, nodes []*pg.Node) (keys []plan.SortKey) {
 func (b *binder) sortKey(e plan.Expr, term *pg.SortBy) plan.SortKey {
 	b.requireOrder(e, "ordering")
 	b.takeCollate(e)
-	key := plan.SortKey{Expr: e, Descending: term.SortbyDir == pg.SortByDir_SORTBY_DESC}
+	key := plan.SortKey{Expr: b.ordered(e), Descending: term.SortbyDir == pg.SortByDir_SORTBY_DESC}
 	if term.SortbyDir == pg.SortByDir_SORTBY_USING {
 		_, symbol := b.splitName(term.UseOp, term.Location)
 		if symbol != "<" && symbol != ">" {
@@ -228,7 +229,7 @@ func (b *binder) distinct(s *scope, query *plan.Select, nodes []*pg.Node) {
 	if len(query.OrderBy) > 0 {
 		// Postgres sorts by these too, which shows in the result's order.
 		for _, column := range unsorted {
-			query.OrderBy = append(query.OrderBy, plan.SortKey{Expr: column})
+			query.OrderBy = append(query.OrderBy, plan.SortKey{Expr: b.ordered(column)})
 		}
 	}
 }

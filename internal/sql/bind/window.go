@@ -108,6 +108,7 @@ func (b *binder) window(s *scope, node *pg.FuncCall, window *plan.Window, result
 		}
 	}
 	window.Column = b.newColumn(s, window.Proc.Name, result)
+	b.inherit(window.Column, true, window.Args...)
 	s.level.windows = append(s.level.windows, window)
 	return window.Column
 }

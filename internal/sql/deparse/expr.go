@@ -261,6 +261,10 @@ func (w *writer) cast(e *plan.Cast) {
 		w.expr(e.Arg)
 		return
 	}
+	if e.Comparing {
+		w.operand(e, e.Arg, false)
+		return
+	}
 	if constant, is := e.Arg.(*plan.Const); is && constant.T.OID == e.T.OID && constant.T.Mod == pgtypes.NoMod {
 		text, _ := w.literal(constant)
 		w.write(text)
@@ -321,8 +325,8 @@ func (w *writer) conditional(e *plan.Case) {
 }
 
 func (w *writer) subscript(e *plan.Subscript) {
-	_, isColumn := w.resolved(e.Arg).(*plan.Column)
-	w.enclosed(!isColumn, func() { w.expr(e.Arg) })
+	column, isColumn := w.resolved(e.Arg).(*plan.Column)
+	w.enclosed(!isColumn || column.Table == 0, func() { w.expr(e.Arg) })
 	for _, bounds := range e.Bounds {
 		w.write("[")
 		if bounds.Lower != nil {

@@ -171,6 +171,9 @@ func (p *printer) enumRank(v value) string {
 }
 
 func (p *printer) compare(e *plan.Compare, operands []value) (value, bool) {
+	if p.typed && (p.outgrows(e.Left, operands[0]) || p.outgrows(e.Right, operands[1])) {
+		return value{}, false
+	}
 	const fewParameters = 32
 	for i := range operands { // An index on an expression, or a partial one, is matched by its literals.
 		operands[i].bindable = p.recipes == recipesNever && p.conditional == 0 && len(p.out.Parameters) < fewParameters
@@ -191,6 +194,19 @@ func (p *printer) compare(e *plan.Compare, operands []value) (value, bool) {
 		}
 	}
 	return comparison("("+keys[0]+" "+string(e.Op)+" "+keys[1]+")", operands), true
+}
+
+// outgrows reports whether one side of a comparison may be a date or time beyond DuckDB's timestamps.
+func (p *printer) outgrows(e plan.Expr, v value) bool {
+	if cast, is := e.(*plan.Cast); !is || !cast.Comparing || cast.T.Kind() != pgtypes.KindInt {
+		return false
+	}
+	known, is := p.known(v)
+	if !is {
+		return p.careful
+	}
+	_, exact := p.backend.Literal(v.t, known)
+	return !exact
 }
 
 // rawMatch lets SQLite use the index of a raw integer or text column. It returns the start of a conjunction that

@@ -116,6 +116,9 @@ const (
 func DuckDB(frame *eval.Frame, q plan.Query, backend Backend, pace Pace) (*Statement, error) {
 	p := newPrinter(&duckDialect, backend)
 	p.frame, p.careful = frame, pace == Careful
+	if frame.Env.Upstream != nil && readsZone(q) {
+		p.fail(frame.Env.CheckZone())
+	}
 	return p.statement(q)
 }
 

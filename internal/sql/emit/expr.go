@@ -67,7 +67,7 @@ func (p *printer) column(column *plan.Column) value {
 func (p *printer) inEngine(e plan.Expr, operands []value) (v value, exact bool) {
 	switch e := e.(type) {
 	case *plan.Call:
-		if rule := p.functions[e.Proc.Signature]; rule != nil && !p.careful {
+		if rule := p.functions[e.Proc.Signature]; rule != nil && !p.careful && !e.ASCII {
 			return rule(p, e, operands)
 		}
 	case *plan.Cast:

@@ -98,6 +98,7 @@ type tableFunction struct {
 	types  []pgtypes.Type
 	result pgtypes.Type
 	width  int
+	ascii  bool
 }
 
 // rowsSite returns the site that runs a scan's functions, and its arguments. Its last column numbers the rows.
@@ -106,15 +107,16 @@ func (p *printer) rowsSite(scan *plan.FuncScan) (*Site, []value) {
 	site, functions := &Site{}, make([]tableFunction, len(scan.Funcs))
 	operands := make([][]plan.Expr, len(scan.Funcs))
 	for i, f := range scan.Funcs {
-		args, start := []plan.Expr{f.Expr}, oneRow
+		args, start, ascii := []plan.Expr{f.Expr}, oneRow, false
 		if set, is := f.Expr.(*plan.Call); is && set.Proc.ReturnsSet {
 			if args, start = set.Args, pgfunc.SetFor(set.Proc); start == nil {
 				p.fail(pgerr.Unsupported("function %s", set.Proc.Signature))
 			}
 			p.checkThread(&plan.Call{Proc: set.Proc})
+			ascii = set.ASCII
 		}
 		operands[i] = each(args, func(arg plan.Expr) plan.Expr { return p.operand(&leaves, p.expr(arg)) })
-		functions[i] = tableFunction{start: start, types: eval.Types(args), result: f.Expr.Type(), width: len(f.Columns)}
+		functions[i] = tableFunction{start: start, types: eval.Types(args), result: f.Expr.Type(), width: len(f.Columns), ascii: ascii}
 		site.Columns = append(site.Columns, typesOf(f.Columns)...)
 	}
 	for i := range functions {
@@ -147,7 +149,9 @@ func startLockstep(frame *eval.Frame, functions []tableFunction, inputs []pgtype
 		args := make([]pgtypes.Value, len(f.args))
 		err := computeRow(frame, f.args, inputs, args)
 		if err == nil {
-			l.streams[i], err = f.start(frame.Call(f.types, f.result), args)
+			call := frame.Call(f.types, f.result)
+			call.ASCII = f.ascii
+			l.streams[i], err = f.start(call, args)
 		}
 		if err != nil {
 			l.streams[i] = nil

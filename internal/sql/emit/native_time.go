@@ -28,8 +28,8 @@ func timeFunctions() map[string]rule {
 		"date_trunc(text,timestamptz)":               either(inUTC(truncate), truncateInZone),
 		"to_char(timestamp,text)":                    formatTime,
 		"to_char(timestamptz,text)":                  formatTime,
-		"timezone(text,timestamptz)":                 either(given(0, namesUTC, always("$2")), atTimeZone),
-		"timezone(text,timestamp)":                   given(0, namesUTC, always("$2")),
+		"timezone(text,timestamptz)":                 either(atUTC, atTimeZone),
+		"timezone(text,timestamp)":                   atUTC,
 		"date_bin(interval,timestamp,timestamp)":     bin,
 		"date_bin(interval,timestamptz,timestamptz)": bin,
 	}
@@ -122,8 +122,19 @@ func (p *printer) guardedSafely(e plan.Expr, args []value, unusual, template str
 	return v, exact
 }
 
+func atUTC(p *printer, e *plan.Call, args []value) (value, bool) {
+	isZero := func(name pgtypes.Value) bool {
+		_, err := p.frame.Env.FindRule(name.Text())
+		return namesUTC(name) && err == nil
+	}
+	return given(0, isZero, always("$2"))(p, e, args)
+}
+
 func atTimeZone(p *printer, e *plan.Call, args []value) (value, bool) {
 	name, _ := p.known(args[0])
+	if _, err := p.frame.Env.FindRule(name.Text()); err != nil {
+		return value{}, false
+	}
 	clock, known := p.zoneClock(namedZoneOffsets(name.Text()))
 	if !known {
 		return value{}, false

@@ -117,9 +117,9 @@ func describe(e plan.Expr, args []*plan.Column) (node ingredient, possible bool)
 		if e.Proc.Volatility == pgsig.Volatile {
 			return node, false
 		}
-		node.Op, node.Text = "call", e.Proc.Signature
+		node.Op, node.Text, node.N = "call", e.Proc.Signature, flag(e.ASCII)
 	case *plan.Cast:
-		node.Op, node.N = "cast", flag(e.Explicit)
+		node.Op, node.N = "cast", flag(e.Explicit)+2*flag(e.Comparing)
 	case *plan.Compare:
 		node.Op, node.Text = "compare", string(e.Op)
 	case *plan.Collate:
@@ -184,9 +184,9 @@ func (node ingredient) build(args []*plan.Column) (e plan.Expr, err error) {
 		v, err := pgtypes.Parse(pgtypes.Canonical, node.Type, node.Text)
 		return &plan.Const{Value: v, T: node.Type}, err
 	case op == "call" && pgsig.BySignature(node.Text) != nil:
-		return &plan.Call{Proc: pgsig.BySignature(node.Text), Args: operands, T: node.Type}, nil
+		return &plan.Call{Proc: pgsig.BySignature(node.Text), Args: operands, T: node.Type, ASCII: node.N == 1}, nil
 	case op == "cast" && arity == 1:
-		return &plan.Cast{Arg: operands[0], T: node.Type, Explicit: node.N == 1}, nil
+		return &plan.Cast{Arg: operands[0], T: node.Type, Explicit: node.N == 1, Comparing: node.N == 2}, nil
 	case op == "compare" && arity == 2:
 		return &plan.Compare{Op: plan.CompareOp(node.Text), Left: operands[0], Right: operands[1]}, nil
 	case op == "nullif" && arity == 2:

@@ -9,6 +9,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/datetime"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
 // clock has templates of one operand that read the wall-clock time of a date or timestamp in DuckDB.
@@ -20,6 +21,19 @@ type clock struct {
 
 // plainClock leaves out infinities, and the years that DuckDB and Postgres number or print differently.
 var plainClock = clock{local: "$1", unusual: "$1 NOT BETWEEN DATE '0001-01-01' AND DATE '9999-12-31'"}
+
+// readsZone reports whether a query has a value whose text or arithmetic may depend on the session's zone.
+func readsZone(q plan.Query) (reads bool) {
+	plan.WalkQuery(q, func(e plan.Expr) bool {
+		t := e.Type()
+		if elem, isArray := t.Elem(); isArray {
+			t = elem
+		}
+		reads = reads || t.OID == pgtypes.TimestampTZOID || t.OID == pgtypes.TimeTZOID
+		return !reads
+	})
+	return reads
+}
 
 // wallClock returns how to read v in the session's zone.
 func (p *printer) wallClock(v value) (_ clock, known bool) {

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/yoda-proxy/yoda/internal/pg/datetime"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -16,10 +19,14 @@ func (c *compiler) function(e plan.Expr) (f pgfunc.Scalar) {
 	case *plan.Call:
 		if f = pgfunc.ScalarFor(e.Proc); f == nil {
 			c.fail(pgerr.Unsupported("function %s in this place", e.Proc.Signature))
+		} else if e.ASCII {
+			f = inASCII(f)
 		}
 	case *plan.Cast:
 		if f = pgfunc.CastFor(e.Arg.Type(), e.T, e.Explicit); f == nil {
 			c.fail(pgerr.Unsupported("the cast from %s to %s", e.Arg.Type(), e.T))
+		} else if e.Comparing {
+			f = saturating(f)
 		}
 	case *plan.Not:
 		f = negate
@@ -47,6 +54,28 @@ func (c *compiler) function(e plan.Expr) (f pgfunc.Scalar) {
 		c.fail(fmt.Errorf("cannot evaluate %T", e))
 	}
 	return f
+}
+
+// inASCII may change the call, since apply makes one for each row.
+func inASCII(f pgfunc.Scalar) pgfunc.Scalar {
+	return func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
+		call.ASCII = true
+		return f(call, args)
+	}
+}
+
+// saturating is a cast to a timestamp type for plan.Cast.Comparing.
+func saturating(cast pgfunc.Scalar) pgfunc.Scalar {
+	return func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
+		v, err := cast(call, args)
+		switch {
+		case err == nil || !pgerr.Is(err, codes.DatetimeFieldOverflow):
+			return v, err
+		case args[0].Int() < 0:
+			return pgtypes.IntValue(datetime.MinTimestamp - 1), nil
+		}
+		return pgtypes.IntValue(datetime.EndTimestamp), nil
+	}
 }
 
 func negate(_ *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {

@@ -44,6 +44,8 @@ type Call struct {
 	T    pgtypes.Type
 	// Operator is the symbol, if the call was written as one. Keyword is the SQL keyword, such as CURRENT_DATE.
 	Operator, Keyword string
+	// ASCII is as in pgfunc.Call.
+	ASCII bool
 }
 
 // Cast converts a value, or applies a type modifier, as pgfunc.CastFor does.
@@ -51,6 +53,9 @@ type Cast struct {
 	Arg      Expr
 	T        pgtypes.Type
 	Explicit bool
+	// Comparing is set where it stands for Postgres's comparing across types, which cannot fail: a value beyond T's range
+	// then lies between that range and the nearer infinity.
+	Comparing bool
 }
 
 // CompareOp is a comparison, spelled as in SQL.
@@ -75,7 +80,11 @@ type Compare struct {
 	Left, Right Expr
 }
 
-// Collate marks text that is ordered by bytes, whatever the database's collation. See Bytewise.
+// DefaultCollation names the database's own.
+const DefaultCollation = "default"
+
+// Collate marks text that is ordered by bytes, whatever the database's collation, unless Name is DefaultCollation.
+// See Bytewise.
 type Collate struct {
 	Arg  Expr
 	Name string
@@ -257,7 +266,7 @@ func Bytewise(operands ...Expr) bool {
 	for _, operand := range operands {
 		switch e := operand.(type) {
 		case *Collate:
-			return true
+			return e.Name != DefaultCollation
 		case *Cast:
 			if Bytewise(e.Arg) {
 				return true

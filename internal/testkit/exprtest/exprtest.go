@@ -22,6 +22,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgversion"
 )
 
 // Run checks the lines of a file, as Check does. The package's TestMain must call pgtest.Main.
@@ -40,7 +41,7 @@ func Run(t *testing.T, path string) {
 func Check(t *testing.T, lines ...string) {
 	t.Helper()
 	conn := pgtest.Connect(t, pgtest.Shared(t).URL("postgres"))
-	env := *pgtypes.Canonical
+	env := *pgversion.Env(conn)
 	env.TransactionStart = pgtypes.TimestampOf(time.Now())
 	env.StatementStart = env.TransactionStart
 	for _, line := range lines {
@@ -51,7 +52,8 @@ func Check(t *testing.T, lines ...string) {
 			copySettings(t, conn, &env)
 		default:
 			for _, binary := range []bool{false, true} {
-				if got, want := evaluate(&env, "SELECT "+line, binary), ask(conn, "SELECT "+line, binary); !got.agrees(want) {
+				if got, want := evaluate(&env, "SELECT "+line, binary), ask(conn, "SELECT "+line, binary); !got.agrees(want) &&
+					!pgversion.Agree(&env, got.String(), want.String()) {
 					t.Errorf("%s\n   got %s\n  want %s", line, got, want)
 					break
 				}
@@ -73,7 +75,7 @@ func (a answer) agrees(other answer) bool {
 
 func (a answer) String() string {
 	if a.code != "" {
-		return a.code + " " + a.message
+		return a.code + ": " + a.message
 	}
 	return fmt.Sprintf("%s of types %v", a.values, a.types)
 }
@@ -174,7 +176,9 @@ func inputRows(frame *eval.Frame, query *plan.Select) ([]*plan.Column, [][]pgtyp
 			return nil, nil, err
 		}
 	}
-	stream, err := pgfunc.SetFor(call.Proc)(frame.Call(eval.Types(call.Args), call.T), args)
+	site := frame.Call(eval.Types(call.Args), call.T)
+	site.ASCII = call.ASCII
+	stream, err := pgfunc.SetFor(call.Proc)(site, args)
 	if err != nil {
 		return nil, nil, err
 	}

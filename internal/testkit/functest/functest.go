@@ -16,6 +16,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgversion"
 )
 
 var effort = flag.Int("functest.effort", 1, "multiplies the number of cases that each function is tried on")
@@ -58,13 +59,16 @@ func Decimals(whole, fraction int) Source {
 // Judge holds a connection to Postgres and a seeded generator.
 type Judge struct {
 	Rand *rand.Rand
+	// Env computes as that server's version does.
+	Env  *pgtypes.Env
 	t    *testing.T
 	conn *pgconn.PgConn
 }
 
 // NewJudge connects to the shared server.
 func NewJudge(t *testing.T) *Judge {
-	return &Judge{Rand: rand.New(rand.NewPCG(1, 2)), t: t, conn: pgtest.Connect(t, pgtest.Shared(t).URL("postgres"))}
+	conn := pgtest.Connect(t, pgtest.Shared(t).URL("postgres"))
+	return &Judge{Rand: rand.New(rand.NewPCG(1, 2)), Env: pgversion.Env(conn), t: t, conn: conn}
 }
 
 // Repeat runs a check up to that many times, and stops at its first failure.
@@ -97,10 +101,11 @@ func (j *Judge) Agrees(sql string, t pgtypes.Type, v pgtypes.Value, err error) b
 	case results[0].Rows[0][0] != nil:
 		want = string(results[0].Rows[0][0])
 	}
-	if got != want {
+	agrees := pgversion.Agree(j.Env, got, want)
+	if !agrees {
 		j.t.Errorf("%s\n got %.200q\nwant %.200q", sql, got, want)
 	}
-	return got == want
+	return agrees
 }
 
 // Draw returns a value of type t, and the SQL for it.
@@ -128,7 +133,7 @@ func (j *Judge) Call(proc *pgsig.Proc) *pgfunc.Call {
 		}
 		return t
 	}
-	call := &pgfunc.Call{Ctx: j.t.Context(), Env: pgtypes.Canonical, Result: resolve(proc.Result)}
+	call := &pgfunc.Call{Ctx: j.t.Context(), Env: j.Env, Result: resolve(proc.Result)}
 	for _, oid := range proc.Args {
 		call.Args = append(call.Args, resolve(oid))
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 )
 
@@ -118,6 +119,12 @@ func show(field pgconn.FieldDescription, value []byte) string {
 	switch {
 	case value == nil:
 		return "NULL"
+	case field.Format == pgtype.BinaryFormatCode && pgtypes.Of(pgtypes.OID(field.DataTypeOID)).IsArray():
+		// The flag for NULLs tells how Postgres happened to build the array: a slice keeps it even if it has none.
+		return strconv.Quote(string(value[:4]) + string(value[8:]))
+	case field.Format == pgtype.BinaryFormatCode && field.DataTypeOID >= uint32(catalog.FirstUserOID) && len(value) >= 12 && value[0] == 0:
+		// An array of an enum also has the enum's OID, which each server picks.
+		return strconv.Quote(string(value[:4]) + string(value[12:]))
 	case isFloat && field.Format == pgtype.TextFormatCode:
 		return floatMark + string(value)
 	case isFloat && len(value) == 4:

@@ -1,30 +1,50 @@
 package parity
 
 import (
-	"context"
+	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/jackc/pgx/v5/pgconn"
-
-	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 )
 
 // Case is a few statements to run on a fresh connection, going on after errors.
 type Case struct {
 	Name       string
 	Statements []string
+	// Errors has how Postgres fails, by the statement's index. All others must succeed there.
+	Errors map[int]Failure
 }
 
-// ReadCases reads files in which "-- case: name" starts a case and a semicolon at a line's end ends a statement.
+// Failure is an error that a case expects of Postgres.
+type Failure struct {
+	Code string
+	// Before, unless zero, is the major version from which the statement gives Later instead, or succeeds if that is empty.
+	Before int
+	Later  string
+}
+
+func (f Failure) codeOn(version int) string {
+	if f.Before != 0 && version >= f.Before {
+		return f.Later
+	}
+	return f.Code
+}
+
+// ReadCases reads files in which "-- case: name" starts a case, a semicolon at a line's end ends a statement, and
+// "-- error: 22012" declares that the next statement fails; "before 16" and ", then 22004" may follow.
 func ReadCases(t testing.TB, paths ...string) (cases []Case) {
 	t.Helper()
 	for _, path := range paths {
 		var statement strings.Builder
 		for line := range strings.Lines(ReadFile(t, path)) {
 			if name, starts := strings.CutPrefix(line, "-- case: "); starts {
-				cases = append(cases, Case{Name: strings.TrimSpace(name)})
+				cases = append(cases, Case{Name: strings.TrimSpace(name), Errors: map[int]Failure{}})
+			} else if code, declares := strings.CutPrefix(line, "-- error: "); declares {
+				last := &cases[len(cases)-1]
+				var failure Failure
+				_, _ = fmt.Sscanf(code, "%s before %d, then %s", &failure.Code, &failure.Before, &failure.Later) // The rest is optional.
+				last.Errors[len(last.Statements)] = failure
 			} else if !strings.HasPrefix(line, "--") {
 				statement.WriteString(line)
 				if strings.HasSuffix(strings.TrimSpace(line), ";") {
@@ -48,57 +68,34 @@ func ReadFile(t testing.TB, path string) string {
 	return string(text)
 }
 
-// Run is one pass over some cases.
-type Run struct {
-	// Judge and Subject are the URLs of real Postgres and of the server under test.
-	Judge, Subject string
-	Protocol       Protocol
-	// Route is the subject's yoda.route, if not the default.
-	Route string
-	// AtLeast is the percentage of cases that must match. The others must be refused.
-	AtLeast float64
+// Suite is the path of the folder that holds the conformance cases.
+type Suite string
+
+// Schema returns the script that makes what the reads need.
+func (s Suite) Schema(t testing.TB) string {
+	t.Helper()
+	return ReadFile(t, filepath.Join(string(s), "schema.sql")) + ReadFile(t, filepath.Join(string(s), "clinic.sql"))
 }
 
-// Check fails the test for each wrong answer, and if too many cases are refused.
-func (r Run) Check(t *testing.T, cases []Case) {
+// Cases reads every file of cases in one of the suite's folders.
+func (s Suite) Cases(t testing.TB, folder string) []Case {
 	t.Helper()
-	matched := 0
-	for _, c := range cases {
-		if r.matches(t, c) {
-			matched++
+	paths, err := filepath.Glob(filepath.Join(string(s), folder, "*.sql"))
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no cases in %s: %v", folder, err)
+	}
+	return ReadCases(t, paths...)
+}
+
+// Refused reads lists of refused statements, for Run.Refused. A line has a statement's name, and then why it is refused.
+func (s Suite) Refused(t testing.TB, lists ...string) (names []string) {
+	t.Helper()
+	for _, list := range lists {
+		for line := range strings.Lines(ReadFile(t, filepath.Join(string(s), "refused", list+".txt"))) {
+			if words := strings.Fields(line); len(words) > 0 && words[0] != "#" {
+				names = append(names, words[0])
+			}
 		}
 	}
-	share := 100 * float64(matched) / float64(len(cases))
-	t.Logf("%d of %d cases match (%.1f%%)", matched, len(cases), share)
-	if share < r.AtLeast {
-		t.Errorf("%.1f%% of cases match, want at least %.0f%%", share, r.AtLeast)
-	}
-}
-
-func (r Run) matches(t *testing.T, c Case) bool {
-	t.Helper()
-	judge, subject := pgtest.Connect(t, r.Judge), pgtest.Connect(t, r.Subject)
-	defer closeAll(judge, subject)
-	if r.Route != "" {
-		pgtest.Exec(t, subject, "SET yoda.route = "+r.Route)
-	}
-	for _, sql := range c.Statements {
-		got, want := Ask(subject, r.Protocol, sql), Ask(judge, r.Protocol, sql)
-		switch {
-		case got.Equal(want):
-			continue
-		case got.Refused():
-			t.Logf("%s is refused: %s", c.Name, got.Message)
-		default:
-			t.Errorf("%s is wrong: %s\n   got %s\n  want %s", c.Name, sql, got, want)
-		}
-		return false
-	}
-	return true
-}
-
-func closeAll(conns ...*pgconn.PgConn) {
-	for _, conn := range conns {
-		_ = conn.Close(context.Background())
-	}
+	return names
 }

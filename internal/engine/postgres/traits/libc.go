@@ -1,4 +1,4 @@
-package collation
+package traits
 
 /*
 #include <locale.h>

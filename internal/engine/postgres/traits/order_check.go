@@ -1,4 +1,4 @@
-package collation
+package traits
 
 import (
 	"slices"
@@ -8,37 +8,23 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
-// Functions are known by these parts of their names.
-var (
-	letterFunctions = []string{"upper", "lower", "initcap", "iclike", "icnlike", "regex", "similar"}
-	byteFunctions   = []string{"length", "md5", "ascii", "chr", "convert", "bytea", "normaliz", "unistr"}
-	orderFunctions  = []string{"_lt", "_le", "_gt", "_ge", "lt(", "le(", "gt(", "ge(", "cmp(", "larger", "smaller", "width_bucket"}
-)
+// orderFunctions are known by these parts of their signatures.
+var orderFunctions = []string{"_lt", "_le", "_gt", "_ge", "lt(", "le(", "gt(", "ge(", "cmp(", "larger", "smaller", "width_bucket"}
 
 func hasAny(text string, parts []string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
-// Obstacle says why a query could get another answer here than in the database, or returns "".
-func (r *Rules) Obstacle(stmt *plan.Statement) string {
-	for _, proc := range stmt.Procs {
-		switch {
-		case strings.HasPrefix(proc.Name, "array_"), strings.HasPrefix(proc.Name, "json"):
-		case r.letters != "" && (hasAny(proc.Name, letterFunctions) || proc.Signature == "substring(text,text)"):
-			return r.letters
-		case r.encoding != "" && hasAny(proc.Name, byteFunctions):
-			return r.encoding
-		}
-	}
-	if r.order != "" && ordersText(stmt.Query) {
-		return "it orders text, and " + r.order
+func (t *Traits) orderObstacle(stmt *plan.Statement) string {
+	if t.order != "" && t.ordersText(stmt.Query) {
+		return "it orders text, and " + t.order
 	}
 	return ""
 }
 
-// collated reports whether the order of these operands is the database's order of text.
-func collated(operands ...plan.Expr) bool {
-	return !plan.Bytewise(operands...) && slices.ContainsFunc(operands, func(e plan.Expr) bool { return holdsText(e.Type()) })
+// collated reports whether the order of these operands is one of the database's own.
+func (t *Traits) collated(operands ...plan.Expr) bool {
+	return (!plan.Bytewise(operands...) || !t.sortsAsUTF8()) && slices.ContainsFunc(operands, func(e plan.Expr) bool { return holdsText(e.Type()) })
 }
 
 func holdsText(t pgtypes.Type) bool {
@@ -48,64 +34,64 @@ func holdsText(t pgtypes.Type) bool {
 	return t.IsString() || t.OID == pgtypes.JSONBOID || t.OID == pgtypes.RecordOID
 }
 
-func ordersText(q plan.Query) (orders bool) {
+func (t *Traits) ordersText(q plan.Query) (orders bool) {
 	plan.WalkQuery(q, func(e plan.Expr) bool {
 		switch e := e.(type) {
 		case *plan.Compare:
-			orders = orders || comparesText(e)
+			orders = orders || t.comparesText(e)
 		case *plan.AnyOf:
 			test, compares := e.Test.(*plan.Compare)
-			orders = orders || compares && comparesText(test)
+			orders = orders || compares && t.comparesText(test)
 		case *plan.MinMax:
-			orders = orders || collated(e.Args...)
+			orders = orders || t.collated(e.Args...)
 		case *plan.Call:
-			orders = orders || hasAny(e.Proc.Signature, orderFunctions) && collated(e.Args...)
+			orders = orders || hasAny(e.Proc.Signature, orderFunctions) && !strings.Contains(e.Proc.Name, "_length") && t.collated(e.Args...)
 		case *plan.Subquery:
-			orders = orders || sortsText(e.Query)
+			orders = orders || t.sortsText(e.Query)
 		}
 		return !orders
 	})
-	return orders || sortsText(q)
+	return orders || t.sortsText(q)
 }
 
-func comparesText(e *plan.Compare) bool {
-	return slices.Contains([]plan.CompareOp{plan.Less, plan.LessEqual, plan.Greater, plan.GreaterEqual}, e.Op) && collated(e.Left, e.Right)
+func (t *Traits) comparesText(e *plan.Compare) bool {
+	return slices.Contains([]plan.CompareOp{plan.Less, plan.LessEqual, plan.Greater, plan.GreaterEqual}, e.Op) && t.collated(e.Left, e.Right)
 }
 
 // sortsText looks at the clauses of q and of the queries in its FROM and WITH.
-func sortsText(q plan.Query) bool {
+func (t *Traits) sortsText(q plan.Query) bool {
 	switch q := q.(type) {
 	case *plan.With:
-		return sortsText(q.Body) || slices.ContainsFunc(q.CTEs, func(cte *plan.CTE) bool { return sortsText(cte.Query) })
+		return t.sortsText(q.Body) || slices.ContainsFunc(q.CTEs, func(cte *plan.CTE) bool { return t.sortsText(cte.Query) })
 	case *plan.SetOp:
-		return sortsText(q.Left) || sortsText(q.Right)
+		return t.sortsText(q.Left) || t.sortsText(q.Right)
 	case *plan.Select:
-		return byText(q.OrderBy) || sourceSortsText(q.From) ||
-			slices.ContainsFunc(q.Windows, func(w *plan.Window) bool { return byText(w.OrderBy) || picksText(w.Proc.Name, w.Args) }) ||
-			q.Group != nil && slices.ContainsFunc(q.Group.Aggregates, aggregateSortsText)
+		return t.byText(q.OrderBy) || t.sourceSortsText(q.From) ||
+			slices.ContainsFunc(q.Windows, func(w *plan.Window) bool { return t.byText(w.OrderBy) || t.picksText(w.Proc.Name, w.Args) }) ||
+			q.Group != nil && slices.ContainsFunc(q.Group.Aggregates, t.aggregateSortsText)
 	}
 	return false
 }
 
-func sourceSortsText(source plan.Source) bool {
+func (t *Traits) sourceSortsText(source plan.Source) bool {
 	switch source := source.(type) {
 	case *plan.Derived:
-		return sortsText(source.Query)
+		return t.sortsText(source.Query)
 	case *plan.Join:
-		return sourceSortsText(source.Left) || sourceSortsText(source.Right)
+		return t.sourceSortsText(source.Left) || t.sourceSortsText(source.Right)
 	}
 	return false
 }
 
 // aggregateSortsText knows that DISTINCT sorts its input, which shows in any aggregate that collects it.
-func aggregateSortsText(a *plan.Aggregate) bool {
-	return byText(a.OrderBy) || picksText(a.Proc.Name, a.Args) || a.Distinct && a.Proc.Name != "count" && collated(a.Args...)
+func (t *Traits) aggregateSortsText(a *plan.Aggregate) bool {
+	return t.byText(a.OrderBy) || t.picksText(a.Proc.Name, a.Args) || a.Distinct && a.Proc.Name != "count" && t.collated(a.Args...)
 }
 
-func picksText(function string, args []plan.Expr) bool {
-	return (function == "min" || function == "max") && collated(args...)
+func (t *Traits) picksText(function string, args []plan.Expr) bool {
+	return (function == "min" || function == "max") && t.collated(args...)
 }
 
-func byText(keys []plan.SortKey) bool {
-	return slices.ContainsFunc(keys, func(key plan.SortKey) bool { return collated(key.Expr) })
+func (t *Traits) byText(keys []plan.SortKey) bool {
+	return slices.ContainsFunc(keys, func(key plan.SortKey) bool { return t.collated(key.Expr) })
 }

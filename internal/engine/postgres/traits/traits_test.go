@@ -1,4 +1,4 @@
-package collation
+package traits
 
 import (
 	"math/rand/v2"
@@ -14,7 +14,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
-func connectIn(t *testing.T, locale string) *postgres.Conn {
+func connectIn(t *testing.T, locale string) (*postgres.Source, *postgres.Conn) {
 	t.Helper()
 	server, name := pgtest.Shared(t), strings.ToLower(locale[:2])
 	pgtest.Exec(t, pgtest.Connect(t, server.URL("postgres")), "CREATE DATABASE "+name+" TEMPLATE template0 LOCALE '"+locale+"'")
@@ -27,13 +27,13 @@ func connectIn(t *testing.T, locale string) *postgres.Conn {
 		t.Fatal(err)
 	}
 	t.Cleanup(conn.Close)
-	return conn
+	return source, conn
 }
 
 func TestKeysOrderAsPostgresDoes(t *testing.T) {
-	conn := connectIn(t, "en_US.UTF-8")
-	rules, err := Learn(t.Context(), conn)
-	if err != nil || rules.Order == nil || len(rules.Limits()) > 0 {
+	source, conn := connectIn(t, "en_US.UTF-8")
+	rules, err := Learn(t.Context(), source)
+	if err != nil || rules.collation == nil || len(rules.Limits()) > 0 {
 		t.Fatalf("got %+v, %v", rules, err)
 	}
 	random := rand.New(rand.NewPCG(3, 4))
@@ -53,7 +53,7 @@ func TestKeysOrderAsPostgresDoes(t *testing.T) {
 		if err := conn.Get(t.Context(), &db, "SELECT array_agg(s ORDER BY s) AS sorted FROM unnest(ARRAY["+strings.Join(texts, ",")+"]) s"); err != nil {
 			t.Fatal(err)
 		}
-		compare := comparison(rules.Order)
+		compare := comparison(rules.collation)
 		if !slices.IsSortedFunc(db.Sorted, compare) {
 			at := 1
 			for compare(db.Sorted[at-1], db.Sorted[at]) <= 0 {

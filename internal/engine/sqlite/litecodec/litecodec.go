@@ -13,6 +13,14 @@ import (
 
 // Declared returns the SQLite column type whose affinity leaves the stored form of t alone.
 func Declared(t pgtypes.Type) string {
+	if t.IsFloat() {
+		return "REAL BLOB" // The second word turns off REAL's affinity, which drops the sign of a zero.
+	}
+	return StorageClass(t)
+}
+
+// StorageClass names SQLite's class for the stored form of t.
+func StorageClass(t pgtypes.Type) string {
 	switch {
 	case t.OID == pgtypes.ByteaOID:
 		return "BLOB"

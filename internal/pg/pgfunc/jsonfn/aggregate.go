@@ -1,6 +1,9 @@
 package jsonfn
 
 import (
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
@@ -52,9 +55,16 @@ type objectAgg struct{ collector }
 
 func (a *objectAgg) Add(args []pgtypes.Value) error {
 	if args[0].IsNull() {
+		if a.flavor != jsonb && a.env.Version() >= 16 {
+			return errNullKey()
+		}
 		return invalid("field name must not be null")
 	}
 	a.startItem()
 	a.member(a.types, args)
 	return a.err
+}
+
+func errNullKey() error {
+	return pgerr.New(codes.NullValueNotAllowed, "null value not allowed for object key")
 }

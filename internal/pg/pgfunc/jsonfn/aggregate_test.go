@@ -14,6 +14,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/pgversion"
 )
 
 // TestCollectingAggregates checks the result after each row, since a window asks for it that often.
@@ -37,7 +38,7 @@ func TestCollectingAggregates(t *testing.T) {
 		{"array_agg(anyarray)", ints, ints, "{}"},
 	} {
 		proc := pgsig.BySignature(c.signature)
-		call := &pgfunc.Call{Env: pgtypes.Canonical, Args: []pgtypes.Type{c.arg, c.arg}[:len(proc.Args)], Result: c.result}
+		call := &pgfunc.Call{Env: pgversion.Env(conn), Args: []pgtypes.Type{c.arg, c.arg}[:len(proc.Args)], Result: c.result}
 		group := pgfunc.AggregateFor(proc)(call)
 		if v, err := group.Result(); !v.IsNull() || err != nil {
 			t.Errorf("%s of no rows: got %s, %v", c.signature, v.Text(), err)
@@ -47,7 +48,7 @@ func TestCollectingAggregates(t *testing.T) {
 			rows = append(rows, fmt.Sprintf("(nullif('%s', 'NULL')::%s)", text, c.arg))
 			var v pgtypes.Value
 			if text != "NULL" {
-				v, _ = pgtypes.Parse(call.Env, c.arg, text)
+				v, _ = pgtypes.Parse(pgtypes.Canonical, c.arg, text)
 			}
 			err := group.Add([]pgtypes.Value{v, v}[:len(proc.Args)])
 			if err == nil {

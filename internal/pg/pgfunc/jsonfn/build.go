@@ -66,6 +66,8 @@ func (f flavor) buildObject(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Va
 		switch {
 		case args[i].IsNull() && f == jsonb:
 			return pgtypes.Null, invalid("argument %d: key must not be null", i+1)
+		case args[i].IsNull() && call.Env.Version() >= 16:
+			return pgtypes.Null, errNullKey()
 		case args[i].IsNull():
 			return pgtypes.Null, invalid("argument %d cannot be null", i+1).WithHint("Object keys should be text.")
 		case i > 0:

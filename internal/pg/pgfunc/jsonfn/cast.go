@@ -29,10 +29,12 @@ func castFor(from, to pgtypes.Type, explicit bool) pgfunc.Scalar {
 
 func castScalar(wanted jsonval.Kind, to pgtypes.Type, convert pgfunc.Scalar) pgfunc.Scalar {
 	return func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
-		switch kind := docOf(args[0]).Kind(); kind {
-		case wanted:
+		switch kind := docOf(args[0]).Kind(); {
+		case kind == wanted:
 			return convert(call, args)
-		case jsonval.Number:
+		case kind == jsonval.Null && call.Env.Version() >= 18:
+			return pgtypes.Null, nil
+		case kind == jsonval.Number:
 			return pgtypes.Null, invalid("cannot cast jsonb numeric to type %s", to)
 		default:
 			return pgtypes.Null, invalid("cannot cast jsonb %s to type %s", kind, to)

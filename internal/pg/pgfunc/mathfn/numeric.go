@@ -24,7 +24,7 @@ func init() {
 	registerAs(two, numericBinary(decimal.Decimal.Div), "numeric_div")
 	registerAs(two, numericBinary(decimal.Decimal.DivTrunc), "numeric_div_trunc", "div")
 	registerAs(two, numericBinary(decimal.Decimal.Mod), "numeric_mod", "mod")
-	registerAs(two, numericBinary(decimal.Decimal.Pow), "numeric_power", "power", "pow")
+	registerAs(two, numericPower, "numeric_power", "power", "pow")
 	registerAs(two, numericBinary(func(base, d decimal.Decimal) (decimal.Decimal, error) { return d.Log(base) }), "numeric_log", "log")
 
 	const one = "(numeric)"
@@ -77,6 +77,10 @@ func numericBinary(f func(a, b decimal.Decimal) (decimal.Decimal, error)) pgfunc
 	return func(_ *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 		return numericResult(f(args[0].Numeric(), args[1].Numeric()))
 	}
+}
+
+func numericPower(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
+	return numericResult(args[0].Numeric().Pow(args[1].Numeric(), call.Env.Version()))
 }
 
 func multiplyNumerics(a, b decimal.Decimal) decimal.Decimal {

@@ -11,7 +11,7 @@ import (
 
 func operator(options pgregex.Flags, wanted bool) pgfunc.Scalar {
 	return func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
-		re, err := pgregex.Compile(args[1].Text(), options)
+		re, err := compile(call, args[1].Text(), options)
 		if err != nil {
 			return pgtypes.Null, err
 		}

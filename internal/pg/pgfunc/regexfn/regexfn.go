@@ -112,8 +112,15 @@ func newRequest(call *pgfunc.Call, name string, args []pgtypes.Value, given []pa
 	case global && !counted:
 		r.nth = 0
 	}
-	r.re, err = pgregex.Compile(args[1].Text(), options)
+	r.re, err = compile(call, args[1].Text(), options)
 	return r, err
+}
+
+func compile(call *pgfunc.Call, pattern string, options pgregex.Flags) (*pgregex.Regexp, error) {
+	if call.ASCII {
+		options |= pgregex.ASCII
+	}
+	return pgregex.Compile(pattern, options)
 }
 
 func (r *request) set(p parameter, n int) error {

@@ -46,19 +46,12 @@ func predicate(holds func(a, b string) bool) pgfunc.Scalar {
 	}
 }
 
-func lowerASCII(s string) string {
-	return strings.Map(func(r rune) rune {
-		if r >= 'A' && r <= 'Z' {
-			return r - 'A' + 'a'
-		}
-		return r
-	}, s)
-}
-
 func like(u unit, fold func(string) string, wanted bool) pgfunc.Scalar {
-	return func(_ *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
+	return func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 		s, pattern := args[0].Text(), args[1].Text()
-		if fold != nil {
+		if fold != nil && call.ASCII {
+			s, pattern = lowerASCII(s), lowerASCII(pattern)
+		} else if fold != nil {
 			s, pattern = fold(s), fold(pattern)
 		}
 		matched, err := u.matches(s, pattern)

@@ -17,9 +17,9 @@ import (
 
 func init() {
 	// Like C.UTF-8, these map each character to exactly one other.
-	register(mapping(strings.ToUpper), "upper(text)")
-	register(mapping(strings.ToLower), "lower(text)")
-	register(mapping(initcap), "initcap(text)")
+	register(casing(strings.ToUpper, upperASCII), "upper(text)")
+	register(casing(strings.ToLower, lowerASCII), "lower(text)")
+	register(casing(initcap(unicode.MaxRune), initcap(unicode.MaxASCII)), "initcap(text)")
 	register(measure(firstCodePoint), "ascii(text)")
 	register(chr, "chr(int4)")
 	register(unistr, "unistr(text)")
@@ -27,17 +27,45 @@ func init() {
 	register(withForm(func(form norm.Form, s string) pgtypes.Value { return pgtypes.BoolValue(form.IsNormalString(s)) }), "is_normalized(text,text)")
 }
 
-func initcap(s string) string {
-	inWord := false
-	return strings.Map(func(r rune) rune {
-		if inWord {
-			r = unicode.ToLower(r)
-		} else {
-			r = unicode.ToUpper(r)
+// casing adapts a change of case, and its form for the collations that know only ASCII letters.
+func casing(full, ascii func(string) string) pgfunc.Scalar {
+	return func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
+		if call.ASCII {
+			return pgtypes.TextValue(ascii(args[0].Text())), nil
 		}
-		inWord = unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.In(r, unicode.Nl, unicode.Other_Alphabetic)
-		return r
+		return pgtypes.TextValue(full(args[0].Text())), nil
+	}
+}
+
+func upperASCII(s string) string { return mapASCII(unicode.ToUpper, s) }
+
+func lowerASCII(s string) string { return mapASCII(unicode.ToLower, s) }
+
+func mapASCII(change func(rune) rune, s string) string {
+	return strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII {
+			return r
+		}
+		return change(r)
 	}, s)
+}
+
+// initcap takes no character beyond last for a letter.
+func initcap(last rune) func(string) string {
+	return func(s string) string {
+		inWord := false
+		return strings.Map(func(r rune) rune {
+			switch {
+			case r > last:
+			case inWord:
+				r = unicode.ToLower(r)
+			default:
+				r = unicode.ToUpper(r)
+			}
+			inWord = r <= last && (unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.In(r, unicode.Nl, unicode.Other_Alphabetic))
+			return r
+		}, s)
+	}
 }
 
 func firstCodePoint(s string) int {

@@ -92,7 +92,7 @@ func (k timestampKind) make(call *pgfunc.Call, args []value) (value, error) {
 	}
 	rule := datetime.ZoneRule(k.zone(call.Env))
 	if len(args) > 6 {
-		if rule, err = offsetOrZone(args[6].Text()); err != nil {
+		if rule, err = offsetOrZone(call.Env, args[6].Text()); err != nil {
 			return pgtypes.Null, err
 		}
 	}
@@ -100,13 +100,13 @@ func (k timestampKind) make(call *pgfunc.Call, args []value) (value, error) {
 }
 
 // offsetOrZone differs from AT TIME ZONE in that a signed number counts eastward.
-func offsetOrZone(name string) (datetime.Rule, error) {
+func offsetOrZone(env *pgtypes.Env, name string) (datetime.Rule, error) {
 	switch offset, isOffset, inRange := datetime.ParseOffset(name); {
 	case strings.IndexAny(name, "0123456789") == 0:
 		return datetime.Rule{}, pgerr.New(codes.InvalidParameterValue, `invalid input syntax for type numeric time zone: "%s"`, name).
 			WithHint(`Numeric time zones must have "-" or "+" as first character.`)
 	case !isOffset:
-		return datetime.FindRule(name)
+		return env.FindRule(name)
 	case !inRange:
 		return datetime.Rule{}, pgerr.New(codes.InvalidParameterValue, `numeric time zone "%s" out of range`, name)
 	default:

@@ -16,8 +16,8 @@ func init() {
 		})
 		pgfunc.RegisterScalar("date_bin(interval,"+k.name+","+k.name+")", bin)
 	}
-	pgfunc.RegisterScalar("date_trunc(text,timestamptz,text)", func(_ *pgfunc.Call, args []value) (value, error) {
-		rule, err := datetime.FindRule(args[2].Text())
+	pgfunc.RegisterScalar("date_trunc(text,timestamptz,text)", func(call *pgfunc.Call, args []value) (value, error) {
+		rule, err := call.Env.FindRule(args[2].Text())
 		if err != nil && !datetime.Infinite(args[1].Int()) {
 			return pgtypes.Null, err
 		}

@@ -28,7 +28,7 @@ func init() {
 // ruleOf resolves a zone that is given as text or as an interval.
 func ruleOf(env *pgtypes.Env, zone value) (datetime.Rule, error) {
 	if zone.Kind() == pgtypes.KindText {
-		return datetime.FindRule(zone.Text())
+		return env.FindRule(zone.Text())
 	}
 	months, days, micros := zone.Interval()
 	if months != 0 || days != 0 {

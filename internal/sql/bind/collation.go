@@ -1,0 +1,149 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
+)
+
+// asciiCollations take only ASCII characters for letters. They and unicodeCollations order text by its bytes.
+var (
+	asciiCollations   = []string{"C", "POSIX", "ucs_basic"}
+	unicodeCollations = []string{"C.utf8", "C.UTF-8"}
+)
+
+func isBytewise(name string) bool {
+	return slices.Contains(asciiCollations, name) || slices.Contains(unicodeCollations, name)
+}
+
+// collation is what Postgres derives for an expression. The zero value is the database's, which any other outranks.
+type collation struct {
+	name string
+	// explicit ones come from a COLLATE clause, and outrank those of columns.
+	explicit bool
+	// rival is set if two columns disagree, which is an error only where the collation is needed.
+	rival string
+}
+
+func (c collation) merge(other collation) collation {
+	switch {
+	case other.name == "" || c.explicit && !other.explicit:
+		return c
+	case c.name == "" || other.explicit && !c.explicit:
+		return other
+	case c.name != other.name && c.explicit:
+		fail(pgerr.New(codes.CollationMismatch, `collation mismatch between explicit collations "%s" and "%s"`, c.name, other.name))
+	case c.name != other.name:
+		c.rival = other.name
+	case c.rival == "":
+		c.rival = other.rival
+	}
+	return c
+}
+
+func isCollatable(t pgtypes.Type) bool {
+	if elem, isArray := t.Elem(); isArray {
+		t = elem
+	}
+	return t.IsString() || t.OID == pgtypes.NodeTreeOID
+}
+
+// collationOf derives the collation of the operands of one operation.
+func (b *binder) collationOf(operands ...plan.Expr) (all collation) {
+	for _, e := range operands {
+		if e != nil && isCollatable(e.Type()) {
+			all = all.merge(b.ownCollation(e))
+		}
+	}
+	return all
+}
+
+func (b *binder) ownCollation(e plan.Expr) (own collation) {
+	switch e := e.(type) {
+	case *plan.Collate:
+		return collation{name: e.Name, explicit: true}
+	case *plan.Column:
+		own = b.collations[e]
+	case *plan.Subquery:
+		own = b.collations[e.Query.Outputs()[0]]
+	case *plan.Field:
+		if row, is := e.Arg.(*plan.Row); is {
+			own = b.collationOf(row.Fields[e.Index])
+		}
+	default:
+		own = b.collationOf(plan.Operands(e)...)
+	}
+	if own.name == "" && e.Type().OID == pgtypes.NameOID {
+		own.name = "C"
+	}
+	return own
+}
+
+// inherit gives a column the collation of what it is computed from. Only a call's result keeps it explicit.
+func (b *binder) inherit(column *plan.Column, isCall bool, from ...plan.Expr) {
+	if !isCollatable(column.T) {
+		return
+	}
+	c := b.collationOf(from...)
+	if c.explicit = c.explicit && isCall; c.name != "" && (c.explicit || c.name != plan.DefaultCollation) {
+		b.noteCollation(column, c)
+	}
+}
+
+func (b *binder) noteCollation(column *plan.Column, c collation) {
+	if b.collations == nil {
+		b.collations = map[*plan.Column]collation{}
+	}
+	b.collations[column] = c
+}
+
+// neededCollation is collationOf for an operation that cannot do without one.
+func (b *binder) neededCollation(operands ...plan.Expr) string {
+	c := b.collationOf(operands...)
+	if c.rival != "" {
+		fail(pgerr.New(codes.IndeterminateCollation, `could not determine which collation to use, "%s" or "%s"`, c.name, c.rival).
+			WithHint("Use the COLLATE clause to set the collation explicitly."))
+	}
+	return c.name
+}
+
+// ordered marks a value that is compared with others by bytes, where the tree would not show that by itself.
+func (b *binder) ordered(e plan.Expr, others ...plan.Expr) plan.Expr {
+	operands := append([]plan.Expr{e}, others...)
+	name := b.neededCollation(operands...)
+	if b.Env.Collation == nil || isBytewise(name) == plan.Bytewise(operands...) {
+		return e
+	}
+	if name == "" {
+		name = plan.DefaultCollation
+	}
+	return &plan.Collate{Arg: e, Name: name}
+}
+
+func (b *binder) collate(s *scope, clause *pg.CollateClause) plan.Expr {
+	e := b.resolved(b.expr(s, clause.Arg))
+	if !isCollatable(e.Type()) {
+		failAt(clause.Location, codes.DatatypeMismatch, "collations are not supported by type %s", e.Type())
+	}
+	_, name := b.splitName(clause.Collname, clause.Location)
+	switch {
+	case name == plan.DefaultCollation && (b.Env.Collation == nil || !plan.Bytewise(e)):
+	case !isBytewise(name):
+		unsupported(clause.Location, `collation "%s"`, name)
+	default:
+		b.strayCollates++
+	}
+	return &plan.Collate{Arg: e, Name: name}
+}
+
+// takeCollate notes that a COLLATE clause stands directly where it has its effect.
+func (b *binder) takeCollate(e plan.Expr) {
+	if collate, is := e.(*plan.Collate); is && collate.Name != plan.DefaultCollation && b.strayCollates > 0 {
+		b.strayCollates--
+	}
+}
