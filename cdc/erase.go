@@ -20,6 +20,8 @@ type erasure struct {
 	// check may refuse it. A failure of erase ends the feed's run.
 	check func(*olap.Table) error
 	erase func(context.Context, *olap.Writer, *olap.Table) (int64, error)
+	// instead is set for work that is about no one table. It is told if the feed has just failed.
+	instead func(f *Feed, failure error) error
 
 	// These are guarded by the stream's lock.
 	done   bool
@@ -73,6 +75,10 @@ func (f *Feed) runErasures() (failure error) {
 	s.erasures = nil
 	s.mu.Unlock()
 	for _, e := range waiting {
+		if e.instead != nil {
+			failure = e.instead(f, failure)
+			continue
+		}
 		var erased int64
 		var refusal error
 		tables := f.writer.Tables()

@@ -114,7 +114,7 @@ func (s *Store) emptyLog() error {
 	defer s.writer.SetBusyTimeout(busyPeriod)
 	busy, err := s.writer.number("PRAGMA wal_checkpoint(TRUNCATE)")
 	if err == nil && busy != 0 {
-		return pgerr.New(codes.LockNotAvailable, "an open transaction keeps SQLite's write-ahead log from being emptied")
+		return errInTheWay
 	}
 	return err
 }

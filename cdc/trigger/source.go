@@ -35,6 +35,8 @@ type Store interface {
 	Durable(ctx context.Context) error
 	// Maintain runs a small write transaction.
 	Maintain(ctx context.Context, work func(*sqlite.Conn) error) error
+	// Compact is Maintain, after which it writes the file again without the traces of deleted rows.
+	Compact(ctx context.Context, first func(*sqlite.Conn) error) error
 	// MarkLoose records that columns hold values in other programs' spellings.
 	MarkLoose(ctx context.Context, table pgtypes.OID, columns []int16) error
 }
@@ -172,10 +174,25 @@ func (s *source) keepHouse(ctx context.Context, feed *cdc.Feed) error {
 	}
 }
 
-// prune leaves a log alone that is no longer the one which the position is in.
+// Scrub implements cdc.Scrubber.
+func (s *source) Scrub(ctx context.Context, durable cdc.Position) error {
+	return s.store.Compact(ctx, func(conn *sqlite.Conn) error {
+		if has, err := logHas(ctx, conn, durable); !has {
+			return err
+		}
+		return litecapture.Erase(ctx, conn, int64(durable.Offset))
+	})
+}
+
 func prune(ctx context.Context, conn *sqlite.Conn, durable cdc.Position) (more bool, err error) {
-	if stamp, err := litecapture.Stamp(ctx, conn, int64(durable.Offset)); err != nil || stamp != durable.Detail {
+	if has, err := logHas(ctx, conn, durable); !has {
 		return false, err
 	}
 	return litecapture.Prune(ctx, conn, int64(durable.Offset), pruneRecords)
+}
+
+// logHas is false once the log has been pruned past a position, or replaced by another.
+func logHas(ctx context.Context, conn *sqlite.Conn, position cdc.Position) (bool, error) {
+	stamp, err := litecapture.Stamp(ctx, conn, int64(position.Offset))
+	return stamp != "" && stamp == position.Detail, err
 }

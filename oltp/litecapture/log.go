@@ -143,3 +143,11 @@ func Prune(ctx context.Context, conn *sqlite.Conn, position, limit int64) (more 
 	end := min(position, first[0].Int()+limit)
 	return end < position, conn.Run(ctx, "DELETE FROM _yoda_log WHERE id < min(?1, (SELECT max(id) FROM _yoda_log))", sqlite.Int(end))
 }
+
+// Erase removes every value from the log up to a position.
+func Erase(ctx context.Context, conn *sqlite.Conn, position int64) error {
+	if _, err := Prune(ctx, conn, position, position); err != nil {
+		return err
+	}
+	return conn.Exec(ctx, "REPLACE INTO _yoda_log (id, kind, at) SELECT id, kind, at FROM _yoda_log WHERE id = ?1", sqlite.Int(position))
+}

@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
+	"github.com/yoda-proxy/yoda/internal/base/disk"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
@@ -50,6 +52,34 @@ type Erasure struct {
 type Ledger struct {
 	Path string
 	mu   sync.Mutex
+	// added counts the erasures since the ledger was opened, and settling is held by one call of Settle.
+	added    int
+	settling sync.Mutex
+}
+
+// pending is a file that exists from an erasure until its bytes have left the disk.
+func (l *Ledger) pending() string { return l.Path + ".pending" }
+
+// Settle calls scrub if there has been an erasure since it last succeeded, in this process or an earlier one.
+func (l *Ledger) Settle(scrub func() error) error {
+	l.settling.Lock()
+	defer l.settling.Unlock()
+	l.mu.Lock()
+	covered := l.added
+	_, err := os.Stat(l.pending())
+	l.mu.Unlock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := scrub(); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.added != covered {
+		return nil
+	}
+	return os.Remove(l.pending())
 }
 
 func (l *Ledger) add(erasure Erasure) error {
@@ -59,13 +89,17 @@ func (l *Ledger) add(erasure Erasure) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.added++
+	if err := os.WriteFile(l.pending(), nil, 0o600); err != nil {
+		return err
+	}
 	file, err := os.OpenFile(l.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
 	// The line break comes first, so that a line which a crash cut short spoils no later one.
 	_, err = file.Write(append([]byte{'\n'}, line...))
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(err, file.Sync(), file.Close(), disk.SyncDirectory(filepath.Dir(l.Path)))
 }
 
 // Erasures lists the records, oldest first.

@@ -144,15 +144,8 @@ func (in *Instance) scheduleBackups() {
 				return
 			case <-time.After(min(wait, every)):
 			}
-			path := filepath.Join(schedule.Path, time.Now().UTC().Format(backupName))
-			err := in.backup(ctx, path)
-			if wait = every; err == nil {
-				in.logger.Info("backed up", "to", path)
-				err = pruneBackups(schedule)
-			} else {
-				_ = os.Remove(path) // It is empty, if it is there.
-			}
-			if err != nil && ctx.Err() == nil {
+			wait = every
+			if err := in.rotateBackups(ctx, cmp.Or(schedule.Keep, config.DefaultBackupsKept)); err != nil && ctx.Err() == nil {
 				in.logger.Error("the scheduled backup failed", "error", err)
 				wait = backupRetry
 			}
@@ -160,19 +153,46 @@ func (in *Instance) scheduleBackups() {
 	})
 }
 
-// pruneBackups removes the oldest scheduled backups. It leaves those that have been started on, which are data by now.
-func pruneBackups(schedule config.Backup) error {
-	entries, err := os.ReadDir(schedule.Path)
-	var backups []string
-	for _, entry := range entries {
-		path := filepath.Join(schedule.Path, entry.Name())
-		_, misnamed := time.Parse(backupName, entry.Name())
-		if _, unused := os.Stat(filepath.Join(path, "lock")); misnamed == nil && unused != nil {
-			backups = append(backups, path)
-		}
+// rotateBackups takes a scheduled backup, and then removes all but the newest ones.
+func (in *Instance) rotateBackups(ctx context.Context, keep int) error {
+	path := filepath.Join(in.config.Backup.Path, time.Now().UTC().Format(backupName))
+	if err := in.backup(ctx, path); err != nil {
+		_ = os.Remove(path) // It is empty, if it is there.
+		return err
 	}
-	for _, path := range backups[:max(len(backups)-cmp.Or(schedule.Keep, config.DefaultBackupsKept), 0)] {
+	in.logger.Info("backed up", "to", path)
+	in.backingUp.Lock()
+	defer in.backingUp.Unlock()
+	whole, cutOff, err := scheduledBackups(in.config.Backup.Path)
+	for _, path := range append(cutOff, whole[:max(len(whole)-keep, 0)]...) {
 		err = errors.Join(err, os.RemoveAll(path))
 	}
 	return err
+}
+
+// replaceBackups puts a new one in the place of all the scheduled backups.
+func (in *Instance) replaceBackups(ctx context.Context) error {
+	if in.config.Backup.Path == "" {
+		return nil
+	}
+	return in.rotateBackups(ctx, 1)
+}
+
+// scheduledBackups lists them oldest first, apart from those that a crash has cut off. It leaves out those that have been
+// started on, which are data by now.
+func scheduledBackups(dir string) (whole, cutOff []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		_, misnamed := time.Parse(backupName, entry.Name())
+		_, unused := os.Stat(filepath.Join(path, "lock"))
+		switch parts, _ := fs.Glob(os.DirFS(path), "*"+unfinished+"*"); {
+		case misnamed != nil:
+		case len(parts) > 0:
+			cutOff = append(cutOff, path)
+		case unused != nil:
+			whole = append(whole, path)
+		}
+	}
+	return whole, cutOff, err
 }

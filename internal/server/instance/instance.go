@@ -109,7 +109,7 @@ func (in *Instance) open(ctx context.Context) (err error) {
 		in.warnOfUnknownExclusions()
 		in.startRetention()
 	}
-	if err := in.keepParquetCopy(); err != nil {
+	if err := in.keepCopies(); err != nil {
 		return err
 	}
 	in.onClose(in.drain)

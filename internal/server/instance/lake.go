@@ -28,14 +28,14 @@ func (in *Instance) newCopy(location string, once bool) (*lake.Copy, error) {
 	return lake.New(lake.Options{Mirror: in.mirror, Store: store, TempDir: in.dir.Path("tmp"), Once: once, Logger: in.logger}), nil
 }
 
-// keepParquetCopy keeps the configured copy current, and brings it up to date once more at Close.
-func (in *Instance) keepParquetCopy() error {
+// keepParquetCopy keeps the configured copy current, and brings it up to date once more at Close. It is nil if there is none.
+func (in *Instance) keepParquetCopy() (*lake.Copy, error) {
 	if in.config.Engine.StorageMode == "" || in.mirror == nil {
-		return nil
+		return nil, nil
 	}
 	parquet, err := in.newCopy(in.config.Engine.StoragePath, false)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	in.background(func(ctx context.Context) {
 		parquet.Follow(ctx)
@@ -45,7 +45,7 @@ func (in *Instance) keepParquetCopy() error {
 			in.logger.Warn("the Parquet copy is behind until the next start", "error", err)
 		}
 	})
-	return nil
+	return parquet, nil
 }
 
 func (in *Instance) export(ctx context.Context, task Task, out io.Writer) error {
