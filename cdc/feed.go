@@ -26,6 +26,8 @@ const (
 type Transaction struct {
 	// Time is when it committed. It is moved forward if it is not later than the one before.
 	Time time.Time
+	// Undated says that it committed at an unknown time up to Time. Until then, the tables that it changes have a gap.
+	Undated bool
 	// Offset is where it commits, and ID is the source's own. They serve only to compare it with a Snapshot.
 	Offset, ID uint64
 }
@@ -51,6 +53,9 @@ type Feed struct {
 	progress olap.Progress
 	proven   bool
 	current  *Transaction
+	// undated is the gap of the last Undated transaction.
+	undated temporal.Gap
+	gate    func() error
 	// touched are the tables with changes in memory, which take bytes. deferred have arrivals to settle at Commit.
 	touched, deferred []*table
 	bytes             int
@@ -135,10 +140,53 @@ func (f *Feed) Begin(tx Transaction) error {
 			return errors.New("the source began a transaction inside another")
 		}
 		f.current = &tx
-		f.progress.Clock = max(temporal.At(tx.Time), f.progress.Clock+1)
+		if !tx.Undated {
+			f.progress.Clock = max(temporal.At(tx.Time), f.progress.Clock+1)
+			return nil
+		}
+		f.undated = temporal.Gap{After: max(f.progress.Clock, f.progress.Known), Until: temporal.At(tx.Time)}
+		f.progress.Clock = f.undated.After + 1
 		return nil
 	})
 }
+
+// Complete is the latest instant up to which all transactions before the current one are known to have been delivered.
+func (f *Feed) Complete() temporal.Instant {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.complete()
+}
+
+func (f *Feed) complete() temporal.Instant {
+	if f.current != nil {
+		return f.progress.Clock - 1
+	}
+	return max(f.progress.Known, f.progress.Clock)
+}
+
+// Note returns what SetNote was last given, in this run or an earlier one.
+func (f *Feed) Note() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.progress.Note
+}
+
+// SetNote keeps a text of the source's own with the next commit, without causing one.
+func (f *Feed) SetNote(note string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.progress.Note = note
+}
+
+// SetGate makes each commit that would show changes wait for gate, and fail if that does. It must not call the feed, but for Stall.
+func (f *Feed) SetGate(gate func() error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.gate = gate
+}
+
+// Stall fails those who wait for the source with a reason, until it delivers again.
+func (f *Feed) Stall(err error) { f.stream.update(func() { f.stream.err, f.stream.down = err, true }) }
 
 // Commit ends a transaction, after which the stream is at that position.
 func (f *Feed) Commit(position Position) error {
@@ -238,6 +286,11 @@ func (f *Feed) proceed() error {
 
 // commit makes everything that was delivered durable and visible.
 func (f *Feed) commit() error {
+	if f.dirty && f.gate != nil {
+		if err := f.gate(); err != nil {
+			return err
+		}
+	}
 	start := time.Now()
 	if err := f.mergeAll(); err != nil {
 		return err

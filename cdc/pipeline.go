@@ -157,7 +157,8 @@ type Status struct {
 	Source string
 	// Applied is the offset that queries see.
 	Applied uint64
-	// Lag is the age of the oldest transaction that has been delivered, but that queries do not see yet.
+	// Lag is the age of the oldest transaction that has been delivered, but that queries do not see yet. It is more if the
+	// source has a Stale method, which says for how long it may have missed some.
 	Lag time.Duration
 	// Err is why the source last stopped, until it delivers again.
 	Err error

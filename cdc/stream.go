@@ -268,6 +268,10 @@ func (s *stream) status() Status {
 	if periodic, is := s.source.(interface{ Overdue() time.Duration }); is {
 		status.Lag = periodic.Overdue()
 	}
+	if watched, is := s.source.(interface{ Stale() (time.Duration, error) }); is {
+		stale, err := watched.Stale()
+		status.Lag, status.Err = max(status.Lag, stale), cmp.Or(status.Err, err)
+	}
 	for id, rows := range s.copied {
 		status.Copied[id] = rows.Load()
 	}

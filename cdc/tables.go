@@ -22,6 +22,8 @@ type table struct {
 	copy     *Copy
 	// lastBatch is how many versions the last batch had. The next is likely to be similar.
 	lastBatch int
+	// undated is the gap of the last Undated transaction, which may outlast that of a copy.
+	undated temporal.Gap
 }
 
 // gapsFrom adds a gap that has not ended. Polled tables get none, since they promise only the versions that were seen.
@@ -81,6 +83,9 @@ func (f *Feed) Create(def olap.Definition) error {
 
 func (f *Feed) create(def olap.Definition) (*table, error) {
 	f.markDirty()
+	if err := f.finishPredecessor(def); err != nil {
+		return nil, err
+	}
 	created, err := f.writer.Create(f.ctx, def, f.progress.Clock)
 	if err != nil {
 		return nil, err
@@ -106,12 +111,80 @@ func (f *Feed) Declare(def olap.Definition) error {
 			return err
 		}
 		f.markDirty()
+		if !t.SameName(def) {
+			return f.rename(t, def)
+		}
 		if err := f.writer.Alter(f.ctx, t.Table, def, f.progress.Clock); err != nil {
 			return &tableError{id: t.ID, err: err}
 		}
 		f.refuseUnfit(t)
 		return nil
 	})
+}
+
+// Leave says that a table had its name at least until an instant, and has given it up since. A source that learns of renames
+// late calls it for all of them before it declares any.
+func (f *Feed) Leave(oid pgtypes.OID, until temporal.Instant) error {
+	return f.do(func() error {
+		if t := f.tables[oid]; t != nil {
+			f.writer.Leave(t.Table, until)
+		}
+		return nil
+	})
+}
+
+func (f *Feed) rename(t *table, def olap.Definition) error {
+	if before := f.writer.Predecessor(def); before != nil && before != t.Table {
+		f.cancelCopy(t) // The heir is another table to the mirror.
+	}
+	if err := f.finishPredecessor(def); err != nil {
+		return err
+	}
+	heir, whole, err := f.writer.Rename(f.ctx, t.Table, def, f.progress.Clock)
+	if err != nil {
+		return &tableError{id: t.ID, err: err}
+	}
+	if heir != t.Table {
+		t = &table{Table: heir}
+		f.tables[def.Relation.OID] = t
+		f.addGap(t, temporal.Gap{After: f.vacantAfter(t), Until: f.progress.Clock})
+	}
+	if !whole {
+		f.suspend(t, olap.Copying, "it took the name of another table")
+	}
+	f.refuseUnfit(t)
+	return nil
+}
+
+// finishPredecessor merges the rows of a renamed table whose history a definition is about to continue.
+func (f *Feed) finishPredecessor(def olap.Definition) error {
+	if before := f.writer.Predecessor(def); before != nil && before.State != olap.Dropped {
+		return f.finishRows(f.tables[before.Relation.OID])
+	}
+	return nil
+}
+
+// vacantAfter is the last instant at which the history that a table continues is known to be that of its name.
+func (f *Feed) vacantAfter(t *table) temporal.Instant {
+	return max(cmp.Or(t.DroppedAt, f.progress.Clock), temporal.Beginning+1) - 1
+}
+
+// AddGap says that a table's rows are not known for some time. One that has no end is for a table that is about to be
+// dropped, or that is not Ready.
+func (f *Feed) AddGap(oid pgtypes.OID, gap temporal.Gap) error {
+	return f.do(func() error {
+		if t := f.tables[oid]; t != nil {
+			f.addGap(t, gap)
+		}
+		return nil
+	})
+}
+
+func (f *Feed) addGap(t *table, gap temporal.Gap) {
+	if gaps := t.Gaps.Add(gap); !t.Dated && !slices.Equal(gaps, t.Gaps) {
+		f.writer.SetState(t.Table, t.State, t.Reason, gaps)
+		f.markDirty()
+	}
 }
 
 // adopt adds a table whose past is unknown.
@@ -123,6 +196,7 @@ func (f *Feed) adopt(def olap.Definition) error {
 	if t.Versions() == 0 {
 		f.writer.SetState(t.Table, olap.Copying, "", t.gapsFrom(temporal.Beginning))
 	}
+	f.addGap(t, temporal.Gap{After: f.vacantAfter(t), Until: temporal.Forever})
 	f.suspend(t, olap.Copying, "first copy")
 	f.refuseUnfit(t)
 	return nil
@@ -235,20 +309,16 @@ func (f *Feed) suspend(t *table, state olap.State, reason string) {
 	if state == olap.Unmirrored && t.State != state && t.Reason != reason {
 		f.stream.pipeline.options.Logger.Warn("a table is not mirrored", "schema", t.Relation.Schema, "table", t.Relation.Name, "reason", reason)
 	}
-	complete := max(f.progress.Known, f.progress.Clock)
-	if f.current != nil {
-		complete = f.progress.Clock - 1
-	}
 	f.cancelCopy(t)
 	t.arrivals = nil
-	f.writer.SetState(t.Table, state, reason, t.gapsFrom(complete))
+	f.writer.SetState(t.Table, state, reason, t.gapsFrom(f.complete()))
 	f.markDirty()
 	f.due = f.due || f.current == nil
 }
 
 // resume lets queries read a table again, whose rows are right as of that instant.
 func (f *Feed) resume(t *table, at temporal.Instant) {
-	f.writer.SetState(t.Table, olap.Ready, "", t.Gaps.Close(at))
+	f.writer.SetState(t.Table, olap.Ready, "", t.Gaps.Close(at).Add(t.undated))
 	f.markDirty()
 }
 

@@ -52,7 +52,7 @@ func (c *Copy) Load(ctx context.Context, next func() (temporal.Observation, erro
 		defer c.writer.Close()
 	}
 	defer c.closeAppender()
-	err = c.writer.exec(ctx, "CREATE TABLE %s (%s%s, %s)", c.name, declarations(c.shape.Stored), versionColumns, declarations(c.shape.Retired))
+	err = c.create(ctx)
 	for c.shape.Rows = 0; err == nil; {
 		var o temporal.Observation
 		if o, err = next(); err == nil && o.Row == nil {
@@ -63,6 +63,10 @@ func (c *Copy) Load(ctx context.Context, next func() (temporal.Observation, erro
 		}
 	}
 	return err
+}
+
+func (c *Copy) create(ctx context.Context) error {
+	return c.writer.exec(ctx, "CREATE TABLE %s (%s%s, %s)", c.name, declarations(c.shape.Stored), versionColumns, declarations(c.shape.Retired))
 }
 
 func (c *Copy) add(ctx context.Context, o temporal.Observation) (err error) {

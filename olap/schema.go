@@ -12,14 +12,11 @@ import (
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
-// Create adds an empty table, which is Ready. If one of its name and owner was dropped, it continues that one's
+// Create adds an empty table, which is Ready. If another had its name and owner, it continues that one's
 // history, so that dropping and re-creating a table hides nothing.
 func (w *Writer) Create(ctx context.Context, def Definition, at temporal.Instant) (*Table, error) {
-	for _, t := range slices.Backward(w.Tables()) {
-		if t.State == Dropped && t.IsNamesake(def) {
-			t.State = Ready
-			return t, w.Rebind(ctx, t, def, at)
-		}
+	if t := w.Predecessor(def); t != nil {
+		return w.revive(ctx, t, def, at)
 	}
 	t := &Table{ID: int(w.mirror.lastID.Add(1)), Source: w.source, Definition: def, State: Ready}
 	for _, column := range def.Relation.Columns {
@@ -139,6 +136,7 @@ func (w *Writer) Drop(ctx context.Context, t *Table, at temporal.Instant) error 
 		return w.discard(ctx, t)
 	}
 	w.SetState(t, Dropped, "", t.Gaps.Close(at))
+	t.DroppedAt = at
 	return w.Truncate(ctx, t, at)
 }
 

@@ -91,6 +91,11 @@ type Table struct {
 	// KeyUnchecked is set from a change of the key's columns until the next copy: live rows may share a key.
 	KeyUnchecked bool `json:",omitempty"`
 
+	// FormerNames are those that it gave up by being renamed, and that no table has taken since. It is not changed in place.
+	FormerNames []FormerName `json:",omitempty"`
+	// DroppedAt is when the table was last dropped, or zero.
+	DroppedAt temporal.Instant `json:",omitempty"`
+
 	// Rows, Tombstones and Superseded count live, graves and past.
 	Rows, Tombstones, Superseded int64 `json:"-"`
 

@@ -18,6 +18,8 @@ type Progress struct {
 	Detail string
 	// Clock is the time of the last transaction. Nothing was missed up to Known.
 	Clock, Known temporal.Instant
+	// Note is the source's own, like Detail, but is no part of its position.
+	Note string `json:",omitempty"`
 }
 
 // Writer changes one source's tables. Nothing that it does is seen or kept before Commit. One goroutine at a time

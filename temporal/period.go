@@ -35,13 +35,27 @@ type Gap struct{ After, Until Instant }
 // Gaps are a table's gaps, in order. Its methods do not change the slice.
 type Gaps []Gap
 
-// Open starts a gap, unless the last one has not ended.
-func (g Gaps) Open(after Instant) Gaps {
-	if last := len(g) - 1; last >= 0 && g[last].Until > after {
-		return append(slices.Clone(g[:last]), Gap{After: g[last].After, Until: Forever})
+// Add joins a gap to those that it overlaps. One that holds no instant changes nothing.
+func (g Gaps) Add(gap Gap) Gaps {
+	if gap.After != Beginning && gap.After+1 >= gap.Until {
+		return g
 	}
-	return append(slices.Clone(g), Gap{After: after, Until: Forever})
+	var before, after Gaps
+	for _, other := range g {
+		switch {
+		case other.Until <= gap.After:
+			before = append(before, other)
+		case other.After >= gap.Until:
+			after = append(after, other)
+		default:
+			gap = Gap{After: min(gap.After, other.After), Until: max(gap.Until, other.Until)}
+		}
+	}
+	return slices.Concat(before, Gaps{gap}, after)
 }
+
+// Open adds a gap that has not ended.
+func (g Gaps) Open(after Instant) Gaps { return g.Add(Gap{After: after, Until: Forever}) }
 
 // Close ends the last gap, if it has not ended.
 func (g Gaps) Close(until Instant) Gaps {
@@ -49,7 +63,7 @@ func (g Gaps) Close(until Instant) Gaps {
 	if last < 0 || g[last].Until != Forever {
 		return g
 	}
-	return append(slices.Clone(g[:last]), Gap{After: g[last].After, Until: until})
+	return g[:last].Add(Gap{After: g[last].After, Until: until})
 }
 
 // StartingAt makes everything before an instant a gap.

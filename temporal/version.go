@@ -30,6 +30,9 @@ const (
 // At converts a Go time.
 func At(t time.Time) Instant { return Instant(pgtypes.TimestampOf(t)) }
 
+// Time is the inverse of At.
+func (i Instant) Time() time.Time { return time.UnixMicro(int64(i) + pgtypes.EpochMicros) }
+
 // Value returns the instant as a timestamptz.
 func (i Instant) Value() pgtypes.Value { return pgtypes.IntValue(int64(i)) }
 

@@ -3,7 +3,6 @@ package logical
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/yoda-proxy/yoda/cdc"
@@ -33,6 +32,8 @@ type copyHistory struct {
 	next        time.Time
 	// putOff is set if the last try only met an open transaction.
 	putOff bool
+	// written is set if the table has changed since, which may have mended it.
+	written bool
 }
 
 func (s *Source) historyOf(oid pgtypes.OID) *copyHistory {
@@ -50,13 +51,14 @@ func (h *copyHistory) published(routes string, writers *pglogical.Writers) {
 }
 
 func (h *copyHistory) mayRetry(fingerprint string, insist bool) bool {
-	return h.fingerprint != fingerprint || time.Now().After(h.next) || insist && h.putOff
+	return h.fingerprint != fingerprint || time.Now().After(h.next) || insist && (h.putOff || h.written)
 }
 
 func (h *copyHistory) begin(fingerprint string) {
 	if h.fingerprint != fingerprint || h.putOff {
 		h.fingerprint, h.pause, h.putOff = fingerprint, 0, false
 	}
+	h.written = false
 	h.pause = min(max(2*h.pause, firstRecopy), maxRecopy)
 }
 
@@ -70,7 +72,7 @@ func (r *run) startCopies(plans map[pgtypes.OID]*pglogical.Plan) error {
 	defer clear(r.repairs)
 	for _, t := range r.feed.Tables() {
 		oid := t.Relation.OID
-		if !t.NeedsCopy && !t.NeedsAudit || plans[oid] == nil || r.copying[oid] || r.isAhead(oid) || len(r.copying) >= maxCopies && !r.repairs[oid] {
+		if !t.NeedsCopy && !t.NeedsAudit || plans[oid] == nil || r.copying[oid] || r.stale[oid] || r.isAhead(oid) || len(r.copying) >= maxCopies && !r.repairs[oid] {
 			continue
 		}
 		if err := r.startCopy(plans[oid], t); err != nil && !errors.Is(err, cdc.ErrCopyCancelled) {
@@ -92,7 +94,7 @@ func (r *run) startCopy(plan *pglogical.Plan, status cdc.TableStatus) error {
 	c.Repairs, r.copying[oid] = r.repairs[oid], true
 	history := r.historyOf(oid)
 	history.published(plan.Routes(), &pglogical.Writers{})
-	after := pglogical.Barriers{Writers: history.writers, Delivered: slices.Clone(r.unseen), Patience: copyPatience}
+	after := pglogical.Barriers{Writers: history.writers, Stream: r.stream, Delivered: r.stream.Unseen.List(), Patience: copyPatience}
 	if history.putOff {
 		after.Patience = recopyPatience
 	}
@@ -160,7 +162,11 @@ func (r *run) collectCopies() error {
 		history.next = time.Now().Add(history.pause)
 		t, known := r.feed.Table(oid)
 		var err error
-		switch {
+		switch stale, isStale := errors.AsType[pglogical.StaleStream](failure); {
+		case isStale && known && t.State == olap.Copying:
+			r.stale[oid], r.renewAt = true, max(r.renewAt, uint64(stale))
+			r.stream.Reach(r.renewAt)
+			err = r.feed.Invalidate(oid, t.Reason)
 		case failure == nil || !known || t.State != olap.Copying || errors.Is(failure, cdc.ErrCopyCancelled):
 		case errors.Is(failure, pglogical.ErrChanged), errors.Is(failure, pglogical.ErrInTheWay):
 			err = r.feed.Invalidate(oid, t.Reason)

@@ -46,31 +46,68 @@ func (r *run) bind(relation uint32) (*binding, error) {
 	t, wanted, err := r.tableOf(pgtypes.OID(relation))
 	if wanted && err == nil {
 		b.oid = t.Relation.OID
-		b.decoder, err = r.decoderFor(sent, t.Definition)
+		b.decoder, err = r.decoderFor(sent, b.oid)
 	}
 	r.bindings[relation] = b
 	return b, err
 }
 
-// tableOf finds the table that a relation is, or is a partition of, if that takes changes.
+// tableOf finds the table that a relation is, or is a partition of, if that takes changes. What the mirror knows goes
+// before the source's catalog, which may be ahead of the stream.
 func (r *run) tableOf(relation pgtypes.OID) (t cdc.TableStatus, wanted bool, err error) {
 	t, known := r.feed.Table(relation)
+	if known && t.TakesChanges() {
+		return t, true, nil
+	}
 	survey := r.watcher.Latest().Survey
 	if !known && survey.Relations[relation] == nil {
 		if survey, err = r.freshSurvey(); err != nil {
 			return t, false, err
 		}
 	}
-	if now := survey.Relations[relation]; now != nil && now.Parent != 0 {
+	now := survey.Relations[relation]
+	if now != nil && now.Parent != 0 {
 		t, known = r.feed.Table(survey.Root(now).OID)
-	} else if !known {
-		// It may be a partition that has been detached or dropped since.
+	}
+	holds := func(t cdc.TableStatus) bool {
+		return t.TakesChanges() && pglogical.ParseShape(t.Shape).HasLeaf(relation)
+	}
+	if !known || !holds(t) {
 		tables := r.feed.Tables()
-		if at := slices.IndexFunc(tables, func(t cdc.TableStatus) bool { return pglogical.ParseShape(t.Shape).HasLeaf(relation) }); at >= 0 {
+		if at := slices.IndexFunc(tables, holds); at >= 0 {
 			t, known = tables[at], true
 		}
 	}
+	switch {
+	case !known && now == nil:
+		r.unwatched, r.followed = true, nil // It may have been anyone's partition.
+	case known && t.State == olap.Unmirrored:
+		r.historyOf(t.Relation.OID).written = true
+	}
 	return t, known && t.TakesChanges(), nil
+}
+
+// noteLeaf follows a change that the source sent as one to a partitioned table, and that was to this partition.
+func (r *run) noteLeaf(relation, leaf pgtypes.OID) error {
+	t, wanted, err := r.tableOf(relation)
+	if err = errors.Join(err, r.generate()); wanted && err == nil {
+		err = r.addLeaf(t.Relation.OID, leaf)
+	}
+	if own, known := r.feed.Table(leaf); known && own.TakesChanges() && err == nil {
+		err = r.invalidate(leaf, "it became a partition")
+	}
+	return err
+}
+
+func (r *run) addLeaf(oid, leaf pgtypes.OID) error {
+	if now := r.watcher.Latest().Survey.Relations[leaf]; leaf == oid || now != nil && now.Class == postgres.Partitioned {
+		return nil
+	}
+	return r.reshape(oid, func(shape *pglogical.Shape) {
+		if !shape.HasLeaf(leaf) {
+			shape.AddLeaf(leaf)
+		}
+	})
 }
 
 // freshSurvey tries for one that sees the current transaction, which reaches the stream a little before other sessions.
@@ -86,15 +123,12 @@ func (r *run) freshSurvey() (*postgres.Survey, error) {
 }
 
 // decoderFor follows the schema change that the events show, if any. It returns nil if the table needs a copy instead.
-func (r *run) decoderFor(sent *pglogrepl.RelationMessage, def olap.Definition) (*pglogical.Decoder, error) {
-	oid, leaf := def.Relation.OID, pgtypes.OID(sent.RelationID)
-	if shape := pglogical.ParseShape(def.Shape); leaf != oid && !shape.HasLeaf(leaf) {
-		shape.AddLeaf(leaf)
-		def.Fingerprint, def.Shape = "", shape.String()
-		if err := r.redefine(def); err != nil {
-			return nil, err
-		}
+func (r *run) decoderFor(sent *pglogrepl.RelationMessage, oid pgtypes.OID) (*pglogical.Decoder, error) {
+	if err := r.addLeaf(oid, pgtypes.OID(sent.RelationID)); err != nil {
+		return nil, err
 	}
+	t, _ := r.feed.Table(oid)
+	def := t.Definition
 	if decoder := pglogical.NewDecoder(sent, def, r.watcher.Latest().Survey); decoder != nil {
 		return decoder, nil
 	}
@@ -126,16 +160,21 @@ func (r *run) invalidate(oid pgtypes.OID, reason string) error {
 	if t, known := r.feed.Table(oid); !known || !t.TakesChanges() {
 		return nil
 	}
-	return r.feed.Invalidate(oid, reason)
+	return errors.Join(r.distrust(oid, r.watcher.Latest().Survey), r.feed.Invalidate(oid, reason))
 }
 
 func (r *run) getAhead(oid pgtypes.OID) {
 	clear(r.bindings)
-	r.reshaped[oid], r.followed = r.xid, nil
-	r.watcher.Nudge()
+	r.reshaped[oid] = r.xid
+	r.doubt(oid)
 }
 
 func (r *run) deliverRow(relation uint32, event pglogical.Event) error {
+	if leaf := r.stream.Leaf(); leaf != 0 {
+		if err := r.noteLeaf(pgtypes.OID(relation), pgtypes.OID(leaf)); err != nil {
+			return err
+		}
+	}
 	b, err := r.bind(relation)
 	if err != nil || b.decoder == nil {
 		return err

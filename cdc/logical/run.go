@@ -3,7 +3,6 @@ package logical
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -16,7 +15,14 @@ import (
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/temporal"
 )
+
+// originTolerance is how far a replication origin's commit time may be from when the source sends the transaction.
+const originTolerance = time.Second
+
+// errRenew asks for a new connection at once.
+var errRenew = errors.New("the replication connection is being renewed")
 
 // run is one connection's worth of capture. One goroutine reads the stream and, between its transactions,
 // makes the mirror's tables follow the sightings of the source's catalog that the stream has reached.
@@ -29,9 +35,11 @@ type run struct {
 	publication pgtypes.OID
 	workers     sync.WaitGroup
 
-	// xid is the current transaction's. unseen are those delivered that the last sighting did not see.
-	xid    uint32
-	unseen []uint32
+	// xid is the current transaction's. opening is that transaction, until it has something for the feed.
+	xid     uint32
+	opening *cdc.Transaction
+	// doubted is set while the feed lacks the proof's latest note.
+	doubted bool
 	// reached is the last sighting that the stream has got to, and awaited is the next.
 	reached, awaited *postgres.Sighting
 	// followed is the survey that the tables were last compared with, at reviewed. It is nil if they need that again.
@@ -47,9 +55,12 @@ type run struct {
 
 	// repairs are the tables that the current review found to need a copy although they have missed no change.
 	repairs, copying map[pgtypes.OID]bool
-	turns            *semaphore.Weighted
-	lookout          *pglogical.Lookout
-	copied           chan copyOutcome
+	// stale tables wait for the next connection, which must start at renewAt or later.
+	stale   map[pgtypes.OID]bool
+	renewAt uint64
+	turns   *semaphore.Weighted
+	lookout *pglogical.Lookout
+	copied  chan copyOutcome
 }
 
 // start opens a stream that continues the mirror, or else one from which all tables are copied again.
@@ -63,7 +74,7 @@ func (s *Source) start(ctx context.Context, feed *cdc.Feed) (_ *run, err error) 
 	}
 	r := &run{
 		Source: s, feed: feed, stream: stream, reshaped: map[pgtypes.OID]uint32{}, bindings: map[uint32]*binding{},
-		repairs: map[pgtypes.OID]bool{}, copying: map[pgtypes.OID]bool{},
+		repairs: map[pgtypes.OID]bool{}, copying: map[pgtypes.OID]bool{}, stale: map[pgtypes.OID]bool{},
 		lookout: pglogical.NewLookout(s.options.Source, s.session),
 		turns:   semaphore.NewWeighted(maxCopies), copied: make(chan copyOutcome, maxCopies),
 	}
@@ -87,10 +98,13 @@ func (r *run) open() error {
 	}
 	r.publication = publication.OID
 	from := r.feed.Position()
-	broken, err := r.stream.Start(r.ctx, publication, pglogical.ParseCheckpoint(from.Offset, from.Detail))
+	checkpoint := pglogical.ParseCheckpoint(from.Offset, from.Detail)
+	checkpoint.Impassable = r.obstacle.failures >= decodeAttempts
+	broken, err := r.stream.Start(r.ctx, publication, checkpoint)
 	if err != nil {
 		return err
 	}
+	r.feed.SetGate(func() error { return r.stream.AwaitVisible(r.ctx, r.gate, r.feed.Stall) })
 	if broken != "" {
 		if from.Offset != 0 {
 			r.options.Logger.Warn("changes may have been missed, so all tables are copied again and their history has a gap", "reason", broken)
@@ -108,6 +122,19 @@ func (r *run) open() error {
 // restart is given a sighting from before the new slot was made.
 func (r *run) restart(seen *postgres.Sighting, reason string) error {
 	clear(r.history)
+	r.obstacle = obstacle{}
+	for _, t := range r.feed.Tables() {
+		// The stream has told of all DDL as far as it was complete, if it told of any.
+		oid, after := t.Relation.OID, r.feed.Complete()
+		if _, doubted := r.proof.first(oid); doubted || r.proof.trigger == "" {
+			after = r.proof.since(oid, r.proof.trigger != "")
+		}
+		if err := r.feed.AddGap(oid, temporal.Gap{After: after, Until: temporal.Forever}); err != nil {
+			return err
+		}
+	}
+	r.proof = parseProof("", temporal.At(seen.Moment.Began))
+	r.feed.SetNote(r.proof.note())
 	var defs []olap.Definition
 	for _, plan := range r.publisher.Plans(seen.Survey) {
 		defs = append(defs, plan.Definition)
@@ -119,6 +146,7 @@ func (r *run) restart(seen *postgres.Sighting, reason string) error {
 }
 
 func (r *run) close() {
+	r.staleSince.CompareAndSwap(nil, new(time.Now().Add(-r.stream.Silence())))
 	r.live.Store(nil)
 	r.cancel()
 	r.workers.Wait()
@@ -137,14 +165,35 @@ func (r *run) follow() error {
 	r.workers.Go(r.acknowledge)
 	for {
 		message, err := r.stream.Next(r.ctx)
-		if err == nil {
-			r.live.CompareAndSwap(nil, r.stream)
-			err = r.deliver(message)
-		}
 		if err != nil {
+			r.obstacle.meet(r.stream.Checkpoint().Proof(), err)
+			return err
+		}
+		r.live.CompareAndSwap(nil, r.stream)
+		if err := r.deliver(message); err != nil {
 			return err
 		}
 	}
+}
+
+// decodeAttempts is how often the source may fail at one transaction before the slot is given up for a new one.
+const decodeAttempts = 3
+
+// obstacle is a transaction that the source fails to decode, such as one from while the publication had another name.
+type obstacle struct {
+	// after is the proof of the checkpoint before it.
+	after    string
+	failures int
+}
+
+func (o *obstacle) meet(after string, err error) {
+	if postgres.IsPassing(err) {
+		return
+	}
+	if o.after != after {
+		*o = obstacle{after: after}
+	}
+	o.failures++
 }
 
 func (r *run) acknowledge() {
@@ -160,34 +209,69 @@ func (r *run) acknowledge() {
 
 func (r *run) deliver(message pglogrepl.Message) error {
 	if event, relation, isRow := pglogical.EventOf(message); isRow {
-		return r.deliverRow(relation, event)
+		return r.inTransaction(func() error { return r.deliverRow(relation, event) })
 	}
-	var err error
 	switch m := message.(type) {
 	case *pglogrepl.BeginMessage:
-		r.xid, r.lookups, r.unseen = m.Xid, 0, append(r.unseen, m.Xid)
-		return r.feed.Begin(cdc.Transaction{Time: m.CommitTime, Offset: uint64(m.FinalLSN), ID: uint64(m.Xid)})
-	case *pglogrepl.TruncateMessage:
-		return r.deliverTruncation(m.RelationIDs)
-	case *pglogrepl.CommitMessage:
-		if err = r.generate(); err == nil {
-			err = r.feed.Commit(r.position())
+		r.xid, r.lookups = m.Xid, 0
+		r.opening = &cdc.Transaction{Time: m.CommitTime, Offset: uint64(m.FinalLSN), ID: uint64(m.Xid)}
+	case *pglogrepl.OriginMessage:
+		// The commit time is then the origin's word, and the source keeps none of its own. If the two agree, the stream is live.
+		if sent := r.stream.Sent(); r.opening != nil {
+			r.opening.Time, r.opening.Undated = sent, sent.Sub(r.opening.Time).Abs() > originTolerance
 		}
-	case nil:
+	case *pglogrepl.TruncateMessage:
+		return r.inTransaction(func() error { return r.deliverTruncation(m.RelationIDs) })
+	case *pglogrepl.LogicalDecodingMessage:
+		if change, is := pglogical.SchemaChangeOf(m, r.options.Name); is {
+			return r.inTransaction(func() error { return r.deliverSchemaChange(change) })
+		}
+	case *pglogrepl.CommitMessage, nil:
+		if err := r.arrive(message != nil && r.opening == nil); err != nil {
+			return err
+		}
+		return r.lookAround()
+	}
+	return nil
+}
+
+// inTransaction begins the feed's transaction before its first step.
+func (r *run) inTransaction(step func() error) error {
+	if tx := r.opening; tx != nil {
+		r.opening = nil
+		r.stream.Unseen.Add(r.xid)
+		if err := r.feed.Begin(*tx); err != nil {
+			return err
+		}
+	}
+	return step()
+}
+
+// arrive moves the feed to the stream's position, at the end of a transaction that it has begun or else of none.
+func (r *run) arrive(begun bool) (err error) {
+	if r.opening = nil; !begun {
 		err = r.feed.Advance(r.position(), time.Time{})
-	default:
-		return nil
+	} else if err = r.generate(); err == nil {
+		if r.doubted {
+			r.feed.SetNote(r.proof.note())
+			r.doubted = false
+		}
+		err = r.feed.Commit(r.position())
 	}
-	if err != nil {
-		return err
+	// A failure in the midst of a transaction would take those before it along.
+	if err == nil && r.obstacle.failures > 0 && r.obstacle.after == r.stream.Checkpoint().Proof() {
+		err = r.feed.Flush()
 	}
-	return r.lookAround()
+	return err
 }
 
 // lookAround does, between transactions, what does not come from the stream.
 func (r *run) lookAround() error {
 	if err := r.collectCopies(); err != nil {
 		return err
+	}
+	if r.renewAt != 0 && len(r.copying) == 0 && r.stream.Checkpoint().LSN >= r.renewAt {
+		return r.renew()
 	}
 	fresh := r.reachSighting()
 	if r.reached == nil || !fresh && r.followed != nil {
@@ -208,8 +292,20 @@ func (r *run) lookAround() error {
 			return err
 		}
 	}
+	r.proof.settle(seen.Moment, r.publisher.Trigger(seen.Survey))
+	r.proved, r.unwatched = seen.Survey, false
+	r.feed.SetNote(r.proof.note())
+	r.staleSince.Store(nil)
 	r.feed.Announce(func() { r.settled = seen.Serial })
 	return nil
+}
+
+// renew ends the run once the slot can be moved past all that was delivered.
+func (r *run) renew() error {
+	if err := r.feed.Flush(); err != nil || r.stream.Acknowledged() < r.renewAt {
+		return err
+	}
+	return errRenew
 }
 
 // reachSighting moves on to the latest sighting that the stream has got to. An earlier one stays awaited,
@@ -232,6 +328,8 @@ func (r *run) reachSighting() (moved bool) {
 		}
 		return false
 	}
-	r.unseen = slices.DeleteFunc(r.unseen, r.reached.Moment.Includes)
+	if r.reached.Moment.Started == r.stream.Server.Started {
+		r.stream.Saw(r.reached.Moment)
+	}
 	return true
 }

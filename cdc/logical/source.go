@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/temporal"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
@@ -26,9 +27,14 @@ const (
 	maxReconnect   = 2 * time.Second
 	// slotInterval is how often the slot's retained WAL is read.
 	slotInterval = time.Second
+	// silencePatience is how long the source may say nothing before that counts as a fault.
+	silencePatience = 5 * time.Second
 )
 
-var errNotStreaming = errors.New("the mirror is not connected to its source")
+var (
+	errNotStreaming = errors.New("the mirror is not connected to its source")
+	errSilent       = errors.New("the source's replication stream has gone silent")
+)
 
 // Source follows a Postgres database by logical replication. It is safe for concurrent use.
 type Source struct {
@@ -36,13 +42,15 @@ type Source struct {
 	pipeline  *cdc.Pipeline
 	publisher *pglogical.Publisher
 	watcher   *postgres.Watcher
-	// session checks the server, and computes generated columns.
-	session *postgres.Session
+	// session checks the server and computes generated columns. gate asks which commits the source shows.
+	session, gate *postgres.Session
 
 	// live is the stream, from when it is proved to continue the mirror until it ends.
 	live     atomic.Pointer[pglogical.Stream]
 	retained atomic.Int64
-	slotRead time.Time
+	// staleSince is when the mirror was last known to be up to date. It is nil once a stream has caught up.
+	staleSince atomic.Pointer[time.Time]
+	slotRead   time.Time
 	// reconnect cuts short the pause between attempts, and attempts counts those that have begun.
 	reconnect chan struct{}
 	attempts  atomic.Uint64
@@ -54,8 +62,13 @@ type Source struct {
 	settled, refused uint64
 
 	// These belong to Run, and outlast it.
-	warned  bool
-	history map[pgtypes.OID]*copyHistory
+	warned   bool
+	history  map[pgtypes.OID]*copyHistory
+	obstacle obstacle
+	proof    *proof
+	// proved is the survey of the proof's last look. unwatched is set if more may have happened since than comparing two shows.
+	proved    *postgres.Survey
+	unwatched bool
 }
 
 // Add starts to capture a Postgres database under Name. It does not wait for the source.
@@ -63,7 +76,7 @@ func Add(p *cdc.Pipeline, options pglogical.Options) *Source {
 	options.Logger = p.Logger()
 	s := &Source{
 		options: options, pipeline: p, publisher: pglogical.NewPublisher(options), session: options.Source.NewSession(),
-		reconnect: make(chan struct{}, 1), history: map[pgtypes.OID]*copyHistory{},
+		gate: options.Source.NewSession(), reconnect: make(chan struct{}, 1), history: map[pgtypes.OID]*copyHistory{},
 	}
 	s.watcher = options.Source.Watch(s.tend)
 	p.Add(Name, s)
@@ -75,6 +88,7 @@ func (s *Source) Close() error {
 	s.watcher.Close()
 	s.publisher.Close()
 	s.session.Close()
+	s.gate.Close()
 	return nil
 }
 
@@ -83,6 +97,22 @@ func (s *Source) Watcher() *postgres.Watcher { return s.watcher }
 
 // RetainedBytes is how much WAL the source keeps for the slot.
 func (s *Source) RetainedBytes() int64 { return s.retained.Load() }
+
+// Stale says for how long the mirror may have been missing commits that have not arrived, and fails if that is a fault.
+func (s *Source) Stale() (time.Duration, error) {
+	var stale time.Duration
+	if since := s.staleSince.Load(); since != nil {
+		stale = time.Since(*since)
+	}
+	live := s.live.Load()
+	if live == nil {
+		return stale, nil
+	}
+	if live.Silence() > silencePatience {
+		return max(stale, live.Silence()), errSilent
+	}
+	return max(stale, live.Silence()), nil
+}
 
 func (s *Source) tend(ctx context.Context, conn *postgres.Conn, survey *postgres.Survey) (bool, error) {
 	if time.Since(s.slotRead) >= slotInterval {
@@ -110,6 +140,9 @@ func (s *Source) Await(ctx context.Context, insertLSN uint64) error {
 	live := s.live.Load()
 	if live == nil {
 		return errNotStreaming
+	}
+	if live.Silence() > silencePatience {
+		return errSilent
 	}
 	lsn := live.Server.RecordEnd(insertLSN)
 	live.Reach(lsn)
@@ -155,6 +188,20 @@ func (s *Source) Fence(ctx context.Context, thorough bool) (uint64, error) {
 
 // Run implements Source.
 func (s *Source) Run(ctx context.Context, feed *cdc.Feed) error {
+	s.proof, s.proved, s.unwatched = parseProof(feed.Note(), feed.Complete()), nil, feed.Note() != ""
+	since := time.Now()
+	if s.proof.seen != temporal.Beginning {
+		since = s.proof.seen.Time()
+	}
+	s.staleSince.CompareAndSwap(nil, &since)
+	for {
+		if err := s.connectAndFollow(ctx, feed); !errors.Is(err, errRenew) {
+			return err
+		}
+	}
+}
+
+func (s *Source) connectAndFollow(ctx context.Context, feed *cdc.Feed) error {
 	r, err := s.startEventually(ctx, feed)
 	if err != nil {
 		return err

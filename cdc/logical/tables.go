@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/temporal"
 
 	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
@@ -28,15 +29,19 @@ func (r *run) review(seen *postgres.Sighting, insist bool) (whole bool, err erro
 		plans[plan.Relation.OID] = plan
 	}
 	err = r.feed.Begin(cdc.Transaction{Time: seen.Moment.Time})
-	// Dropped tables go first, so that a new one can continue the history of its namesake.
+	// Names are given up first, so that the tables that take them can continue their history.
 	for _, t := range r.feed.Tables() {
-		if oid := t.Relation.OID; plans[oid] == nil && !r.isAhead(oid) {
-			err = errors.Join(err, r.release(oid, seen.Survey.Relations[oid]))
+		oid := t.Relation.OID
+		if now := seen.Survey.Relations[oid]; now != nil && !t.SameName(olap.Definition{Relation: now.Relation}) || now == nil && r.isAhead(oid) {
+			err = errors.Join(err, r.feed.Leave(oid, r.proof.since(oid, r.watches(oid, seen.Survey))))
+		}
+		if plans[oid] == nil && !r.isAhead(oid) {
+			err = errors.Join(err, r.distrust(oid, seen.Survey), r.release(oid, seen.Survey.Relations[oid]))
 		}
 	}
 	for _, plan := range r.publisher.Plans(seen.Survey) {
 		if err == nil && !r.isAhead(plan.Relation.OID) {
-			err = r.followPlan(plan, insist)
+			err = r.followPlan(plan, seen, insist)
 		}
 	}
 	if err == nil {
@@ -68,39 +73,46 @@ func (r *run) isAhead(oid pgtypes.OID) bool {
 
 // release stops following a table that has no plan. What the source still has of it is now, or nil.
 func (r *run) release(oid pgtypes.OID, now *postgres.Relation) error {
-	switch {
-	case now == nil:
+	if now == nil {
 		if !r.copying[oid] {
 			delete(r.history, oid)
 		}
 		return r.feed.Drop(oid)
-	case now.Parent != 0:
+	}
+	if now.Parent != 0 {
 		return r.feed.Fail(oid, "it became a partition, and is mirrored as part of its table")
 	}
 	return r.feed.Fail(oid, "the configuration does not select it")
 }
 
-func (r *run) followPlan(plan *pglogical.Plan, insist bool) error {
+func (r *run) followPlan(plan *pglogical.Plan, seen *postgres.Sighting, insist bool) error {
 	oid := plan.Relation.OID
 	held, known := r.feed.Table(oid)
 	why := ""
 	switch {
 	case plan.Reason != "":
-		return errors.Join(r.feed.Declare(plan.Definition), r.feed.Fail(oid, plan.Reason))
+		return errors.Join(r.distrust(oid, seen.Survey), r.feed.Declare(plan.Definition), r.feed.Fail(oid, plan.Reason))
 	case !known || held.NeedsCopy:
 	case held.State != olap.Unmirrored:
-		why = plan.WhyCopy(held.Shape)
-		r.repairs[oid] = held.State == olap.Ready
+		why = plan.WhyCopy(held.Shape, func(leaf pgtypes.OID) bool {
+			_, doubted := r.proof.first(leaf)
+			return !doubted && r.watches(oid, seen.Survey)
+		})
+		r.repairs[oid] = held.State == olap.Ready && held.SameName(plan.Definition)
 	case !r.historyOf(oid).mayRetry(plan.Fingerprint, insist):
 	case held.Fingerprint == plan.Fingerprint:
 		why = held.Reason // It is then logged only once, however often the copy is tried.
 	default:
 		why = "it can be mirrored now"
 	}
-	if why != "" {
-		if err := r.feed.Invalidate(oid, why); err != nil {
-			return err
-		}
+	var err error
+	switch {
+	case why != "":
+		err = errors.Join(r.distrust(oid, seen.Survey), r.feed.Invalidate(oid, why))
+	case held.State != olap.Ready:
+		err = r.distrust(oid, seen.Survey)
+	case r.mayHaveHosted(plan, seen.Survey):
+		err = r.feed.AddGap(oid, temporal.Gap{After: r.proof.since(oid, false), Until: temporal.At(seen.Moment.Time)})
 	}
-	return r.feed.Declare(plan.Definition)
+	return errors.Join(err, r.feed.Declare(plan.Definition))
 }

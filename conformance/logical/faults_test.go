@@ -59,7 +59,8 @@ func TestSlotIsShownAdvancedAndDetached(t *testing.T) {
 
 	p.proxy.Stop(syscall.SIGTERM)
 	proxytest.MustRun(t, p.dir, "detach", "--upstream", p.url)
-	if left := pgtest.Exec(t, p.source, "SELECT pubname FROM pg_publication UNION ALL SELECT slot_name"+ours); len(left) > 0 {
+	if left := pgtest.Exec(t, p.source, `SELECT pubname FROM pg_publication UNION ALL SELECT evtname FROM pg_event_trigger
+		UNION ALL SELECT nspname FROM pg_namespace WHERE nspname LIKE 'yoda%' UNION ALL SELECT slot_name`+ours); len(left) > 0 {
 		t.Errorf("detach left %v", left)
 	}
 	p.write("UPDATE t SET v = 'missed' WHERE id = 1")

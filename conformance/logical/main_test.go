@@ -7,10 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
@@ -28,18 +31,34 @@ type pair struct {
 	client   *pgconn.PgConn
 }
 
-func newPair(t *testing.T, postgres *pgtest.Server, script string) *pair {
+func newPair(t *testing.T, server *pgtest.Server, script string) *pair {
 	t.Helper()
-	p := preparePair(t, postgres, script)
+	p := preparePair(t, server, script)
 	p.serve("")
 	p.ask("SELECT yoda.sync()")
 	return p
 }
 
+// withAndWithoutTrigger runs a test on a pair with the event trigger, and on one without.
+func withAndWithoutTrigger(t *testing.T, script, settings string, test func(p *pair, trigger bool)) {
+	for _, trigger := range []bool{true, false} {
+		t.Run(fmt.Sprint("trigger=", trigger), func(t *testing.T) {
+			p := preparePair(t, pgtest.Shared(t), script)
+			if trigger {
+				p.serve(settings)
+			} else {
+				p.serve("ddl_trigger = false\n" + settings)
+			}
+			p.ask("SELECT yoda.sync()")
+			test(p, trigger)
+		})
+	}
+}
+
 // preparePair does not start the proxy yet.
-func preparePair(t *testing.T, postgres *pgtest.Server, script string) *pair {
+func preparePair(t *testing.T, server *pgtest.Server, script string) *pair {
 	t.Helper()
-	p := &pair{t: t, dir: t.TempDir(), url: postgres.NewDatabase(t)}
+	p := &pair{t: t, dir: t.TempDir(), url: server.NewDatabase(t)}
 	p.upstream, p.source = p.url, pgtest.Connect(t, p.url)
 	pgtest.Exec(t, p.source, script)
 	return p
@@ -54,6 +73,29 @@ func (p *pair) serve(settings string) {
 	}
 	p.proxy = proxytest.Serve(p.t, p.dir, "--sync-mode", "temporal")
 	p.client = pgtest.Connect(p.t, p.proxyURL())
+}
+
+func (p *pair) detach() { proxytest.MustRun(p.t, p.dir, "detach") }
+
+// offline runs scripts on the source while the proxy is stopped, and returns the time after each.
+func (p *pair) offline(scripts ...string) (times []string) {
+	p.t.Helper()
+	p.proxy.Stop(syscall.SIGTERM)
+	for _, script := range scripts {
+		p.write(script)
+		times = append(times, p.now())
+	}
+	p.proxy.Resume()
+	p.client = pgtest.Connect(p.t, p.proxyURL())
+	p.ask("SELECT yoda.sync()")
+	return times
+}
+
+func (p *pair) now() string { return p.onSource("SELECT clock_timestamp()") }
+
+// asOf lists the first column of a table at some time.
+func asOf(table, at string) string {
+	return fmt.Sprintf("SELECT id FROM %s FOR SYSTEM_TIME AS OF '%s' ORDER BY id", table, at)
 }
 
 // onSource spells the source's own answer.
@@ -122,4 +164,12 @@ func (p *pair) agree(query string) {
 	p.expect(query, want)
 	p.expect("SHOW yoda.last_route", "olap")
 	p.ask("RESET yoda.route")
+}
+
+// expectPast allows the past to be refused, but not to be other than it was.
+func (p *pair) expectPast(query, want string) {
+	p.t.Helper()
+	if err := p.client.Exec(p.t.Context(), query).Close(); postgres.Code(err) != codes.InvalidParameterValue {
+		p.expect(query, want)
+	}
 }

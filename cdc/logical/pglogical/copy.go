@@ -28,12 +28,44 @@ var ErrBusy = errors.New("its copy waits for an open transaction that locks it, 
 // Writers are the transactions that may have written to a table before it was published. Their changes will not be
 // in the stream, so a copy must begin after they have ended. The zero value has not looked for them yet.
 type Writers struct {
-	found bool
-	open  []string
+	found, none bool
+	open        []string
+	// ended is a position past their ends, on a server whose decoding they may have misled.
+	ended uint64
 }
 
 // NoWriters is for a table that was published before the slot was made, or has been copied since it was.
-func NoWriters() *Writers { return &Writers{found: true} }
+func NoWriters() *Writers { return &Writers{found: true, none: true} }
+
+// StaleStream is why a copy must wait for a new connection, which starts at that position or later.
+type StaleStream uint64
+
+func (StaleStream) Error() string { return "its copy waits for a new replication connection" }
+
+// losesNewTables reports whether a server is older than the minor releases of May 2025. Once it has decoded a transaction
+// that wrote to a table before that was published, it takes the table for unpublished for as long as the connection lasts.
+func losesNewTables(version int) bool {
+	mended := map[int]int{14: 18, 15: 13, 16: 9, 17: 5}
+	return version%10000 < mended[version/10000]
+}
+
+// checkStream is for writers that have ended.
+func (w *Writers) checkStream(ctx context.Context, conn *postgres.Conn, stream *Stream) error {
+	if w.none || !losesNewTables(stream.Server.Version) {
+		return nil
+	}
+	if w.ended == 0 {
+		now, err := conn.Now(ctx)
+		if err != nil {
+			return err
+		}
+		w.ended = now.LSN
+	}
+	if stream.start < w.ended {
+		return StaleStream(w.ended)
+	}
+	return nil
+}
 
 func (w *Writers) await(ctx context.Context, conn *postgres.Conn, plan *Plan, patience time.Duration) error {
 	oids := []string{"0"}
@@ -73,6 +105,7 @@ func (w *Writers) await(ctx context.Context, conn *postgres.Conn, plan *Plan, pa
 // Barriers are the transactions that a copy must come after.
 type Barriers struct {
 	Writers *Writers
+	Stream  *Stream
 	// Delivered are recent transactions of the stream.
 	Delivered []uint32
 	// Patience is how long to wait for each of these, and for a lock.
@@ -91,7 +124,7 @@ type Reading struct {
 }
 
 // Read opens a snapshot in which the table is as it was planned.
-// It fails with ErrChanged, ErrBusy or ErrInTheWay if there is none for now. An audit shares no SQL with a copy, so that
+// It fails with ErrChanged, ErrBusy, ErrInTheWay or StaleStream if there is none for now. An audit shares no SQL with a copy, so that
 // it can find the copy's faults.
 func Read(ctx context.Context, lookout *Lookout, plan *Plan, after Barriers, audit bool) (_ *Reading, err error) {
 	source := lookout.source
@@ -112,6 +145,9 @@ func Read(ctx context.Context, lookout *Lookout, plan *Plan, after Barriers, aud
 	}()
 	reading := &Reading{Wanted: ctx}
 	if err := after.Writers.await(ctx, leader, plan, after.Patience); err != nil {
+		return nil, err
+	}
+	if err := after.Writers.checkStream(ctx, leader, after.Stream); err != nil {
 		return nil, err
 	}
 	if reading.Moment, err = plan.openSnapshot(ctx, leader, after); err != nil {

@@ -32,7 +32,7 @@ func (p *Publisher) BeforeDDL(ctx context.Context, statements []*pg_query.Node, 
 	p.mu.Unlock()
 	var members []*postgres.Relation
 	for _, statement := range statements {
-		for _, table := range endangered(survey, statement, searchPath) {
+		for _, table := range p.endangered(ctx, survey, statement, searchPath) {
 			members = append(members, survey.Family(survey.Root(table))...)
 		}
 	}
@@ -129,13 +129,17 @@ func (p *Publisher) setActions(ctx context.Context, conn *postgres.Conn, actions
 }
 
 // endangered lists the tables whose replica identity or logging a statement may take away.
-func endangered(survey *postgres.Survey, statement *pg_query.Node, searchPath []string) (tables []*postgres.Relation) {
-	if survey == nil {
+func (p *Publisher) endangered(ctx context.Context, survey *postgres.Survey, statement *pg_query.Node, searchPath []string) (tables []*postgres.Relation) {
+	// The event trigger is in time for all but a statement that commits on its way.
+	if survey == nil || p.Trigger(survey) != "" && !statement.GetDropStmt().GetConcurrent() {
 		return nil
+	}
+	if drop := statement.GetDropStmt(); drop.GetBehavior() == pg_query.DropBehavior_DROP_CASCADE {
+		tables = p.keyedBy(ctx, survey, drop)
 	}
 	if alter := statement.GetAlterTableStmt(); alter != nil {
 		found := survey.Catalog.FindRelation(alter.Relation.Schemaname, alter.Relation.Relname, searchPath)
-		if found != nil && slices.ContainsFunc(alter.Cmds, func(c *pg_query.Node) bool { return endangers(c.GetAlterTableCmd(), found) }) {
+		if found != nil && slices.ContainsFunc(alter.Cmds, func(c *pg_query.Node) bool { return endangers(c.GetAlterTableCmd(), found, survey) }) {
 			tables = append(tables, survey.Relations[found.OID])
 		}
 	}
@@ -157,8 +161,44 @@ func endangered(survey *postgres.Survey, statement *pg_query.Node, searchPath []
 	return tables
 }
 
+// namedIn says where the objects are found, by name, that a column can depend on.
+var namedIn = map[pg_query.ObjectType]string{
+	pg_query.ObjectType_OBJECT_TYPE: "pg_type WHERE typname", pg_query.ObjectType_OBJECT_DOMAIN: "pg_type WHERE typname",
+	pg_query.ObjectType_OBJECT_TABLE: "pg_class WHERE relname", pg_query.ObjectType_OBJECT_VIEW: "pg_class WHERE relname",
+	pg_query.ObjectType_OBJECT_SCHEMA: "pg_namespace WHERE nspname", pg_query.ObjectType_OBJECT_EXTENSION: "pg_extension WHERE extname",
+	pg_query.ObjectType_OBJECT_COLLATION: "pg_collation WHERE collname", pg_query.ObjectType_OBJECT_FUNCTION: "pg_proc WHERE proname",
+}
+
+// keyedBy lists the tables with a key column that depends on an object of a dropped one's name, in whichever schema.
+func (p *Publisher) keyedBy(ctx context.Context, survey *postgres.Survey, drop *pg_query.DropStmt) (tables []*postgres.Relation) {
+	from, matters := namedIn[drop.RemoveType]
+	if !matters {
+		return nil
+	}
+	var names []string
+	for _, object := range drop.Objects {
+		parts := slices.Concat([]*pg_query.Node{object}, object.GetList().GetItems(), object.GetTypeName().GetNames(), object.GetObjectWithArgs().GetObjname())
+		names = append(names, pgtypes.QuoteLiteral(parts[len(parts)-1].GetString_().GetSval()))
+	}
+	var keyed struct{ OIDs []pgtypes.OID }
+	// If the source cannot be asked, it cannot be told to unpublish a table either.
+	_ = p.session.Do(ctx, func(conn *postgres.Conn) error {
+		return conn.Get(ctx, &keyed, `WITH RECURSIVE doomed (class, object, part) AS (
+				SELECT tableoid, oid, 0 FROM `+from+` IN (`+strings.Join(names, ", ")+`)
+				UNION SELECT classid, objid, objsubid FROM doomed JOIN pg_depend ON (refclassid, refobjid) = (class, object) AND part IN (0, refobjsubid))
+			SELECT array_agg(DISTINCT indrelid::int8) AS oids FROM doomed JOIN pg_index ON class = 'pg_class'::regclass AND indrelid = object
+			WHERE (indisprimary OR indisreplident) AND part = ANY (indkey)`)
+	})
+	for _, oid := range keyed.OIDs {
+		if table := survey.Relations[oid]; table != nil {
+			tables = append(tables, table)
+		}
+	}
+	return tables
+}
+
 // endangers errs on the side of yes, since earlier statements of the transaction may have changed the identity.
-func endangers(command *pg_query.AlterTableCmd, table *catalog.Relation) bool {
+func endangers(command *pg_query.AlterTableCmd, table *catalog.Relation, survey *postgres.Survey) bool {
 	var keys []*catalog.Index
 	for _, index := range table.Indexes {
 		if key := table.ConstraintOf(index); index.ReplicaIdentity || key != nil && key.Kind == catalog.PrimaryKey {
@@ -169,7 +209,8 @@ func endangers(command *pg_query.AlterTableCmd, table *catalog.Relation) bool {
 	case pg_query.AlterTableType_AT_SetUnLogged:
 		return true
 	case pg_query.AlterTableType_AT_ReplicaIdentity:
-		return command.Def.GetReplicaIdentityStmt().GetIdentityType() != identityFull
+		virtual := func(a postgres.Attribute) bool { return a.Generation == "v" }
+		return command.Def.GetReplicaIdentityStmt().GetIdentityType() != identityFull || slices.ContainsFunc(survey.Relations[table.OID].Attributes, virtual)
 	case pg_query.AlterTableType_AT_DropConstraint:
 		return slices.ContainsFunc(keys, func(key *catalog.Index) bool { return key.Name == command.Name })
 	case pg_query.AlterTableType_AT_DropColumn:

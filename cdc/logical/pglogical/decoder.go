@@ -122,7 +122,7 @@ func (d *Decoder) decodeTuple(tuple *pglogrepl.TupleData) (row []pgtypes.Value, 
 			unchanged = append(unchanged, position)
 		default:
 			column := d.columns[position]
-			if row[position], err = pgtypes.Parse(pgtypes.Canonical, column.Type, string(value.Data)); err != nil {
+			if row[position], err = postgres.ParseValue(column.Type, value.Data); err != nil {
 				// The cause would quote the value, which those who can see a table's state may have no right to.
 				return nil, nil, fmt.Errorf("a value of column %q could not be read as type %s", column.Name, column.Type)
 			}
@@ -138,7 +138,9 @@ func Reshape(sent *pglogrepl.RelationMessage, def olap.Definition, plan *Plan, s
 	def.Fingerprint = ""
 	ahead := &catalog.Relation{}
 	if plan != nil {
-		ahead = plan.Relation
+		// A rename waits for the review, which knows what became of the name.
+		ahead = plan.Relation.Clone()
+		ahead.Schema, ahead.Name = def.Relation.Schema, def.Relation.Name
 		if planned := def; slices.Equal(plan.Key, def.Key) {
 			planned.Relation = ahead
 			if decoder := NewDecoder(sent, planned, survey); decoder != nil {

@@ -18,6 +18,8 @@ const (
 	// reportInterval is also how often an idle reader of the stream gets to look around.
 	reportInterval = 250 * time.Millisecond
 	writeTimeout   = time.Minute
+	// deathlySilence ends a connection. A source that decodes much without sending any may be silent for minutes.
+	deathlySilence = 10 * time.Minute
 	// questionTimeout bounds a small query that must not end with its caller's context.
 	questionTimeout = 5 * time.Second
 )
@@ -27,6 +29,9 @@ func (s *Stream) Acknowledge(lsn uint64) {
 	raise(&s.durable, lsn)
 	signal(s.answer)
 }
+
+// Acknowledged is the highest LSN given to Acknowledge.
+func (s *Stream) Acknowledged() uint64 { return s.durable.Load() }
 
 // Poke makes Next return soon, unless it is inside a transaction.
 func (s *Stream) Poke() { signal(s.poked) }
@@ -79,19 +84,48 @@ func (s *Stream) report(ctx context.Context) {
 		case <-ticker.C:
 			wantsReply = true
 		}
-		if s.sendStatus(wantsReply) != nil {
+		if s.sendStatus(wantsReply) != nil || s.Silence() > deathlySilence {
 			return
 		}
 	}
 }
 
-func (s *Stream) sendStatus(wantsReply bool) error {
-	durable := s.durable.Load()
+// Silence is how long the reader has been waiting for the source, which is asked for a word several times a second.
+// It is zero while that is no longer than it should be.
+func (s *Stream) Silence() time.Duration {
+	since := s.listening.Load()
+	if silence := time.Since(time.Unix(0, since)); since != 0 && silence > 2*reportInterval {
+		return silence
+	}
+	return 0
+}
+
+func appendStatus(dst []byte, written, flushed uint64, wantsReply bool) ([]byte, error) {
 	status := []byte{pglogrepl.StandbyStatusUpdateByteID}
-	for _, field := range []uint64{s.received.Load(), durable, durable, uint64(pgtypes.TimestampOf(time.Now()))} {
+	for _, field := range []uint64{written, flushed, min(written, flushed), uint64(pgtypes.TimestampOf(time.Now()))} {
 		status = binary.BigEndian.AppendUint64(status, field)
 	}
-	message, err := (&pgproto3.CopyData{Data: append(status, byte(pgtypes.BoolValue(wantsReply).Int()))}).Encode(nil)
+	return (&pgproto3.CopyData{Data: append(status, byte(pgtypes.BoolValue(wantsReply).Int()))}).Encode(dst)
+}
+
+// status takes a flushed position back at once where commits wait for standbys. The slot keeps it, and the source does not
+// count a client without one as a standby, whatever synchronous_standby_names says.
+func (s *Stream) status(wantsReply bool) (message []byte, err error) {
+	durable := s.durable.Load()
+	if !s.synchronous.Load() {
+		return appendStatus(nil, s.received.Load(), durable, wantsReply)
+	}
+	if durable != s.reported {
+		if message, err = appendStatus(nil, 0, durable, false); err != nil {
+			return nil, err
+		}
+		s.reported = durable
+	}
+	return appendStatus(message, s.received.Load(), 0, wantsReply)
+}
+
+func (s *Stream) sendStatus(wantsReply bool) error {
+	message, err := s.status(wantsReply)
 	if err == nil {
 		err = s.conn.Conn().SetWriteDeadline(time.Now().Add(writeTimeout))
 	}

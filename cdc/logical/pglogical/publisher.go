@@ -1,6 +1,7 @@
 package pglogical
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ const (
 	leavePatience = 2 * time.Second
 )
 
+const renamePatience = 10 * time.Second
+
 // Options say what to capture.
 type Options struct {
 	Source *postgres.Source
@@ -35,7 +38,9 @@ type Options struct {
 	Selection   Selection
 	// UnboundedWAL allows a slot although max_slot_wal_keep_size is -1.
 	UnboundedWAL bool
-	Logger       *slog.Logger
+	// NoTrigger keeps the event trigger out of the source.
+	NoTrigger bool
+	Logger    *slog.Logger
 }
 
 // Publisher decides which tables can be captured, and keeps our publication to those. It is safe for concurrent use.
@@ -43,6 +48,13 @@ type Publisher struct {
 	options Options
 	session *postgres.Session
 	enabled atomic.Bool
+
+	triggerSource string
+	// mayTryTrigger is cleared by a refusal, until the next connection.
+	mayTryTrigger atomic.Bool
+	toldOfTrigger sync.Once
+	// missed is when our publication was first seen under another name. It belongs to Tend.
+	missed time.Time
 
 	// joining is held while the publication grows, and guards what keeps it from doing so. Held counts the relayed
 	// transactions that need a table to stay out, and pauses those that need updates and deletes to.
@@ -62,14 +74,20 @@ type Publisher struct {
 
 // NewPublisher does not touch the source before Enable.
 func NewPublisher(options Options) *Publisher {
-	return &Publisher{options: options, session: options.Source.NewSession(), held: map[pgtypes.OID]int{}, refusals: map[pgtypes.OID]string{}}
+	return &Publisher{
+		options: options, session: options.Source.NewSession(), triggerSource: triggerSource(options.Name),
+		held: map[pgtypes.OID]int{}, refusals: map[pgtypes.OID]string{},
+	}
 }
 
 // Close frees the publisher's connection.
 func (p *Publisher) Close() { p.session.Close() }
 
 // Enable lets Tend publish tables. Until capture is known to be possible, it only takes them out.
-func (p *Publisher) Enable() { p.enabled.Store(true) }
+func (p *Publisher) Enable() {
+	p.enabled.Store(true)
+	p.mayTryTrigger.Store(true)
+}
 
 func (p *Publisher) isOurs() bool { return p.options.Publication == "" }
 
@@ -94,7 +112,7 @@ func (p *Publisher) Publication(survey *postgres.Survey) (*postgres.Publication,
 		return nil, fmt.Errorf("%w: run GRANT CREATE ON DATABASE %s TO %s, or set `publication` to one that a DBA made",
 			p.failure, pgtypes.QuoteIdent(config.Database), pgtypes.QuoteIdent(config.User))
 	}
-	return nil, errors.Join(fmt.Errorf("publication %q could not be created", p.name()), p.failure)
+	return nil, errors.Join(fmt.Errorf("publication %q is missing, and could not be created yet", p.name()), p.failure)
 }
 
 // Plans returns a plan for each selected table, by OID, or none if the publication is missing.
@@ -135,10 +153,28 @@ func (p *Publisher) whyMissing(plan *Plan) string {
 	return "it will be published once the transaction that is altering or locking it has ended"
 }
 
-// Tend is an postgres.Tender. It brings our publication in line with a survey.
-func (p *Publisher) Tend(ctx context.Context, conn *postgres.Conn, survey *postgres.Survey) (changed bool, err error) {
+// Tend is a postgres.Tender. It brings our event trigger and publication in line with a survey.
+func (p *Publisher) Tend(ctx context.Context, conn *postgres.Conn, survey *postgres.Survey) (bool, error) {
+	installed := p.tendTrigger(ctx, conn, survey)
+	published, err := p.tendPublication(ctx, conn, survey)
+	return installed || published, err
+}
+
+// awaitsRenaming reports whether our publication has just been renamed. A new one would keep it from being renamed back.
+func (p *Publisher) awaitsRenaming(survey *postgres.Survey) bool {
+	for _, other := range survey.Publications {
+		if p.tended != nil && other.Name != p.name() && other.OID == p.tended.Publications[p.name()].OID {
+			p.missed = cmp.Or(p.missed, time.Now())
+			return time.Since(p.missed) < renamePatience
+		}
+	}
+	p.missed = time.Time{}
+	return false
+}
+
+func (p *Publisher) tendPublication(ctx context.Context, conn *postgres.Conn, survey *postgres.Survey) (changed bool, err error) {
 	publication := survey.Publications[p.name()]
-	if !p.isOurs() || publication == nil && !p.enabled.Load() {
+	if !p.isOurs() || p.awaitsRenaming(survey) || publication == nil && !p.enabled.Load() {
 		return false, nil
 	}
 	switch {

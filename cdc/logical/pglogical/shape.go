@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
@@ -25,6 +26,10 @@ type Shape struct {
 	Narrowed bool
 	// Guessed is set once changes were applied whose columns could only be matched by name.
 	Guessed bool
+	// Regrouped is set once the stream has shown a partition come or go with its rows.
+	Regrouped bool `json:",omitempty"`
+	// Root is the route of a partitioned table that is published itself, and so with its future partitions.
+	Root string `json:",omitempty"`
 }
 
 type shapeColumn struct {
@@ -43,6 +48,10 @@ type shapeLeaf struct {
 	// Guarded is set if the publication names this very table. Postgres then refuses to make it unlogged,
 	// and reports each of its truncations.
 	Guarded bool
+	// Placement is set if the publication has a schema through which the table may be published.
+	Placement string `json:",omitempty"`
+	// Born is the transaction that, by the event trigger's word, created a partition that only the stream has shown.
+	Born string `json:",omitempty"`
 }
 
 func (p *Plan) newShape(publication *postgres.Publication, routes map[pgtypes.OID]string) *Shape {
@@ -50,6 +59,9 @@ func (p *Plan) newShape(publication *postgres.Publication, routes map[pgtypes.OI
 		Publication: fmt.Sprint(publication.OID, " ", publication.Version), Key: p.Key, DeferredKey: p.DeferredKey,
 		LastColumn: p.table.LastColumnNum, Narrowed: p.Relation != p.table.Relation,
 		Spellings: map[pgtypes.OID]string{}, Leaves: map[pgtypes.OID]shapeLeaf{},
+	}
+	if route, published, _ := p.routeOf(p.table, publication); published && p.IsPartitioned() {
+		s.Root = route + p.placementOf(p.table, publication)
 	}
 	for _, column := range p.Relation.Columns {
 		s.Columns = append(s.Columns, shapeColumn{Num: column.Num, Name: column.Name, Type: column.Type.OID, Generated: column.Generated})
@@ -62,10 +74,33 @@ func (p *Plan) newShape(publication *postgres.Publication, routes map[pgtypes.OI
 		}
 		s.Leaves[leaf.OID] = shapeLeaf{
 			Route: routes[leaf.OID], FileNode: leaf.FileNode, Attributes: attributes.Sum64(),
-			Guarded: publication.Tables[leaf.OID].OID != 0 && (leaf == p.table || !publication.ViaRoot),
+			Placement: p.placementOf(leaf, publication),
+			Guarded:   publication.Tables[leaf.OID].OID != 0 && (leaf == p.table || !publication.ViaRoot),
 		}
 	}
 	return s
+}
+
+// placementOf changes when a table leaves a published schema, even if it comes back.
+func (p *Plan) placementOf(leaf *postgres.Relation, publication *postgres.Publication) (placement string) {
+	for r := leaf; r != nil; r = p.survey.Relations[r.Parent] {
+		if publication.Tables[r.OID].OID != 0 {
+			return ""
+		}
+		if publication.Schemas[r.SchemaOID].OID != 0 {
+			placement += r.Placement + ";"
+		}
+	}
+	return placement
+}
+
+// IsPartitioned reports whether the table's rows are those of its partitions.
+func (p *Plan) IsPartitioned() bool { return p.table.Class == postgres.Partitioned }
+
+// Resembles reports whether a table could be attached to this one.
+func (p *Plan) Resembles(other *postgres.Relation) bool {
+	lacks := func(c *catalog.Column) bool { return p.table.ColumnIndex(c.Name) < 0 }
+	return len(other.Columns) == len(p.table.Columns) && !slices.ContainsFunc(other.Columns, lacks)
 }
 
 // ParseShape reads a stored shape. One that is missing or unreadable is the zero shape, which proves nothing.
@@ -86,7 +121,7 @@ func (s *Shape) String() string {
 func (s *Shape) Routes() string {
 	routes := s.Publication
 	for _, oid := range slices.Sorted(maps.Keys(s.Leaves)) {
-		routes += fmt.Sprint(" ", oid, ":", s.Leaves[oid].Route)
+		routes += fmt.Sprint(" ", oid, ":", s.Leaves[oid].Route, s.Leaves[oid].Placement)
 	}
 	return routes
 }
@@ -103,6 +138,11 @@ func (s *Shape) HasLeaf(oid pgtypes.OID) bool {
 // AddLeaf notes that changes to a new partition were applied.
 func (s *Shape) AddLeaf(oid pgtypes.OID) { s.Leaves[oid] = shapeLeaf{} }
 
+// AddNewborn notes that a transaction created a partition, which therefore brought no rows.
+func (s *Shape) AddNewborn(oid pgtypes.OID, xid uint32) {
+	s.Leaves[oid] = shapeLeaf{Born: fmt.Sprint(xid)}
+}
+
 // EmptiedBy reports whether truncating those relations leaves the table without rows.
 func (s *Shape) EmptiedBy(truncated []uint32) bool {
 	for oid := range s.Leaves {
@@ -114,8 +154,8 @@ func (s *Shape) EmptiedBy(truncated []uint32) bool {
 }
 
 // WhyCopy says why rows that were right for a stored shape, and have followed the stream since, may not be right
-// for this plan. It returns "" if they are.
-func (p *Plan) WhyCopy(stored string) string {
+// for this plan. It returns "" if they are. Undisturbed says of a leaf that the event trigger has seen no DDL alter it.
+func (p *Plan) WhyCopy(stored string, undisturbed func(leaf pgtypes.OID) bool) string {
 	if stored == p.Shape {
 		return ""
 	}
@@ -123,6 +163,8 @@ func (p *Plan) WhyCopy(stored string) string {
 	switch {
 	case was.Publication != is.Publication:
 		return "the publication changed"
+	case was.Regrouped:
+		return "a partition was attached, detached or dropped"
 	case was.Guessed:
 		return "its columns changed several times in a row"
 	case !slices.Equal(was.Key, is.Key) || was.DeferredKey != is.DeferredKey:
@@ -136,7 +178,7 @@ func (p *Plan) WhyCopy(stored string) string {
 	if why := p.compareColumns(was); why != "" {
 		return why
 	}
-	return p.compareLeaves(was)
+	return p.compareLeaves(was, undisturbed)
 }
 
 func (p *Plan) compareColumns(was *Shape) string {
@@ -167,7 +209,7 @@ func (p *Plan) isBackfilled(name string) bool {
 	return slices.ContainsFunc(p.leaves, func(leaf *postgres.Relation) bool { return leaf.Attributes[leaf.ColumnIndex(name)].Backfilled })
 }
 
-func (p *Plan) compareLeaves(was *Shape) string {
+func (p *Plan) compareLeaves(was *Shape, undisturbed func(leaf pgtypes.OID) bool) string {
 	for oid := range was.Leaves {
 		if !p.shape.HasLeaf(oid) {
 			return "a partition was detached or dropped"
@@ -176,13 +218,15 @@ func (p *Plan) compareLeaves(was *Shape) string {
 	for _, leaf := range p.leaves {
 		before, now := was.Leaves[leaf.OID], p.shape.Leaves[leaf.OID]
 		switch {
-		case before.Route == "" && leaf.WasEmpty && !now.Guarded:
+		case before.Born == leaf.Attachment && was.Root != "" && was.Root == p.shape.Root && leaf.FileNode == leaf.OID && undisturbed(leaf.OID):
+			// It was published from its birth, and has never been rewritten.
+		case before.Route == "" && leaf.WasEmpty && was.Root == p.shape.Root && !now.Guarded:
 			// It had no rows at a time when it was already published through its table.
 		case before.Route == "":
 			return "a partition was attached"
-		case before.Route != now.Route:
+		case before.Route != now.Route, before.Placement != "" && before.Placement != now.Placement:
 			return "it left the publication for a while, or a partition was attached again"
-		case before.FileNode != now.FileNode && (before.Attributes != now.Attributes || !now.Guarded):
+		case before.FileNode != now.FileNode && (before.Attributes != now.Attributes || !now.Guarded && !undisturbed(leaf.OID)):
 			return "its rows were rewritten"
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -20,13 +19,12 @@ const oldestVersion = 140000
 // CheckServer says what to change if a server's settings do not allow capture, and else what may hurt it.
 func CheckServer(ctx context.Context, conn *postgres.Conn, options Options) (warnings []string, err error) {
 	var server struct {
-		Version                  int
-		Standby, HasSlot         bool
-		Level, KeepSize, Waiting string
+		Version          int
+		Standby, HasSlot bool
+		Level, KeepSize  string
 	}
 	if err := conn.Get(ctx, &server, `SELECT current_setting('server_version_num')::int AS version, pg_is_in_recovery() AS standby,
 		current_setting('wal_level') AS level, current_setting('max_slot_wal_keep_size', true) AS keepsize,
-		current_setting('synchronous_standby_names') AS waiting,
 		EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = `+pgtypes.QuoteLiteral(options.Name)+`) AS hasslot`); err != nil {
 		return nil, err
 	}
@@ -44,10 +42,6 @@ func CheckServer(ctx context.Context, conn *postgres.Conn, options Options) (war
 	if server.KeepSize == "-1" {
 		warnings = append(warnings, "max_slot_wal_keep_size is unlimited on the source, so its disk can fill while this proxy is stopped: "+
 			"set a limit, as in ALTER SYSTEM SET max_slot_wal_keep_size = '20GB', and run `yoda-proxy detach` when you stop for good")
-	}
-	if strings.Contains(server.Waiting, "*") {
-		warnings = append(warnings, "synchronous_standby_names has * on the source, so commits may wait for this proxy as for a standby: "+
-			"list the standbys by name")
 	}
 	return warnings, nil
 }
@@ -78,6 +72,8 @@ type Checkpoint struct {
 	// lastCommit and lastTime identify the last transaction before LSN.
 	lastCommit uint64
 	lastTime   int64
+	// Impassable is set if the source cannot decode what follows. It is not stored.
+	Impassable bool
 }
 
 const proofFormat = "%s %d %d"
@@ -125,6 +121,8 @@ func (s slot) whyBroken(from Checkpoint, origin string, flushed uint64) string {
 		return "first copy"
 	case from.origin != origin:
 		return "the source is another server, timeline or database than before, or has another publication"
+	case from.Impassable:
+		return "the source could not decode a transaction"
 	case !s.Exists:
 		return "the replication slot was gone"
 	case s.Lost:
@@ -160,7 +158,7 @@ func createSlot(ctx context.Context, conn *postgres.Conn, name string) (uint64, 
 	return uint64(start), err
 }
 
-// Detach removes from the source the slot and the publication of that name. A DBA's publication stays.
+// Detach removes from the source the slot, the event trigger and the publication of that name. A DBA's publication stays.
 func Detach(ctx context.Context, source *postgres.Source, name string) error {
 	conn, err := source.Connect(ctx)
 	if err != nil {
@@ -172,6 +170,9 @@ func Detach(ctx context.Context, source *postgres.Source, name string) error {
 	}
 	if err := conn.Run(ctx, "DROP PUBLICATION IF EXISTS "+postgres.Quote(name)); err != nil {
 		return fmt.Errorf("dropping publication %s: %w", name, err)
+	}
+	if err := conn.Run(ctx, dropTriggerSQL(name)); err != nil {
+		return fmt.Errorf("dropping the event trigger's schema %s: %w", name, err)
 	}
 	return nil
 }

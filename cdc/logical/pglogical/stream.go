@@ -4,15 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
-	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/charset"
 )
 
 // ErrDiverged means that the source's log is not the one that the checkpoint was taken in, as after a restore
@@ -33,7 +35,25 @@ type Stream struct {
 	// that has included the checkpoint's last transaction.
 	replaying, owed bool
 	relations       map[uint32]*pglogrepl.RelationMessage
-	inTransaction   bool
+	// described lists the relations that were described since the last change, and leaf is as for Leaf.
+	described     []uint32
+	leaf          uint32
+	inTransaction bool
+	// strange is set while the source replays a transaction that it did not send the first time.
+	strange bool
+	// charset is the source's, if the stream is not converted to UTF-8 there. sent is by the source's clock.
+	charset *charset.Charset
+	sent    time.Time
+	// start is where this connection began to decode.
+	start uint64
+
+	// Unseen are the delivered transactions that other sessions may not see yet.
+	Unseen Unseen
+	// listening is when the reader began to wait for the source, in Unix nanoseconds, or zero.
+	listening   atomic.Int64
+	synchronous atomic.Bool
+	// reported belongs to the goroutine that reports.
+	reported uint64
 
 	received, durable, wanted atomic.Uint64
 	poked, answer, flush      chan struct{}
@@ -55,7 +75,38 @@ func Connect(ctx context.Context, options Options) (*Stream, error) {
 		s.Close()
 		return nil, err
 	}
+	s.synchronous.Store(s.Server.Synchronous)
 	return s, nil
+}
+
+// takeRawText has the source send text as it is stored, where that can be converted here. A character that has no
+// counterpart then stops only its own table.
+func (s *Stream) takeRawText(ctx context.Context) error {
+	set, _ := charset.Find(s.conn.ParameterStatus("server_encoding"))
+	if set == nil || set == charset.UTF8 {
+		return nil
+	}
+	s.charset = set
+	return s.conn.Run(ctx, "SET client_encoding = SQL_ASCII")
+}
+
+// convert leaves what it cannot convert as text that is not UTF-8.
+func (s *Stream) convert(text []byte) []byte {
+	converted, err := s.charset.Decode(text)
+	if err != nil {
+		return []byte{0xff}
+	}
+	return converted
+}
+
+func (s *Stream) convertEvent(event Event) {
+	for _, tuple := range []*pglogrepl.TupleData{event.Old, event.New} {
+		if tuple != nil {
+			for _, value := range tuple.Columns {
+				value.Data = s.convert(value.Data)
+			}
+		}
+	}
 }
 
 // Start streams what follows a checkpoint. If the slot cannot be proved to continue it, Start makes a new one
@@ -63,14 +114,22 @@ func Connect(ctx context.Context, options Options) (*Stream, error) {
 func (s *Stream) Start(ctx context.Context, publication *postgres.Publication, from Checkpoint) (broken string, err error) {
 	start, broken, err := s.findStart(ctx, publication, from)
 	if err == nil {
-		names := pgtypes.QuoteLiteral(postgres.Quote(publication.Name))
+		err = s.takeRawText(ctx)
+	}
+	if err == nil {
+		// A replication command has no escapes in its strings.
+		names := "'" + strings.ReplaceAll(postgres.Quote(publication.Name), "'", "''") + "'"
+		if s.charset != nil {
+			names = s.charset.EncodeLossy(names)
+		}
 		err = pglogrepl.StartReplication(ctx, s.conn.PgConn, s.options.Name, pglogrepl.LSN(start), pglogrepl.StartReplicationOptions{
-			Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names " + names},
+			Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "messages 'true'", "publication_names " + names},
 		})
 	}
 	if err != nil {
 		return "", advise(err, s.options.Source)
 	}
+	s.start = start
 	s.received.Store(start)
 	s.durable.Store(start)
 	ctx, s.stop = context.WithCancel(ctx)
@@ -119,6 +178,36 @@ func (s *Stream) Checkpoint() Checkpoint { return s.at }
 // It is a new pointer each time that the source describes the relation again.
 func (s *Stream) Relation(id uint32) *pglogrepl.RelationMessage { return s.relations[id] }
 
+// Leaf returns the partition that the last row event was to, if it was published through its table and the source has
+// just described it. It is zero otherwise.
+func (s *Stream) Leaf() uint32 { return s.leaf }
+
+// Sent is when the source sent the last message, by its clock.
+func (s *Stream) Sent() time.Time { return s.sent }
+
+// note keeps what a message says of relations, and reports whether that is all there is to it.
+func (s *Stream) note(message pglogrepl.Message) (consumed bool) {
+	switch m := message.(type) {
+	case *pglogrepl.RelationMessage:
+		for i := 0; s.charset != nil && i < len(m.Columns); i++ {
+			m.Columns[i].Name = string(s.convert([]byte(m.Columns[i].Name)))
+		}
+		s.relations[m.RelationID], s.described = m, append(s.described, m.RelationID)
+		return true
+	case *pglogrepl.TruncateMessage:
+		s.described = nil
+	}
+	if event, relation, isRow := EventOf(message); isRow {
+		if s.leaf = 0; len(s.described) == 2 && s.described[0] == relation {
+			s.leaf = s.described[1]
+		}
+		if s.described = nil; s.charset != nil {
+			s.convertEvent(event)
+		}
+	}
+	return false
+}
+
 // Next returns the next message, which is valid until the next call. Between transactions it may return nil,
 // when the source has only said how far it is.
 func (s *Stream) Next(ctx context.Context) (pglogrepl.Message, error) {
@@ -127,8 +216,7 @@ func (s *Stream) Next(ctx context.Context) (pglogrepl.Message, error) {
 		if err != nil {
 			return nil, errors.Join(context.Cause(ctx), err)
 		}
-		if relation, is := message.(*pglogrepl.RelationMessage); is {
-			s.relations[relation.RelationID] = relation
+		if s.note(message) {
 			continue
 		}
 		if s.replaying {
@@ -165,11 +253,12 @@ func (s *Stream) advance(lsn uint64) {
 func (s *Stream) checkReplay(message pglogrepl.Message, position uint64) bool {
 	switch m := message.(type) {
 	case *pglogrepl.BeginMessage:
+		s.strange = false
 		switch commit := uint64(m.FinalLSN); {
 		case commit >= s.at.LSN:
 			s.replaying = false
 		case commit > s.at.lastCommit:
-			return false
+			s.strange = true
 		case commit == s.at.lastCommit:
 			s.owed = m.CommitTime.UnixMicro() != s.at.lastTime
 		}
@@ -178,6 +267,9 @@ func (s *Stream) checkReplay(message pglogrepl.Message, position uint64) bool {
 		s.inTransaction = false
 	case nil:
 		s.replaying = s.inTransaction || position < s.at.LSN
+	case *pglogrepl.InsertMessage, *pglogrepl.UpdateMessage, *pglogrepl.DeleteMessage, *pglogrepl.TruncateMessage:
+		// A transaction of nothing but messages is no proof: a checkpoint may be from a stream that was sent none.
+		return !s.strange
 	}
 	return s.replaying || !s.owed
 }
@@ -193,7 +285,9 @@ func (s *Stream) abandon(ctx context.Context) error {
 // not let another goroutine write meanwhile.
 func (s *Stream) receive() (pglogrepl.Message, uint64, error) {
 	for {
+		s.listening.Store(time.Now().UnixNano())
 		raw, err := s.conn.Frontend().Receive()
+		s.listening.Store(0)
 		if err != nil {
 			return nil, 0, fmt.Errorf("reading the replication stream: %w", err)
 		}
@@ -222,6 +316,7 @@ func (s *Stream) parse(kind byte, data []byte) (pglogrepl.Message, uint64, error
 	if err != nil {
 		return nil, 0, err
 	}
+	s.sent = record.ServerTime
 	message, err := pglogrepl.Parse(record.WALData)
 	return message, 0, err
 }

@@ -43,6 +43,10 @@ type Moment struct {
 	// LSN and Time are past the commit of every transaction in the snapshot.
 	LSN  uint64
 	Time time.Time
+	// Began is before the snapshot was taken.
+	Began time.Time
+	// Synchronous is set if commits may wait for a standby.
+	Synchronous bool
 	// Started tells one run of a server from every other.
 	Started string
 	// Version is server_version_num.
@@ -59,7 +63,7 @@ const startedSQL = `pg_catalog.encode(pg_catalog.timestamptz_send(pg_catalog.pg_
 const momentSQL = `SELECT current_setting('wal_block_size')::int AS pagesize,
 	pg_size_bytes(current_setting('wal_segment_size')) AS segmentsize,
 	txid_snapshot_xmax(txid_current_snapshot()) AS next, ARRAY(SELECT txid_snapshot_xip(txid_current_snapshot())) AS running,
-	clock_timestamp() AS time,
+	clock_timestamp() AS time, now() AS began, current_setting('synchronous_standby_names') <> '' AS synchronous,
 	CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END - '0/0' AS lsn,
 	` + startedSQL + ` AS started, current_setting('server_version_num')::int AS version`
 

@@ -29,6 +29,8 @@ type Relation struct {
 	SchemaOID   pgtypes.OID
 	Fingerprint string
 	Owner       string
+	// Version changes with its row of pg_class, and Placement each time that it enters a schema.
+	Version, Placement string
 	// Owned and Readable are the surveying role's rights. Restricted is set if row security hides rows from it.
 	Owned, Readable, Restricted bool
 	RowSecurity                 bool
@@ -115,6 +117,8 @@ func relationsSQL(version int) string {
 	pg_get_userbyid(relowner) AS owner, pg_has_role(relowner, 'USAGE') AS owned, relfilenode::int8 AS filenode,
 	has_table_privilege(rel.oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE') AS readable,
 	relrowsecurity AS rowsecurity, relrowsecurity AND row_security_active(rel.oid) AS restricted,
+	rel.xmin AS version, (SELECT d.xmin FROM pg_depend d
+		WHERE (classid, objid, objsubid, refclassid) = (rel.tableoid, rel.oid, 0, n.tableoid) LIMIT 1) AS placement,
 	up.inhparent::int8 AS parent, up.xmin AS attachment,
 	ARRAY(SELECT inhrelid::int8 FROM pg_inherits WHERE inhparent = rel.oid ORDER BY 1) AS children,
 	(SELECT json_agg(q) FROM (` + columnsSQL + `) q) AS fields,

@@ -19,6 +19,8 @@ type Survey struct {
 	// Relations has more on each of the catalog's relations.
 	Relations    map[pgtypes.OID]*Relation
 	Publications map[string]*Publication
+	// EventTriggers are by the schema of their function.
+	EventTriggers map[string]EventTriggers
 	// Partial is set if a lock hid a view, which is then left out, or a generated column's expression.
 	Partial bool
 
@@ -47,6 +49,21 @@ type Membership struct {
 	// Filtered is set by a column list or a row filter.
 	Filtered bool
 }
+
+// EventTriggers describes those whose functions are in one schema.
+type EventTriggers struct {
+	// Version changes with any of them.
+	Version string
+	// Always counts those that fire in every session.
+	Always int
+	// Source is the text of one of the functions.
+	Source string
+}
+
+const eventTriggersSQL = `SELECT json_object_agg(nspname, q) AS eventtriggers FROM (
+	SELECT nspname, string_agg(concat(e.xmin, '/', p.xmin), ',' ORDER BY e.oid) AS version,
+		count(*) FILTER (WHERE evtenabled = 'A') AS always, min(prosrc) AS source
+	FROM pg_event_trigger e JOIN pg_proc p ON p.oid = evtfoid JOIN pg_namespace n ON n.oid = pronamespace GROUP BY nspname) q`
 
 func publicationsSQL(version int) string {
 	schemas := "NULL"
@@ -105,6 +122,9 @@ func (s *Survey) read(ctx context.Context, c *Conn, previous *Survey) (err error
 	}
 	for _, publication := range publications {
 		s.Publications[publication.Name] = publication
+	}
+	if err := c.Get(ctx, s, eventTriggersSQL); err != nil {
+		return err
 	}
 	if s.types, err = readTypes(ctx, c); err != nil {
 		return err

@@ -36,6 +36,8 @@ type Sidecar struct {
 	Publication string `toml:"publication"`
 	// UnboundedWAL allows a slot although the source puts no limit on the WAL that it keeps for it.
 	UnboundedWAL bool `toml:"unbounded_wal"`
+	// DDLTrigger allows an event trigger in the source. It is true unless it is set.
+	DDLTrigger *bool `toml:"ddl_trigger"`
 	// Include and Exclude are shell patterns of "table" or "schema.table".
 	Include []string `toml:"include"`
 	Exclude []string `toml:"exclude"`

@@ -37,12 +37,12 @@ func (in *Instance) startLogical() (*logical.Source, error) {
 	}
 	options := pglogical.Options{
 		Source: source, Name: in.dir.State.Slot, Publication: sidecar.Publication, Selection: selection,
-		UnboundedWAL: sidecar.UnboundedWAL,
+		UnboundedWAL: sidecar.UnboundedWAL, NoTrigger: sidecar.DDLTrigger != nil && !*sidecar.DDLTrigger,
 	}
 	return logical.Add(in.pipeline, options), nil
 }
 
-// Detach removes a data directory's replication slot and publication from the source, and returns their name, or ""
+// Detach removes a data directory's replication slot, event trigger and publication from the source, and returns their name, or ""
 // if it never had any. The mirror and its history stay. It fails with datadir.ErrInUse while a server runs on them.
 func Detach(ctx context.Context, c *config.Config) (name string, err error) {
 	if c.Sidecar == nil || c.Sidecar.SourceType != config.SourcePostgres {

@@ -1,0 +1,132 @@
+package logical
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/temporal"
+)
+
+// deliverSchemaChange follows what the event trigger says of a statement. What that did to a table's columns and rows
+// is left to the next review.
+func (r *run) deliverSchemaChange(change pglogical.SchemaChange) error {
+	err := r.generate()
+	if change.Wide {
+		r.doubt(anyTable)
+	}
+	for _, oid := range change.Altered {
+		r.doubt(oid)
+	}
+	for _, leaf := range slices.Sorted(maps.Keys(change.Born)) {
+		err = errors.Join(err, r.reshape(change.Born[leaf], func(shape *pglogical.Shape) {
+			if !shape.HasLeaf(leaf) {
+				shape.AddNewborn(leaf, r.xid)
+			}
+		}))
+	}
+	for oid, count := range change.Leaves {
+		err = errors.Join(err, r.reshape(oid, func(shape *pglogical.Shape) { shape.Regrouped = shape.Regrouped || len(shape.Leaves) != count }))
+	}
+	for _, oid := range change.Regrouped {
+		err = errors.Join(err, r.regroup(oid))
+	}
+	return errors.Join(err, r.deliverDrops(change.Dropped))
+}
+
+func (r *run) regroup(oid pgtypes.OID) error {
+	return r.reshape(oid, func(shape *pglogical.Shape) { shape.Regrouped = true })
+}
+
+// reshape changes what is known of the partitions of a table that takes changes.
+func (r *run) reshape(oid pgtypes.OID, change func(*pglogical.Shape)) error {
+	t, known := r.feed.Table(oid)
+	if !known || !t.TakesChanges() {
+		return nil
+	}
+	shape := pglogical.ParseShape(t.Shape)
+	before := shape.String()
+	if shape.HasLeaf(oid) { // It is not partitioned.
+		return nil
+	}
+	if change(shape); shape.String() == before {
+		return nil
+	}
+	t.Fingerprint, t.Shape = "", shape.String()
+	return r.redefine(t.Definition)
+}
+
+// deliverDrops drops tables in the transaction that did so, once the catalog confirms it.
+func (r *run) deliverDrops(oids []pgtypes.OID) error {
+	if len(oids) == 0 {
+		return nil
+	}
+	survey, err := r.freshSurvey()
+	if err != nil {
+		return err
+	}
+	for _, oid := range oids {
+		r.doubt(oid)
+	}
+	oids = slices.DeleteFunc(oids, func(oid pgtypes.OID) bool { return survey.Relations[oid] != nil })
+	for _, oid := range oids {
+		if _, known := r.feed.Table(oid); !known {
+			continue
+		}
+		// What earlier DDL did to it can no longer be found out.
+		if first, _ := r.proof.first(oid); first.xid != r.xid || !r.watches(oid, survey) {
+			err = errors.Join(err, r.distrust(oid, survey))
+		}
+		r.getAhead(oid)
+		err = errors.Join(err, r.feed.Drop(oid))
+	}
+	for _, t := range r.feed.Tables() {
+		if partitions := pglogical.ParseShape(t.Shape); slices.ContainsFunc(oids, partitions.HasLeaf) {
+			err = errors.Join(err, r.regroup(t.Relation.OID))
+		}
+	}
+	return err
+}
+
+// doubt notes that the current transaction may have changed a table without an event.
+func (r *run) doubt(oid pgtypes.OID) {
+	r.proof.add(oid, doubt{xid: r.xid, after: r.feed.Complete()})
+	r.followed, r.doubted = nil, true
+	r.watcher.Nudge()
+}
+
+// watches reports whether the stream has told of all that may have changed a table, up to a survey.
+// It does not tell of a truncated partition that is published through its table.
+func (r *run) watches(oid pgtypes.OID, survey *postgres.Survey) bool {
+	publication, err := r.publisher.Publication(survey)
+	table := survey.Relations[oid]
+	return r.proof.watches(r.publisher.Trigger(survey)) && err == nil && !(publication.ViaRoot && (table == nil || table.Class == postgres.Partitioned))
+}
+
+// distrust opens a gap in the history of a table that has changed, from when it may have.
+func (r *run) distrust(oid pgtypes.OID, survey *postgres.Survey) error {
+	return r.feed.AddGap(oid, temporal.Gap{After: r.proof.since(oid, r.watches(oid, survey)), Until: temporal.Forever})
+}
+
+// mayHaveHosted reports, for want of the event trigger, whether a partition may have come and gone since the last review.
+// That leaves no trace on its table.
+func (r *run) mayHaveHosted(plan *pglogical.Plan, survey *postgres.Survey) bool {
+	if !plan.IsPartitioned() || r.proof.watches(r.publisher.Trigger(survey)) {
+		return false
+	}
+	if r.unwatched || r.proved == nil || r.proved == survey {
+		return r.unwatched
+	}
+	for _, pair := range [][2]*postgres.Survey{{r.proved, survey}, {survey, r.proved}} {
+		for oid, table := range pair[0].Relations {
+			other := pair[1].Relations[oid]
+			if table.Parent == 0 && oid != plan.Relation.OID && (other == nil || other.Version != table.Version) && plan.Resembles(table) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,93 @@
+package pglogical
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+)
+
+//go:embed trigger.sql
+var triggerTemplate string
+
+// triggerEvents has what follows ON for each of the event triggers, which share one function.
+var triggerEvents = map[string]string{
+	"start": "ddl_command_start WHEN TAG IN ('ALTER TABLE')", "drop": "sql_drop", "end": "ddl_command_end",
+}
+
+// SchemaChange is what the event trigger says of one statement. Any role can write the like into the WAL, so it may
+// date a change or cause a copy, but what it claims is checked against the catalog.
+type SchemaChange struct {
+	// Altered tables may have changed, and any may have if Wide is set.
+	Altered, Dropped []pgtypes.OID
+	Wide             bool
+	// Born has the table of each partition that was created as one.
+	Born map[pgtypes.OID]pgtypes.OID
+	// Leaves counts the partitions of altered tables. Regrouped tables may have other ones than before.
+	Leaves    map[pgtypes.OID]int
+	Regrouped []pgtypes.OID
+}
+
+// SchemaChangeOf reads a message of the event trigger of that name.
+func SchemaChangeOf(message *pglogrepl.LogicalDecodingMessage, name string) (change SchemaChange, is bool) {
+	is = message.Transactional && message.Prefix == name && json.Unmarshal(message.Content, &change) == nil
+	return change, is
+}
+
+func triggerSource(name string) string {
+	return strings.Replace(triggerTemplate, "@name", pgtypes.QuoteLiteral(name), 1)
+}
+
+// Trigger returns what changes whenever the event trigger does, or "" if that would miss some DDL.
+func (p *Publisher) Trigger(survey *postgres.Survey) string {
+	found := survey.EventTriggers[p.options.Name]
+	if found.Always != len(triggerEvents) || found.Source != p.triggerSource {
+		return ""
+	}
+	return found.Version
+}
+
+// tendTrigger installs, renews or removes the event trigger. One that a DBA has disabled stays so.
+func (p *Publisher) tendTrigger(ctx context.Context, conn *postgres.Conn, survey *postgres.Survey) (changed bool) {
+	found, exists := survey.EventTriggers[p.options.Name]
+	sql := dropTriggerSQL(p.options.Name)
+	switch {
+	case p.options.NoTrigger && !exists, !p.options.NoTrigger && found.Source == p.triggerSource, !p.mayTryTrigger.Load():
+		return false
+	case !p.options.NoTrigger:
+		sql += "; " + p.createTriggerSQL()
+	}
+	err := conn.Run(ctx, fmt.Sprintf("SET LOCAL lock_timeout = %d; %s", joinPatience.Milliseconds(), sql))
+	if err != nil && !postgres.IsPassing(err) && postgres.Code(err) != codes.LockNotAvailable {
+		p.mayTryTrigger.Store(false)
+		p.toldOfTrigger.Do(func() {
+			p.options.Logger.Warn("the capture role cannot change the event trigger that reports schema changes: "+
+				"start once with it as a superuser", "error", err)
+		})
+	}
+	return err == nil
+}
+
+func dropTriggerSQL(name string) string {
+	return "DROP SCHEMA IF EXISTS " + postgres.Quote(name) + " CASCADE"
+}
+
+// createTriggerSQL makes a new schema, so that no other role has any right in it.
+func (p *Publisher) createTriggerSQL() string {
+	schema := postgres.Quote(p.options.Name)
+	sql := fmt.Sprintf(`CREATE SCHEMA %[1]s; CREATE FUNCTION %[1]s.note_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
+		SET search_path = pg_catalog, pg_temp SET lock_timeout = '20ms' SET jit = off SET plan_cache_mode = force_generic_plan
+		SET client_min_messages = error AS %[2]s; REVOKE ALL ON FUNCTION %[1]s.note_ddl() FROM PUBLIC`, schema, pgtypes.QuoteLiteral(p.triggerSource))
+	for suffix, event := range triggerEvents {
+		sql += fmt.Sprintf("; CREATE EVENT TRIGGER %s ON %s EXECUTE FUNCTION %s.note_ddl(); ALTER EVENT TRIGGER %[1]s ENABLE ALWAYS",
+			postgres.Quote(p.options.Name+"_"+suffix), event, schema)
+	}
+	return sql
+}

@@ -1,0 +1,101 @@
+-- yoda-proxy's event trigger. It notes schema changes in the WAL, and takes out of yoda-proxy's publication the tables
+-- that could not be written while they are in it. `yoda-proxy detach`, or dropping this schema, removes it.
+DECLARE
+	own constant name := @name;
+	-- altered may have changed, and unsafe may have lost their replica identity. wide is set if any table may have changed.
+	altered oid[] := '{}';
+	unsafe oid[] := '{}';
+	dropped bigint[];
+	wide boolean := false;
+	leaving oid[];
+	entry record;
+	context text;
+	note jsonb;
+BEGIN
+	BEGIN
+		IF TG_EVENT = 'ddl_command_start' THEN
+			-- SET UNLOGGED fails before any event names its table, so only the statement's text can.
+			GET DIAGNOSTICS context = PG_CONTEXT;
+			context := concat(current_query(), ';', context);
+			IF strpos(lower(context), 'unlogged') = 0 THEN
+				RETURN;
+			END IF;
+			leaving := ARRAY(SELECT c.oid
+				FROM regexp_matches(context, 'alter[[:space:]]+table[[:space:]]+(?:if[[:space:]]+exists[[:space:]]+)?(?:only[[:space:]]+)?'
+					'((?:"[^"]*"|[^[:space:]";])+)[^;]*set[[:space:]]+unlogged', 'gi') found (groups),
+				parse_ident(groups[1], false) parts, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+				WHERE relname = parts[cardinality(parts)]::name AND nspname = coalesce(parts[cardinality(parts) - 1]::name, nspname)
+				AND pg_has_role(session_user, relowner, 'MEMBER'));
+		ELSIF TG_EVENT = 'sql_drop' THEN
+			SELECT array_agg(objid::bigint) FILTER (WHERE object_type IN ('table', 'foreign table')),
+				array_agg(objid) FILTER (WHERE object_type = 'table column'),
+				bool_or(object_type IN ('publication', 'publication namespace', 'composite type column'))
+			INTO dropped, altered, wide FROM pg_event_trigger_dropped_objects() WHERE NOT is_temporary;
+			altered := altered || ARRAY(SELECT c.oid FROM pg_event_trigger_dropped_objects(), pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+				WHERE object_type = 'publication relation' AND original AND relname = address_names[2]::name AND nspname = address_names[1]::name);
+			IF EXISTS (SELECT FROM pg_event_trigger_dropped_objects() WHERE object_type = 'index' AND NOT is_temporary AND (original OR normal)) THEN
+				unsafe := ARRAY(SELECT oid FROM pg_class c WHERE relreplident = 'i'
+					AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisreplident));
+			END IF;
+		ELSE
+			SELECT array_agg(c.oid) FILTER (WHERE relkind IN ('r', 'p', 'f') AND relpersistence <> 't'),
+				bool_or(command_tag LIKE 'ALTER %' AND (relkind = 'c' OR object_type IN ('type', 'schema', 'publication', 'extension')))
+			INTO altered, wide FROM pg_event_trigger_ddl_commands() LEFT JOIN pg_class c ON classid = 'pg_class'::regclass AND c.oid = objid
+			WHERE command_tag <> 'COMMENT';
+		END IF;
+
+		altered := altered || unsafe;
+		IF cardinality(altered) > 0 THEN
+			WITH RECURSIVE family (top, member) AS (
+				SELECT top, top FROM (SELECT DISTINCT unnest(altered)) given (top)
+				UNION ALL SELECT top, inhrelid FROM family, LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = member OFFSET 0) child
+			), members AS (
+				SELECT top, c.* FROM family, LATERAL (
+					SELECT oid, relkind, relispartition, relreplident FROM pg_class WHERE oid = member OFFSET 0) c
+			)
+			SELECT jsonb_build_object(
+				'altered', ARRAY(SELECT coalesce(pg_partition_root(oid)::oid, oid)::bigint FROM members WHERE oid = top OR NOT relispartition
+					UNION SELECT oid::bigint FROM members WHERE oid = top AND TG_TAG <> 'CREATE TABLE'
+					UNION SELECT inhparent::bigint FROM pg_inherits WHERE inhrelid = ANY (altered)),
+				'born', (SELECT jsonb_object_agg(oid, pg_partition_root(oid)::oid::bigint) FROM members
+					WHERE TG_TAG = 'CREATE TABLE' AND oid = top AND relispartition AND relkind = 'r'),
+				'leaves', (SELECT jsonb_object_agg(top, leaves) FROM (SELECT top, count(*) FILTER (WHERE relkind <> 'p') AS leaves FROM members
+					GROUP BY top HAVING TG_TAG = 'ALTER TABLE' AND bool_or(oid = top AND relkind = 'p' AND NOT relispartition)) roots),
+				'regrouped', ARRAY(SELECT pg_partition_root(oid)::oid::bigint FROM members
+					WHERE TG_TAG = 'ALTER TABLE' AND oid = top AND relkind = 'p' AND relispartition)),
+				ARRAY(SELECT published FROM members m, LATERAL (SELECT m.oid UNION SELECT pg_partition_ancestors(m.oid)::oid) line (published)
+					WHERE relkind = 'r' AND CASE relreplident
+						WHEN 'f' THEN current_setting('server_version_num')::int >= 180000 AND EXISTS (
+							SELECT FROM pg_attribute, pg_publication p WHERE attrelid = m.oid AND NOT attisdropped AND pubname = own
+							AND attgenerated <> '' AND (attgenerated <> 's' OR to_jsonb(p) ->> 'pubgencols' <> 's'))
+						ELSE NOT EXISTS (SELECT FROM pg_index WHERE indrelid = m.oid AND indisvalid AND indimmediate
+							AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END) END)
+			INTO note, leaving;
+		END IF;
+		IF wide OR dropped IS NOT NULL THEN
+			note := coalesce(note, '{}') || jsonb_build_object('wide', wide, 'dropped', dropped);
+		END IF;
+
+		FOR entry IN SELECT r.tableoid AS catalog, r.oid, prrelid::regclass AS relation
+			FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid WHERE pubname = own AND prrelid = ANY (leaving)
+		LOOP
+			BEGIN
+				EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', own, entry.relation);
+			EXCEPTION WHEN lock_not_available THEN
+				-- Another migration holds the publication's lock until it commits. This is all that the statement would change.
+				DELETE FROM pg_publication_rel WHERE oid = entry.oid;
+				DELETE FROM pg_depend WHERE classid = entry.catalog AND objid = entry.oid;
+			END;
+		END LOOP;
+	EXCEPTION WHEN OTHERS THEN
+		note := '{"wide": true}';
+	END;
+
+	-- Outside the block above, this costs the user's transaction no subtransaction ID. A restored dump has no slot.
+	IF note IS NOT NULL THEN
+		PERFORM pg_logical_emit_message(true, own::text, note::text)
+		FROM pg_replication_slots WHERE slot_name = own AND database = current_database()
+		AND (SELECT bool_and(has_function_privilege(oid, 'EXECUTE')) FROM pg_proc
+			WHERE proname = 'pg_logical_emit_message' AND pronamespace = 'pg_catalog'::regnamespace);
+	END IF;
+END
