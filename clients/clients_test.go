@@ -147,7 +147,11 @@ func (c client) check(t *testing.T, tools, database, want string) {
 		t.Errorf("there are %d lines too many", len(got)-len(wanted))
 	}
 	reports := slices.DeleteFunc(pgtest.Exec(t, conn, "SELECT route, fallback_reason, query FROM yoda.queries"), func(row []string) bool { return !readsSales.MatchString(row[2]) })
-	if len(reports) == 0 || slices.ContainsFunc(reports, func(row []string) bool { return row[0] != "olap" }) {
+	// A later run may go to the source, which is about as fast on so few rows.
+	missed := func(row []string) bool {
+		return row[1] != "NULL" || !slices.ContainsFunc(reports, func(other []string) bool { return other[2] == row[2] && other[0] == "olap" })
+	}
+	if len(reports) == 0 || slices.ContainsFunc(reports, missed) {
 		t.Errorf("not every report ran on the mirror: %q", reports)
 	}
 }

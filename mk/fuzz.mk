@@ -4,6 +4,7 @@ FUZZTIME ?= 1m
 .PHONY: fuzz
 fuzz:
 	go test ./router/local -run '^$$' -fuzz FuzzProtocol -fuzztime $(FUZZTIME)
+	go test ./router/skim -run '^$$' -fuzz FuzzSkim -fuzztime $(FUZZTIME)
 	go test ./internal/pg/copyfmt -run '^$$' -fuzz FuzzCopy -fuzztime $(FUZZTIME)
 	go test ./internal/pg/charset -run '^$$' -fuzz FuzzValues -fuzztime $(FUZZTIME)
 	go test ./internal/sql/parse -run '^$$' -fuzz FuzzTimeTravelSyntax -fuzztime $(FUZZTIME)

@@ -42,6 +42,7 @@ func start(t *testing.T, schema string) *sidecar {
 func startOn(t *testing.T, url, schema string) *sidecar {
 	t.Helper()
 	pgtest.Exec(t, pgtest.Connect(t, url), schema)
+	proxytest.FavourTheMirror(t, url)
 	s := serve(t, t.TempDir(), url)
 	s.sync()
 	return s

@@ -213,7 +213,7 @@ func TestStatusAndHTTP(t *testing.T) {
 	expectAll(t, fetch(t, "http://"+address+"/metrics"), `yoda_source_up{source="logical"} 1`, `yoda_queries_total{route="olap"} 1`,
 		`yoda_shadow_reads_total{outcome="same"} 1`, `yoda_table_rows{table="public.sales"} 3000`)
 	page := fetch(t, "http://"+address+"/")
-	if expectAll(t, page, "sidecar proxy", "by key or index"); strings.Contains(page, "hush") {
+	if expectAll(t, page, "sidecar proxy", "by key"); strings.Contains(page, "hush") {
 		t.Error("the page shows a value")
 	}
 	expectAll(t, proxytest.MustRun(t, s.Dir, "status"), "sidecar proxy, temporal", "streaming", "public.sales")

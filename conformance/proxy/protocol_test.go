@@ -134,10 +134,12 @@ var conversations = []struct {
 }
 
 func checkConversations(t *testing.T, s *sidecar) {
-	for _, c := range conversations {
+	for i, c := range conversations {
 		t.Run(c.name, func(t *testing.T) {
-			want, _ := transcript(t, s.direct, c.sent)
-			got, route := transcript(t, s.proxied, c.sent)
+			role := fmt.Sprintf("%s_%d", databaseOf(s.direct), i) // What one role's reads have taught does not route another's.
+			connect(t, s.direct).exec("CREATE ROLE " + role + " LOGIN SUPERUSER")
+			want, _ := transcript(t, asUser(s.direct, role), c.sent)
+			got, route := transcript(t, asUser(s.proxied, role), c.sent)
 			for i := range max(len(got), len(want)) {
 				if i >= len(got) || i >= len(want) || got[i] != want[i] {
 					t.Fatalf("answer %d differs:\n got %v\nwant %v", i, got[i:min(i+2, len(got))], want[i:min(i+2, len(want))])

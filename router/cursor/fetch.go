@@ -6,13 +6,14 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/wire"
 )
 
 // far is beyond any row, and can be added to a position.
 const far = math.MaxInt64 / 2
 
-// Fetch returns the rows of a FETCH or a MOVE. The cursor moves as they are read.
-func (c *Cursor) Fetch(node *pg.FetchStmt) (pgtypes.Rows, error) {
+// fetch returns the rows of a FETCH or a MOVE. The cursor moves as they are read.
+func (c *Cursor) fetch(node *pg.FetchStmt) (pgtypes.Rows, error) {
 	distance := min(max(node.HowMany, -far), far)
 	switch node.Direction {
 	case pg.FetchDirection_FETCH_RELATIVE:
@@ -51,4 +52,13 @@ func Count(rows pgtypes.Rows) (n int64, err error) {
 			return n, err
 		}
 	}
+}
+
+// Run carries out a FETCH, whose rows are counted as they are sent, or a MOVE, which has none.
+func (c *Cursor) Run(node *pg.FetchStmt) (rows pgtypes.Rows, tag wire.Tag, err error) {
+	if rows, err = c.fetch(node); err != nil || !node.Ismove {
+		return rows, wire.Tag{Command: "FETCH", Counted: true}, err
+	}
+	moved, err := Count(rows)
+	return nil, wire.Tag{Command: "MOVE", Rows: moved, Counted: true}, err
 }

@@ -2,40 +2,36 @@ package local
 
 import (
 	"hash/maphash"
-	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// Only so many scripts, of at most this length, are kept parsed and bound.
+// Only so many texts, of at most this length, are kept parsed and bound.
 const (
-	cachedScripts      = 1024
-	cachedScriptLength = 8 << 10
+	cachedTexts      = 1024
+	cachedTextLength = 8 << 10
 )
 
-// scriptCache keeps the scripts that clients repeat. One is admitted when it comes for the second time, so that
+// repeats keeps what was made of the texts that clients repeat. One is admitted when it comes for the second time, so that
 // a dump's statements neither fill memory nor push out the application's.
-type scriptCache struct {
-	kept *lru.Cache[string, []*statement]
+type repeats[T any] struct {
+	*lru.Cache[string, T]
 	seed maphash.Seed
-	seen [8 * cachedScripts]atomic.Uint64
+	seen *lru.Cache[uint64, struct{}]
 }
 
-func newScriptCache() *scriptCache {
-	kept, _ := lru.New[string, []*statement](cachedScripts) // It fails only on a size below one.
-	return &scriptCache{kept: kept, seed: maphash.MakeSeed()}
+func newRepeats[T any]() *repeats[T] {
+	c := &repeats[T]{seed: maphash.MakeSeed()}
+	c.Cache, _ = lru.New[string, T](cachedTexts) // It fails only on a size below one.
+	c.seen, _ = lru.New[uint64, struct{}](8 * cachedTexts)
+	return c
 }
 
-func (c *scriptCache) find(sql string) (statements []*statement, found bool) { return c.kept.Get(sql) }
-
-func (c *scriptCache) offer(sql string, statements []*statement) {
-	if len(sql) > cachedScriptLength {
-		return
+// recurs reports whether a text has come before, and is short enough to keep.
+func (c *repeats[T]) recurs(text string) bool {
+	if len(text) > cachedTextLength {
+		return false
 	}
-	// Two slots each keep a pair of scripts from displacing one another for ever.
-	hash := maphash.String(c.seed, sql)
-	first, second := &c.seen[hash%uint64(len(c.seen))], &c.seen[hash>>32%uint64(len(c.seen))]
-	if inFirst, inSecond := first.Swap(hash) == hash, second.Swap(hash) == hash; inFirst || inSecond {
-		c.kept.Add(sql, statements)
-	}
+	seen, _ := c.seen.ContainsOrAdd(maphash.String(c.seed, text), struct{}{})
+	return seen
 }

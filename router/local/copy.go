@@ -15,6 +15,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/oltp/write"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/cursor"
 )
 
@@ -110,11 +111,7 @@ func (s *session) copiedQuery(node *pg.CopyStmt, spec *copyfmt.Spec) (*pg.Node, 
 	} else if len(columns) == 0 {
 		columns = []*pg.Node{pg.MakeAStarNode()}
 	}
-	query := &pg.SelectStmt{Op: pg.SetOperation_SETOP_NONE, FromClause: []*pg.Node{{Node: &pg.Node_RangeVar{RangeVar: node.Relation}}}}
-	for _, column := range columns {
-		query.TargetList = append(query.TargetList, pg.MakeResTargetNodeWithVal(pg.MakeColumnRefNode([]*pg.Node{column}, -1), -1))
-	}
-	return &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: query}}, nil
+	return parse.SelectColumns(node.Relation, columns...), nil
 }
 
 func (s *session) copyOut(frame *eval.Frame, stmt *statement, node *pg.CopyStmt) (int64, error) {
@@ -134,11 +131,8 @@ func (s *session) copyOut(frame *eval.Frame, stmt *statement, node *pg.CopyStmt)
 	case p.binding.columns == nil:
 		return 0, pgerr.New(codes.FeatureNotSupported, "COPY query must have a RETURNING clause")
 	}
-	p.described, spec.Columns = true, nil
-	for _, column := range p.binding.columns {
-		spec.Columns = append(spec.Columns, pgtypes.Field{Name: column.Name, Type: column.Type})
-	}
-	format, err := copyfmt.NewFormat(spec)
+	p.described = true
+	format, err := router.CopyFormat(spec, p.binding.columns)
 	if err != nil {
 		return 0, err
 	}
@@ -148,12 +142,7 @@ func (s *session) copyOut(frame *eval.Frame, stmt *statement, node *pg.CopyStmt)
 	}
 	rows := cursor.New(frame.Ctx, result.rows, cursor.NoScroll)
 	defer rows.Close()
-	out := s.conn.CopyOut(format.Binary(), len(spec.Columns))
-	written, err := format.Write(out, rows, frame.Env)
-	if err != nil {
-		return 0, err
-	}
-	return written, out.Close()
+	return router.CopyOut(s.conn, format, len(p.binding.columns), rows, frame.Env)
 }
 
 // lockCopyTarget takes the write lock first, so that the table cannot change once it is resolved.

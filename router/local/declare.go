@@ -9,8 +9,8 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/cursor"
-	"github.com/yoda-proxy/yoda/wire"
 )
 
 func (s *session) checkDeclare(node *pg.DeclareCursorStmt, b *binding) error {
@@ -23,7 +23,7 @@ func (s *session) checkDeclare(node *pg.DeclareCursorStmt, b *binding) error {
 	case b.tree.LocksRows && has(cursor.Hold):
 		return pgerr.Unsupported("DECLARE CURSOR WITH HOLD ... FOR UPDATE").WithDetail("Holdable cursors must be READ ONLY.")
 	case !has(cursor.Hold) && !s.inBlock():
-		return needsBlock("DECLARE CURSOR")
+		return router.NeedsBlock("DECLARE CURSOR")
 	}
 	return s.checkPortalName(node.Portalname)
 }
@@ -68,7 +68,7 @@ func (s *session) holdCursors() error {
 func (s *session) detach(p *portal) error {
 	defer s.running.Store(s.running.Swap(p))
 	defer s.limitTime(p)()
-	return p.explain(p.cursor.Detach())
+	return router.WhyCanceled(p.ctx, p.cursor.Detach())
 }
 
 func (s *session) findCursor(name string) (*portal, error) {
@@ -97,19 +97,15 @@ func (s *session) fetch(ctx context.Context, node *pg.FetchStmt) (outcome, error
 		return outcome{}, p.cannotRun()
 	}
 	stop := p.follow(ctx)
-	var rows pgtypes.Rows
+	var result outcome
 	if err = s.start(p); err == nil {
-		rows, err = p.cursor.Fetch(node)
+		result.rows, result.tag, err = p.cursor.Run(node)
 	}
-	if err == nil && !node.Ismove {
-		return outcome{rows: fetched{rows, stop}, columns: p.columns, tag: wire.Tag{Command: "FETCH", Counted: true}}, nil
+	if err != nil || result.rows == nil {
+		stop()
+		return outcome{tag: result.tag}, err
 	}
-	defer stop()
-	tag := wire.Tag{Command: "MOVE", Counted: true}
-	if err == nil {
-		tag.Rows, err = cursor.Count(rows)
-	}
-	return outcome{tag: tag}, err
+	return outcome{rows: fetched{result.rows, stop}, columns: p.columns, tag: result.tag}, nil
 }
 
 // fetched is the rows of one FETCH.

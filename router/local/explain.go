@@ -10,14 +10,13 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/cursor"
-	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
-var planColumns = textColumns("QUERY PLAN")
+var planColumns = textColumns(router.PlanColumn)
 
 type explainOptions struct{ yoda, analyze bool }
 
@@ -58,74 +57,30 @@ func (s *session) explain(frame *eval.Frame, p *prepared, node *pg.ExplainStmt) 
 	if err := s.refresh(p); err != nil {
 		return outcome{}, err
 	}
-	explanation, err := s.explainRoute(frame, p)
-	if err != nil {
-		return outcome{}, err
-	}
+	s.useStore(false)
+	explanation, err := s.router.reader.Explain(frame.Ctx, s.identify(p, frame.Params), reading{s, frame, p.binding})
 	text := explanation.Plan
 	if options.yoda {
 		text = explanation.String()
 	}
-	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
-	if options.analyze {
-		measured, err := s.measure(frame, p)
-		if err != nil {
-			return outcome{}, err
-		}
-		lines = append(lines, measured...)
+	if err == nil && options.analyze {
+		var measured string
+		measured, err = s.measure(frame, p)
+		text = strings.TrimRight(text, "\n") + measured
 	}
-	rows := make([][]pgtypes.Value, len(lines))
-	for i, line := range lines {
-		rows[i] = texts(line)
-	}
-	return outcome{rows: pgtypes.RowsOf(rows...), columns: planColumns, tag: wire.Tag{Command: "EXPLAIN"}}, nil
-}
-
-func (s *session) explainRoute(frame *eval.Frame, p *prepared) (policy.Explanation, error) {
-	b := p.binding
-	s.useStore(false)
-	decision, err := b.profile.Decide(s.situation())
 	if err != nil {
-		return policy.Explanation{}, err
+		return outcome{}, err
 	}
-	e := policy.Explanation{Route: decision.Route, Reason: decision.Reason}
-	if e.Route == settings.RouteOLAP && !b.profile.NeedsMirror() {
-		err = s.router.options.Shadow.Admit(explainedShape(p.shape()))
-	}
-	if err == nil {
-		err = s.explainOn(frame, b, &e)
-	}
-	if decision.Either && unsupported(err) {
-		e.Route, e.Reason = otherRoute(e.Route), fmt.Sprintf("route %s cannot run it: %v", e.Route, err)
-		err = s.explainOn(frame, b, &e)
-	}
-	return e, err
-}
-
-// explainedShape takes EXPLAIN and its list of options off a shape.
-func explainedShape(shape string) string {
-	if _, rest, found := strings.Cut(shape, ")"); found && strings.HasPrefix(strings.ToUpper(shape), "EXPLAIN") {
-		return strings.TrimSpace(rest)
-	}
-	return shape
-}
-
-func (s *session) explainOn(frame *eval.Frame, b *binding, e *policy.Explanation) (err error) {
-	if e.Route == settings.RouteOLTP {
-		e.SQL, e.Plan, err = s.store.Explain(frame.Ctx, b.stored)
-	} else if err = s.awaitMirror(frame.Ctx, b.profile.Tables, 0); err == nil {
-		e.SQL, e.Plan, err = s.router.options.Mirror.Explain(frame, b.tree.Query)
-	}
-	return err
+	return outcome{rows: router.Lines(text), columns: planColumns, tag: wire.Tag{Command: "EXPLAIN"}}, nil
 }
 
 // measure runs the statement for EXPLAIN ANALYZE.
-func (s *session) measure(frame *eval.Frame, p *prepared) ([]string, error) {
+func (s *session) measure(frame *eval.Frame, p *prepared) (string, error) {
 	began := time.Now()
 	result, err := s.runQuery(frame, p)
 	if err == nil && result.rows != nil {
 		result.tag.Rows, err = cursor.Count(result.rows)
 		result.rows.Close()
 	}
-	return []string{fmt.Sprintf("Rows: %d", result.tag.Rows), fmt.Sprintf("Execution Time: %.3f ms", time.Since(began).Seconds()*1000)}, err
+	return fmt.Sprintf("\nRows: %d\nExecution Time: %.3f ms", result.tag.Rows, time.Since(began).Seconds()*1000), err
 }

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -85,8 +86,12 @@ func (s *session) openFeed(frame *eval.Frame, b *binding) (err error) {
 	if _, err := b.feed.profile.Decide(situation); err != nil {
 		return err
 	}
-	s.feed, err = s.queryMirror(frame, b.feed, 0)
-	return err
+	s.feed, err = s.router.reader.QueryMirror(frame.Ctx, reading{s, frame, b.feed})
+	changed := s.checkFollowed(frame.Ctx, b.feed.profile.Tables)
+	if changed != nil && err == nil {
+		s.closeFeed()
+	}
+	return cmp.Or(changed, err)
 }
 
 func (s *session) closeFeed() {

@@ -52,7 +52,7 @@ func (s *session) followTables(ctx context.Context) error {
 	return s.router.FollowTables(ctx)
 }
 
-// checkFollowed has a statement bound again if the source has changed one of its tables meanwhile.
+// checkFollowed has a statement bound again if the source changed one of its tables while the mirror caught up.
 func (s *session) checkFollowed(ctx context.Context, tables []*catalog.Relation) error {
 	mirror := s.router.options.Mirror
 	if !slices.ContainsFunc(tables, func(table *catalog.Relation) bool {

@@ -12,8 +12,8 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
-	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/oltp/write"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/timetravel"
 )
 
@@ -29,16 +29,7 @@ func (s *session) droppedTable(schema, name string) *catalog.Relation {
 	ctx, cancel := context.WithTimeout(s.ctx, dropPatience)
 	defer cancel()
 	_ = s.router.options.Pipeline.CatchUp(ctx) // A mirror that is behind just has not seen the drop.
-	var latest *olap.Table
-	for _, t := range s.router.options.Mirror.Tables() {
-		if t.State == olap.Dropped && t.Relation.Schema == schema && t.Relation.Name == name && (latest == nil || t.ID > latest.ID) {
-			latest = t
-		}
-	}
-	if latest == nil {
-		return nil
-	}
-	return latest.Relation
+	return s.router.mirror.Dropped(schema, name)
 }
 
 // dropPatience is how long a name that is not in the catalog waits for the mirror to hear of its table's drop.
@@ -77,7 +68,7 @@ func (s *session) Admit(ctx context.Context, name string, purpose timetravel.Pur
 	if err != nil {
 		return 0, err
 	}
-	return table.OID, s.catchUp(ctx, []*catalog.Relation{table})
+	return table.OID, s.router.reader.Await(ctx, router.Position{Tables: []*catalog.Relation{table}})
 }
 
 func (s *session) checkPurpose(purpose timetravel.Purpose) error {

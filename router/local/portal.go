@@ -10,6 +10,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/cursor"
 	"github.com/yoda-proxy/yoda/wire"
 )
@@ -43,6 +44,8 @@ type portal struct {
 	tag             wire.Tag
 	// cursor is nil until the statement has started, and for one that returns no rows.
 	cursor *cursor.Cursor
+	// read is where the cursor's rows come from, if the statement is a SELECT.
+	read *router.Run
 }
 
 // outcome is a statement that has started. If it has rows, its tag counts those that are sent.
@@ -62,7 +65,7 @@ func (p *portal) close() {
 	if p.cursor != nil {
 		p.cursor.Close()
 	}
-	p.cancel(errCanceled)
+	p.cancel(router.ErrCanceled)
 }
 
 func (s *session) checkPortalName(name string) error {
@@ -96,26 +99,20 @@ func (s *session) run(p *portal, limit int64) (tag wire.Tag, err error) {
 	}
 	err = s.start(p)
 	if tag = p.tag; err == nil && p.cursor != nil {
-		tag.Rows, err = s.sendRows(p, limit)
+		if tag.Rows, err = s.sendRows(p, limit); p.read != nil {
+			p.read.Delivered()
+		}
 	}
 	p.failed = err != nil
-	return tag, p.explain(err)
+	return tag, router.WhyCanceled(p.ctx, err)
 }
 
 // limitTime applies statement_timeout to the portal, until stop.
 func (s *session) limitTime(p *portal) (stop func() bool) {
 	if timeout := s.settings.Current().StatementTimeout; timeout > 0 {
-		return time.AfterFunc(timeout, func() { p.cancel(errStatementTimeout) }).Stop
+		return time.AfterFunc(timeout, func() { p.cancel(router.ErrStatementTimeout) }).Stop
 	}
 	return func() bool { return false }
-}
-
-// explain says why the portal was canceled, which the engines do not know.
-func (p *portal) explain(err error) error {
-	if pgerr.Is(err, codes.QueryCanceled) && p.ctx.Err() != nil {
-		return context.Cause(p.ctx)
-	}
-	return err
 }
 
 func (s *session) finishRun(p *portal) {
@@ -145,9 +142,10 @@ func (s *session) start(p *portal) error {
 		return err
 	}
 	p.cursor = cursor.New(p.ctx, result.rows, cursor.NoScroll)
+	p.read, _ = result.rows.(*router.Run)
 	// What a FETCH or an EXECUTE names may have been replaced since Bind.
 	if p.prepared.described && !slices.EqualFunc(result.columns, p.columns, sameColumn) {
-		return errResultChanged
+		return router.ErrResultChanged
 	}
 	p.columns = result.columns
 	return nil

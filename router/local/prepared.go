@@ -8,9 +8,10 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/sql/bind"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/router"
+	"github.com/yoda-proxy/yoda/router/skim"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -26,6 +27,8 @@ type prepared struct {
 	binding *binding
 	// described is set if the client may have been told the result's types, which then must not change.
 	described bool
+	// literals stands for the values of a template's instance, and is otherwise zero.
+	literals skim.Hash
 	// kept is the timestamptz at which the statement got its name, by PREPARE if fromSQL.
 	kept    int64
 	fromSQL bool
@@ -37,7 +40,7 @@ func (s *session) prepare(stmt *statement, declared []pgtypes.OID) (p *prepared,
 		return nil, err
 	}
 	if stmt == nil || stmt.query == nil {
-		p.params, err = typesOf(s.Catalog(), declared)
+		p.params, err = router.ParameterTypes(s.Catalog(), declared)
 		if open := slices.IndexFunc(p.params, func(t pgtypes.Type) bool { return t.OID == 0 }); open >= 0 {
 			return nil, pgerr.New(codes.IndeterminateDatatype, "could not determine data type of parameter $%d", open+1)
 		}
@@ -50,11 +53,9 @@ func (s *session) prepare(stmt *statement, declared []pgtypes.OID) (p *prepared,
 	return p, nil
 }
 
-var errResultChanged = pgerr.New(codes.FeatureNotSupported, "cached plan must not change result type")
-
 // refresh binds p again if its names may mean something else by now.
 func (s *session) refresh(p *prepared) error {
-	if p.binding == nil || p.binding.key.names == s.currentScope().key.names {
+	if p.binding == nil || p.binding.meaning.Names == s.currentScope().meaning.Names {
 		return nil
 	}
 	settled := make([]pgtypes.OID, len(p.params))
@@ -66,7 +67,7 @@ func (s *session) refresh(p *prepared) error {
 		return err
 	}
 	if p.described && !slices.EqualFunc(b.columns, p.binding.columns, sameColumn) {
-		return errResultChanged
+		return router.ErrResultChanged
 	}
 	p.binding, p.params = b, b.tree.Params
 	return nil
@@ -175,19 +176,10 @@ func (s *session) resolveExecute(frame *eval.Frame, node *pg.ExecuteStmt) (*prep
 		return nil, nil, err
 	case !p.isQuery():
 		return nil, nil, pgerr.Unsupported("EXECUTE of anything but a query")
-	case len(p.params) > 0 && len(node.Params) != len(p.params):
-		return nil, nil, pgerr.New(codes.Syntax, `wrong number of parameters for prepared statement "%s"`, node.Name).
-			WithDetail("Expected %d parameters but got %d.", len(p.params), len(node.Params))
 	}
-	arguments := make([]pgtypes.Value, len(p.params))
-	for i, t := range p.params {
-		expr, _, err := s.binder().TableExpr(node.Params[i], nil, t, bind.Argument)
-		if err != nil {
-			return nil, nil, err
-		}
-		if arguments[i], err = eval.Value(frame, expr); err != nil {
-			return nil, nil, err
-		}
+	arguments, err := router.ExecuteArguments(frame, s.binder(), node, p.params)
+	if err != nil {
+		return nil, nil, err
 	}
 	return p, s.frame(frame.Ctx, arguments), s.refresh(p)
 }

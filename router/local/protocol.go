@@ -6,6 +6,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/cursor"
 	"github.com/yoda-proxy/yoda/wire"
 )
@@ -17,7 +18,7 @@ func (s *session) Query(sql string) error {
 	s.noteActivity(sql)
 	s.CloseStatement("")
 	s.ClosePortal("")
-	if p, arguments := s.template(sql); p != nil {
+	if p, arguments := s.instance(sql); p != nil {
 		return s.runSimple(p, arguments, true)
 	}
 	statements, err := s.parseScript(sql)
@@ -130,7 +131,7 @@ func (s *session) DescribeStatement(name string) (wire.Description, error) {
 	}
 	columns, err := s.resultColumns(p)
 	if columns != nil && s.tx.state == txFailed {
-		err = errFailedTransaction
+		err = router.ErrFailedTransaction
 	}
 	return wire.Description{Parameters: p.params, Columns: columns}, err
 }
@@ -148,7 +149,7 @@ func (s *session) DescribePortal(name string) (wire.Description, error) {
 		return wire.Description{}, err
 	}
 	if p.columns != nil && s.tx.state == txFailed {
-		err = errFailedTransaction
+		err = router.ErrFailedTransaction
 	}
 	return wire.Description{Columns: p.columns, Formats: p.formats}, err
 }

@@ -1,4 +1,5 @@
-// Package local holds each connection's state, and decides which engine gets each of its statements.
+// Package local serves clients in the modes that have a catalog of their own. It holds each connection's state, runs
+// its writes on the SQLite store, and is the router's Source for its reads.
 package local
 
 import (
@@ -18,6 +19,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/oltp"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/router/shadow"
 	"github.com/yoda-proxy/yoda/router/timetravel"
@@ -58,10 +60,13 @@ type Rights struct {
 type Router struct {
 	options Options
 	started time.Time
-	scripts *scriptCache
-	loads   recentLoads
-	stats   policy.Stats
-	locks   advisory.Table
+	mirror  router.Captured
+	reader  *router.Reader
+	scripts *repeats[[]*statement]
+	// templates has nil for a statement that can have none.
+	templates *repeats[*template]
+	loads     recentLoads
+	locks     advisory.Table
 
 	following atomic.Pointer[following]
 
@@ -73,14 +78,18 @@ type Router struct {
 
 // New returns a router. It owns nothing that needs closing.
 func New(options Options) *Router {
-	r := &Router{options: options, started: time.Now(), scripts: newScriptCache(), sessions: map[uint32]*session{}}
+	r := &Router{
+		options: options, started: time.Now(), mirror: router.Captured{Mirror: options.Mirror, Pipeline: options.Pipeline},
+		scripts: newRepeats[[]*statement](), templates: newRepeats[*template](), sessions: map[uint32]*session{},
+	}
+	r.reader = router.NewReader(r.mirror, options.Shadow)
 	// Starting at the clock keeps the numbers rising across restarts.
 	r.lastTransactionID.Store(r.started.UnixMicro())
 	return r
 }
 
 // Stats counts the statements that the router has run.
-func (r *Router) Stats() *policy.Stats { return &r.stats }
+func (r *Router) Stats() *policy.Stats { return r.reader.Stats() }
 
 // ChecksLogins implements wire.Handler.
 func (r *Router) ChecksLogins() bool { return r.options.Authenticate != nil }

@@ -37,16 +37,16 @@ func wantRoute(t *testing.T, conn *pgconn.PgConn, sql, want string) {
 
 const report = "SELECT status, sum(total) FROM orders GROUP BY status"
 
-func TestAutomaticRoutes(t *testing.T) {
+// Each read is the first of its shape, whose route does not depend on measured times.
+func TestFirstRoutes(t *testing.T) {
 	_, conn := shop(t)
 	for _, sql := range []string{
-		report, "/* dashboard */ " + report, "COPY (" + report + ") TO STDOUT", "DECLARE c CURSOR WITH HOLD FOR " + report,
-		"SELECT count(*) FROM orders WHERE status = 's1'",
+		"/* dashboard */ " + report, "COPY (" + report + " ORDER BY 1) TO STDOUT", "DECLARE c CURSOR WITH HOLD FOR " + report,
 		"SELECT * FROM orders WHERE total = 7",
 		"SELECT * FROM orders ORDER BY total DESC LIMIT 3",
 		"SELECT count(*) FROM large_orders",
 		"SELECT country, sum(total) FROM orders JOIN customers c ON c.id = customer GROUP BY 1",
-		"SELECT (SELECT max(total) FROM orders WHERE customer = c.id) FROM customers c",
+		"SELECT (SELECT max(total) FROM orders WHERE total > c.id) FROM customers c",
 		"WITH totals AS (" + report + ") SELECT * FROM totals",
 		"SELECT * FROM yoda_history.customers WHERE id = 1",
 		"SELECT _yoda_operation FROM customers WHERE id = 1",
@@ -80,7 +80,7 @@ func TestTransactionsLeaveTheMirrorOnlyWhenTheyMust(t *testing.T) {
 	wantRoute(t, conn, "DELETE FROM orders WHERE id = 1; "+report, "oltp")
 	wantValue(t, conn, "SELECT count(*) FROM orders", "11999")
 	wantState(t, conn, "SET LOCAL yoda.route = olap; "+report, "0A000")
-	wantRoute(t, conn, "ROLLBACK; "+report, "olap")
+	wantRoute(t, conn, "ROLLBACK; "+report+" ORDER BY 1", "olap")
 	wantRoute(t, conn, "BEGIN ISOLATION LEVEL REPEATABLE READ; "+report, "oltp")
 }
 

@@ -17,6 +17,8 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/pgcatalog"
 	"github.com/yoda-proxy/yoda/oltp"
+	"github.com/yoda-proxy/yoda/router"
+	"github.com/yoda-proxy/yoda/router/skim"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -32,8 +34,10 @@ type session struct {
 	settings *settings.Settings
 	locks    *advisory.Holder
 	tx       transaction
-	// pinned is the mirror's state for a transaction that holds a snapshot, once it has read there.
-	pinned *pinnedMirror
+	// pin serves a transaction that holds a snapshot.
+	pin router.Pin
+	// mask is that of the latest simple query.
+	mask skim.Mask
 	// feed is the mirror's answer while an INSERT consumes it.
 	feed pgtypes.Rows
 
@@ -55,7 +59,7 @@ type scope struct {
 	values  *settings.Values
 	path    []string
 	objects pgtypes.ObjectNames
-	key     bindingKey
+	meaning router.Meaning
 }
 
 func (s *session) currentScope() *scope {
@@ -64,7 +68,7 @@ func (s *session) currentScope() *scope {
 		path := values.SearchPath()
 		s.scope = &scope{
 			catalog: cat, values: values, path: path, objects: pgcatalog.Names(cat, path, values.User()),
-			key: newBindingKey(cat, values, path, s.Database()),
+			meaning: router.MeaningOf(cat, values, path, s.Database()),
 		}
 	}
 	return s.scope
@@ -96,8 +100,6 @@ func (s *session) arrive() {
 }
 
 var (
-	errCanceled          = pgerr.From(context.Canceled)
-	errStatementTimeout  = pgerr.From(context.DeadlineExceeded)
 	errIdleInTransaction = pgerr.New("25P03", "terminating connection due to idle-in-transaction timeout")
 	errIdleSession       = pgerr.New("57P05", "terminating connection due to idle-session timeout")
 )
@@ -105,7 +107,7 @@ var (
 // cancel stops the running statement, if there is one. Any goroutine may call it.
 func (s *session) cancel() {
 	if p := s.running.Load(); p != nil {
-		p.cancel(errCanceled)
+		p.cancel(router.ErrCanceled)
 	}
 }
 

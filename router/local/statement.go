@@ -1,7 +1,6 @@
 package local
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -9,14 +8,14 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/oltp"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/policy"
+	"github.com/yoda-proxy/yoda/router/skim"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -27,21 +26,35 @@ type statement struct {
 	script string
 	// query is the part that the binder takes: the statement itself, what it declares or explains, or nil.
 	query *pg.Node
-	shape func() string
+	// shape and literals are those of the query.
+	shape    func() string
+	literals func() skim.Hash
 	// latest is the last binding that any session made.
 	latest atomic.Pointer[binding]
 }
 
 func newStatement(parsed *parse.Statement, script string) *statement {
+	text := func() string {
+		start, end := parsed.Nested()
+		return parsed.Text[start:end]
+	}
 	return &statement{
 		Statement: parsed, script: script, query: queryIn(parsed.Node),
-		shape: sync.OnceValue(func() string { return policy.Shape(parsed.Text) }),
+		shape: sync.OnceValue(func() string { return policy.Shape(text()) }),
+		literals: sync.OnceValue(func() skim.Hash {
+			var skimmer skim.Skimmer
+			skimmer.Skim([]byte(text()))
+			return skimmer.Values
+		}),
 	}
 }
 
 // inner returns a statement nested in this one.
 func (stmt *statement) inner(node *pg.Node) *statement {
-	return newStatement(stmt.Inner(node), stmt.script)
+	inner := stmt.Inner(node)
+	start, end := stmt.Nested()
+	inner.Text = stmt.Text[start:end]
+	return newStatement(inner, stmt.script)
 }
 
 func queryIn(node *pg.Node) *pg.Node {
@@ -75,7 +88,7 @@ func (s *session) parseScript(sql string) ([]*statement, error) {
 	if err := s.settings.Current().CheckLiterals(sql); err != nil {
 		return nil, err
 	}
-	if statements, cached := s.router.scripts.find(sql); cached {
+	if statements, cached := s.router.scripts.Get(sql); cached {
 		return statements, nil
 	}
 	parsed, err := parse.Script(sql)
@@ -86,40 +99,17 @@ func (s *session) parseScript(sql string) ([]*statement, error) {
 	for i := range parsed {
 		statements[i] = newStatement(parsed[i], sql)
 	}
-	s.router.scripts.offer(sql, statements)
+	if s.router.scripts.recurs(sql) {
+		s.router.scripts.Add(sql, statements)
+	}
 	return statements, nil
 }
 
-// bindingKey is everything outside a statement on which its binding depends.
-type bindingKey struct {
-	names    nameKey
-	literals literalKey
-}
-
-// nameKey decides what names mean. When it changes, even a prepared statement is bound again.
-type nameKey struct {
-	catalog *catalog.Catalog
-	path    string
-	asOf    pgtypes.Value
-}
-
-// literalKey decides what literals mean. As in Postgres, a prepared statement keeps the meaning that they had.
-type literalKey struct {
-	zone, database string
-	dateOrder      pgtypes.DateOrder
-	intervalStyle  pgtypes.IntervalStyle
-}
-
-func newBindingKey(cat *catalog.Catalog, values *settings.Values, path []string, database string) bindingKey {
-	return bindingKey{
-		nameKey{cat, fmt.Sprintf("%q", path), values.AsOf},
-		literalKey{values.Env.Zone.String(), database, values.Env.DateOrder, values.Env.IntervalStyle},
-	}
-}
-
-// binding is a statement's query, bound and ready for either engine. It is immutable.
+// binding is a statement's query, bound and ready for either engine. Sessions share it.
 type binding struct {
-	key bindingKey
+	meaning router.Meaning
+	// scansOnly tells, once it is known, whether SQLite reads its tables from end to end.
+	scansOnly atomic.Pointer[bool]
 	// declared are the parameter types that the client gave; zero for those that it left open.
 	declared []pgtypes.OID
 	tree     *plan.Statement
@@ -141,10 +131,10 @@ func (s *session) bind(stmt *statement, declared []pgtypes.OID) (*binding, error
 
 func (s *session) sharedBinding(stmt *statement, declared []pgtypes.OID) (*binding, error) {
 	scope := s.currentScope()
-	if b := stmt.latest.Load(); b != nil && b.key == scope.key && slices.Equal(b.declared, declared) {
+	if b := stmt.latest.Load(); b != nil && b.meaning == scope.meaning && slices.Equal(b.declared, declared) {
 		return b, nil
 	}
-	types, err := typesOf(scope.catalog, declared)
+	types, err := router.ParameterTypes(scope.catalog, declared)
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +144,7 @@ func (s *session) sharedBinding(stmt *statement, declared []pgtypes.OID) (*bindi
 	if err != nil {
 		return nil, wire.InStatement(err, stmt.script)
 	}
-	b := &binding{key: scope.key, declared: declared, tree: tree, profile: policy.Analyze(tree), stored: oltp.Prepare(scope.catalog, tree)}
+	b := &binding{meaning: scope.meaning, declared: declared, tree: tree, profile: policy.Analyze(tree), stored: oltp.Prepare(scope.catalog, tree)}
 	if outputs := tree.Outputs(); tree.Write == nil || len(outputs) > 0 {
 		b.columns = make([]wire.Column, len(outputs))
 		for i, output := range outputs {
@@ -166,18 +156,4 @@ func (s *session) sharedBinding(stmt *statement, declared []pgtypes.OID) (*bindi
 		stmt.latest.Store(b)
 	}
 	return b, nil
-}
-
-func typesOf(cat *catalog.Catalog, oids []pgtypes.OID) ([]pgtypes.Type, error) {
-	types := make([]pgtypes.Type, len(oids))
-	for i, oid := range oids {
-		if oid == 0 || oid == pgtypes.UnknownOID {
-			continue
-		}
-		var found bool
-		if types[i], found = cat.TypeByOID(oid); !found {
-			return nil, pgerr.Unsupported("a parameter of the type with OID %d", oid)
-		}
-	}
-	return types, nil
 }

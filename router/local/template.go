@@ -2,94 +2,108 @@ package local
 
 import (
 	"slices"
-	"strconv"
-	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/router/skim"
 )
 
 // Clients that inline their values send a new text for every key, and parsing, binding and compiling it costs
-// many times what running it does. So a short statement's integer literals become parameters of a cached template.
-const (
-	maxTemplateLength = 1 << 10
-	// maxTemplateDigits keeps a literal within integer's range, so that its type does not depend on its value.
-	maxTemplateDigits = 9
-)
+// many times what running it does. So the integers of a short statement that recurs become parameters of a template.
+const maxTemplateLength = 1 << 10
 
-var (
-	templateVerbs = []string{"select", "insert", "update", "delete"}
-	// In the clauses that these words begin, an integer may be a position, or be matched with another expression.
-	literalClauses = []string{"by", "distinct", "conflict", "over"}
-)
+// template is a statement whose integer literals have become parameters, in the order of the text.
+type template struct {
+	*statement
+	// negated marks those that had a minus sign, which the parser takes as part of the literal.
+	negated []bool
+	types   []pgtypes.OID
+}
 
-// liftIntegers replaces sql's integer literals by parameters. It returns no values unless that surely keeps the
-// meaning, or else makes the text fail to parse or bind.
-func liftIntegers(sql string) (template string, values []pgtypes.Value) {
-	if len(sql) > maxTemplateLength || strings.ContainsAny(sql, `\$`) || strings.Contains(sql, "--") || strings.Contains(sql, "/*") {
-		return "", nil
+// newTemplate returns nil unless the statement surely means the same with parameters.
+func newTemplate(sql string, integers []skim.Integer) *template {
+	parsed, err := parse.One(sql)
+	if err != nil || queryIn(parsed.Node) != parsed.Node {
+		return nil
 	}
-	lifted := make([]byte, 0, len(sql)+8)
-	for rest, words := sql, 0; rest != ""; {
-		token := rest[:tokenLength(rest)]
-		rest = rest[len(token):]
-		if isWordByte(token[0]) {
-			if words++; !allowsTemplate(token, words) {
-				return "", nil
-			}
+	literals, fixed := map[int]*pg.Node{}, false
+	parse.Walk(parsed.Node, func(node *pg.Node) {
+		if fixed = fixed || fixesLiterals(node); node.GetAConst().GetIval() != nil {
+			_, twice := literals[int(node.GetAConst().Location)]
+			literals[int(node.GetAConst().Location)], fixed = node, fixed || twice && node.GetAConst().Location >= 0
 		}
-		if len(token) > maxTemplateDigits || strings.Trim(token, "0123456789") != "" {
-			lifted = append(lifted, token...)
-			continue
+	})
+	if fixed {
+		return nil
+	}
+	t := &template{statement: newStatement(parsed, sql), types: slices.Repeat([]pgtypes.OID{pgtypes.Int4OID}, len(integers))}
+	for i, integer := range integers {
+		literal, want := literals[integer.Start], integer.Value
+		if literal == nil && want != 0 {
+			literal, want = literals[integer.Start-len("-")], -want
 		}
-		number, _ := strconv.ParseInt(token, 10, 64)
-		values = append(values, pgtypes.IntValue(number))
-		lifted = strconv.AppendInt(append(lifted, '$'), int64(len(values)), 10)
-	}
-	return string(lifted), values
-}
-
-func allowsTemplate(word string, position int) bool {
-	is := func(keyword string) bool { return len(word) == len(keyword) && strings.EqualFold(word, keyword) }
-	if position == 1 {
-		return slices.ContainsFunc(templateVerbs, is)
-	}
-	return !slices.ContainsFunc(literalClauses, is)
-}
-
-// isWordByte reports whether c can be part of a name, a keyword or a number.
-func isWordByte(c byte) bool {
-	return c == '_' || c == '.' || c >= 0x80 || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
-}
-
-// tokenLength measures the word, the number, the quoted text or the single byte that text starts with.
-func tokenLength(text string) int {
-	if quote := text[0]; quote == '\'' || quote == '"' {
-		if closing := strings.IndexByte(text[1:], quote); closing >= 0 {
-			return closing + 2
+		if literal == nil || int64(literal.GetAConst().GetIval().GetIval()) != want { // As in CURRENT_TIME(3), it is no expression.
+			return nil
 		}
-		return len(text)
+		literal.Node = &pg.Node_ParamRef{ParamRef: &pg.ParamRef{Number: int32(i + 1), Location: int32(integer.Start)}}
+		t.negated = append(t.negated, want < 0)
 	}
-	end := 0
-	for end < len(text) && isWordByte(text[end]) {
-		end++
-	}
-	return max(end, 1)
+	return t
 }
 
-// template returns the statement of which sql is an instance, bound, and the values that make it so; or nil.
-func (s *session) template(sql string) (*prepared, []pgtypes.Value) {
-	text, values := liftIntegers(sql)
-	if values == nil || s.tx.state == txFailed {
+// fixesLiterals finds the nodes under which an integer may be a position or a modifier, or be matched with another expression.
+func fixesLiterals(node *pg.Node) bool {
+	switch n := node.Node.(type) {
+	case *pg.Node_ParamRef, *pg.Node_SortBy, *pg.Node_WindowDef, *pg.Node_RangeTableSample:
+		return true
+	case *pg.Node_SelectStmt:
+		return groups(n.SelectStmt)
+	case *pg.Node_InsertStmt:
+		return n.InsertStmt.OnConflictClause != nil
+	case *pg.Node_FuncCall:
+		return n.FuncCall.Over != nil || n.FuncCall.AggDistinct
+	case *pg.Node_TypeCast:
+		return n.TypeCast.TypeName.Typmods != nil
+	case *pg.Node_ColumnDef:
+		return n.ColumnDef.TypeName.GetTypmods() != nil
+	}
+	return false
+}
+
+func groups(query *pg.SelectStmt) bool {
+	return query != nil && (query.GroupClause != nil || query.DistinctClause != nil || groups(query.Larg) || groups(query.Rarg))
+}
+
+// instance returns the template of which sql is an instance, bound, and the values that make it so; or nil.
+func (s *session) instance(sql string) (*prepared, []pgtypes.Value) {
+	if len(sql) > maxTemplateLength || s.tx.state == txFailed || s.settings.Current().CheckLiterals(sql) != nil {
 		return nil, nil
 	}
-	statements, err := s.parseScript(text)
-	if err != nil || len(statements) != 1 || statements[0].query != statements[0].Node {
+	if s.mask.Read([]byte(sql)); len(s.mask.Integers) == 0 {
+		return nil, nil
+	}
+	key := string(s.mask.Text)
+	t, known := s.router.templates.Get(key)
+	if !known && s.router.templates.recurs(key) {
+		t = newTemplate(sql, s.mask.Integers)
+		s.router.templates.Add(key, t)
+	}
+	if t == nil {
 		return nil, nil
 	}
 	// Any fault is left for the client's own text to show, with its own positions.
-	p, err := s.prepare(statements[0], slices.Repeat([]pgtypes.OID{pgtypes.Int4OID}, len(values)))
+	p, err := s.prepare(t.statement, t.types)
 	if err != nil {
 		return nil, nil
 	}
+	values := make([]pgtypes.Value, len(t.types))
+	for i, integer := range s.mask.Integers {
+		if values[i] = pgtypes.IntValue(integer.Value); t.negated[i] {
+			values[i] = pgtypes.IntValue(-integer.Value)
+		}
+	}
+	p.literals = s.mask.Values
 	return p, values
 }

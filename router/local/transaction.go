@@ -8,6 +8,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/cursor"
 )
 
@@ -46,9 +47,6 @@ type level struct {
 	locks    int
 }
 
-var errFailedTransaction = pgerr.New(codes.InFailedSQLTransaction,
-	"current transaction is aborted, commands ignored until end of transaction block")
-
 func (s *session) begin() {
 	if s.tx.state == txNone {
 		levels := append(s.tx.levels[:0], level{settings: s.settings.Begin()})
@@ -58,10 +56,6 @@ func (s *session) begin() {
 
 // inBlock reports whether later statements will run in this transaction too.
 func (s *session) inBlock() bool { return s.tx.state != txImplicit || s.tx.script }
-
-func needsBlock(statement string) *pgerr.Error {
-	return pgerr.New(codes.NoActiveSQLTransaction, "%s can only be used in transaction blocks", statement)
-}
 
 // checkAlone refuses a statement that must be a transaction of its own.
 func (s *session) checkAlone(statement string) error {
@@ -83,7 +77,7 @@ func (s *session) admit(stmt *statement) error {
 	case pg.TransactionStmtKind_TRANS_STMT_COMMIT, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
 		return nil
 	}
-	return errFailedTransaction
+	return router.ErrFailedTransaction
 }
 
 // Sync implements wire.Session.
@@ -122,7 +116,7 @@ func (s *session) rollback() {
 		s.undoTo(0)
 	}
 	s.store.Rollback()
-	s.unpinMirror()
+	s.pin.Release()
 	s.tx.state = txNone
 }
 
@@ -141,7 +135,7 @@ func (s *session) commit() error {
 	}
 	s.settings.Commit()
 	s.locks.ReleaseTo(0)
-	s.unpinMirror()
+	s.pin.Release()
 	s.tx.state = txNone
 	return nil
 }
@@ -181,7 +175,7 @@ func (s *session) beginBlock(stmt *pg.TransactionStmt) error {
 func (s *session) endBlock(command string, chain bool) (tag string, err error) {
 	if s.tx.state == txImplicit {
 		if chain {
-			return "", needsBlock(command + " AND CHAIN")
+			return "", router.NeedsBlock(command + " AND CHAIN")
 		}
 		s.warn(codes.NoActiveSQLTransaction, "there is no transaction in progress")
 	}
@@ -202,7 +196,7 @@ func (s *session) endBlock(command string, chain bool) (tag string, err error) {
 
 func (s *session) savepoint(name string) error {
 	if s.tx.state != txBlock {
-		return needsBlock("SAVEPOINT")
+		return router.NeedsBlock("SAVEPOINT")
 	}
 	if err := s.store.Savepoint(name); err != nil {
 		return err
@@ -213,7 +207,7 @@ func (s *session) savepoint(name string) error {
 
 func (s *session) findSavepoint(command, name string) (depth int, err error) {
 	if s.tx.state == txImplicit {
-		return 0, needsBlock(command)
+		return 0, router.NeedsBlock(command)
 	}
 	for depth, level := range slices.Backward(s.tx.levels) {
 		if level.name == name {

@@ -12,6 +12,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/oltp"
 	"github.com/yoda-proxy/yoda/oltp/ddl"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -138,6 +139,7 @@ func (s *session) define(frame *eval.Frame, stmt *statement) (string, error) {
 	}
 	s.useStore(true)
 	s.tx.changed.defined = true
+	defer s.router.reader.Reconsider()
 	result, err := s.store.Define(frame, s.binder(), stmt.Statement)
 	for _, notice := range result.Notices {
 		s.Notice(notice)
@@ -150,7 +152,7 @@ func (s *session) define(frame *eval.Frame, stmt *statement) (string, error) {
 
 func (s *session) warnOutsideBlock(statement string) {
 	if !s.inBlock() {
-		warning := needsBlock(statement)
+		warning := router.NeedsBlock(statement)
 		warning.Severity = "WARNING"
 		s.Notice(warning)
 	}
@@ -225,7 +227,7 @@ const rowExclusiveLock = 3
 // lock takes the one write lock for any mode that keeps writers out. Readers never wait.
 func (s *session) lock(frame *eval.Frame, node *pg.LockStmt) error {
 	if !s.inBlock() {
-		return needsBlock("LOCK TABLE")
+		return router.NeedsBlock("LOCK TABLE")
 	}
 	for _, name := range node.Relations {
 		relation, err := s.binder().Relation(name.GetRangeVar())

@@ -25,7 +25,7 @@ func (s *session) VirtualRows(ctx context.Context, relation *catalog.Relation) (
 		last, called := s.store.SequenceState(relation)
 		return pgtypes.RowsOf([]pgtypes.Value{pgtypes.IntValue(last), pgtypes.IntValue(0), pgtypes.BoolValue(called)}), nil
 	case relation.Schema == catalog.YodaSchema:
-		return status.Report{Ledger: r.options.Ledger, Mirror: r.options.Mirror, Pipeline: r.options.Pipeline, Stats: &r.stats}.Rows(relation), nil
+		return status.Report{Ledger: r.options.Ledger, Mirror: r.options.Mirror, Pipeline: r.options.Pipeline, Stats: r.Stats()}.Rows(relation), nil
 	case relation.Schema == catalog.SystemSchema && sessionViews[relation.Name] != nil:
 		return arrange(relation, sessionViews[relation.Name](s)), nil
 	}

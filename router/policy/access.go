@@ -15,8 +15,13 @@ const fewRows = 1_000
 type access struct {
 	// scanned are the tables of which no index narrows the rows down.
 	scanned []*catalog.Relation
+	// keyed is set if unique keys find all the rows, so that no values could make the read a long one.
+	keyed bool
 	// reports is set if the query aggregates, ranks or removes duplicates.
 	reports bool
+	// pages is set if it has a LIMIT that waits for no aggregate or sort, or a subquery that may need only one row.
+	// orderedPages is set by a LIMIT after an ORDER BY.
+	pages, orderedPages bool
 }
 
 type analysis struct {
@@ -29,10 +34,12 @@ type analysis struct {
 
 func analyzeAccess(q plan.Query) access {
 	a := &analysis{origin: map[*plan.Column]*plan.Column{}, few: map[*plan.Column]bool{}}
+	a.keyed = true
 	a.query(q)
 	// The walk comes to a subquery after the query around it, whose narrowed columns it may use.
 	plan.WalkQuery(q, func(e plan.Expr) bool {
 		if subquery, is := e.(*plan.Subquery); is {
+			a.pages = true
 			a.query(subquery.Query)
 		}
 		return true
@@ -79,10 +86,16 @@ func (a *analysis) selection(q *plan.Select) {
 	b := &block{conditions: plan.Conjuncts(q.Where)}
 	a.flatten(b, q.From)
 	report := isReport(q)
+	a.pages = a.pages || q.Limit != nil && q.Group == nil && q.OrderBy == nil
+	a.orderedPages = a.orderedPages || q.Limit != nil && q.OrderBy != nil
 	a.reports = a.reports || report
 	// Each step from one row to many multiplies them. A report that takes a second one is no lookup.
 	for fanOuts := 0; ; {
-		at := slices.IndexFunc(b.scans, func(scan *plan.Scan) bool { return a.byKey(b, scan) || !report && a.readsPage(q, scan) })
+		at := slices.IndexFunc(b.scans, func(scan *plan.Scan) bool { return a.byKey(b, scan) })
+		if at < 0 {
+			a.keyed = a.keyed && len(b.scans) == 0
+			at = slices.IndexFunc(b.scans, func(scan *plan.Scan) bool { return !report && a.readsPage(q, scan) })
+		}
 		if at < 0 && (!report || fanOuts == 0) {
 			at = slices.IndexFunc(b.scans, func(scan *plan.Scan) bool { return a.byIndex(b, scan, report) })
 			fanOuts++

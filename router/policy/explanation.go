@@ -10,12 +10,17 @@ import (
 type Explanation struct {
 	Route  settings.Route
 	Reason string
+	// Times are both engines', where the choice was one of speed.
+	Times Times
 	// SQL and Plan are the engine's. Either may be empty.
 	SQL, Plan string
 }
 
 func (e Explanation) String() string {
 	text := "Route: " + string(e.Route) + "\nReason: " + e.Reason
+	if e.Times != (Times{}) {
+		text += "\nTime on oltp: " + e.Times.Source.String() + "\nTime on olap: " + e.Times.Mirror.String()
+	}
 	if e.SQL != "" {
 		text += "\nSQL: " + e.SQL
 	}

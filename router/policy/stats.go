@@ -3,51 +3,14 @@ package policy
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	pg "github.com/pganalyze/pg_query_go/v6"
-
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
 )
 
-const (
-	maxShapes      = 2_000
-	maxShapeLength = 2_000
-)
-
-// Shape returns a statement's text without its comments, and with a question mark for each value or list of values.
-func Shape(sql string) string {
-	scanned, err := pg.Scan(sql)
-	if err != nil {
-		return "?"
-	}
-	var shape []byte
-	end := int32(0)
-	for _, token := range scanned.Tokens {
-		text := "?"
-		switch token.Token {
-		case pg.Token_SQL_COMMENT, pg.Token_C_COMMENT:
-			continue
-		case pg.Token_SCONST, pg.Token_USCONST, pg.Token_BCONST, pg.Token_XCONST, pg.Token_ICONST, pg.Token_FCONST, pg.Token_PARAM:
-			if before := len(shape) - len("?,"); before >= 0 && string(shape[before:]) == "?," {
-				shape, end = shape[:before+1], token.End
-				continue
-			}
-		default:
-			text = sql[token.Start:max(token.Start, token.End)]
-		}
-		if token.Start > end && len(shape) > 0 {
-			shape = append(shape, ' ')
-		}
-		if shape, end = append(shape, text...), token.End; len(shape) > maxShapeLength {
-			return strings.ToValidUTF8(string(shape[:maxShapeLength]), "") + "..."
-		}
-	}
-	return string(shape)
-}
+const maxShapes = 2_000
 
 // QueryStats sums up the executions of one shape on one route.
 type QueryStats struct {
@@ -59,6 +22,8 @@ type QueryStats struct {
 	Calls, Rows, Fallbacks int64
 	FallbackReason         string
 	Total, Longest         time.Duration
+	// Times are the shape's on both routes, as its latest choice by speed saw them, or else as they have averaged.
+	Times Times
 }
 
 // Execution is one run of a query. None of its texts may hold a user's values.
@@ -70,11 +35,22 @@ type Execution struct {
 	Fallback string
 	Rows     int64
 	Elapsed  time.Duration
+	Times    Times
 }
 
 type statsKey struct {
 	shape string
 	route settings.Route
+}
+
+func (k statsKey) other() statsKey { return statsKey{k.shape, OtherRoute(k.route)} }
+
+// OtherRoute returns olap for oltp, and oltp for olap.
+func OtherRoute(route settings.Route) settings.Route {
+	if route == settings.RouteOLAP {
+		return settings.RouteOLTP
+	}
+	return settings.RouteOLAP
 }
 
 // Stats holds the costliest shapes. The zero Stats is empty, and it is safe for concurrent use.
@@ -116,6 +92,11 @@ func (s *Stats) Record(e Execution) {
 	}
 	q.Reason, q.Calls, q.Rows = e.Reason, q.Calls+1, q.Rows+e.Rows
 	q.Total, q.Longest = q.Total+e.Elapsed, max(q.Longest, e.Elapsed)
+	if e.Times != (Times{}) {
+		if q.Times = e.Times; s.queries[key.other()] != nil {
+			s.queries[key.other()].Times = e.Times
+		}
+	}
 	if e.Fallback != "" {
 		s.totalsOf(e.Route).fallbacks.Add(1)
 		q.Fallbacks, q.FallbackReason = q.Fallbacks+1, e.Fallback
@@ -141,10 +122,20 @@ func (s *Stats) Queries() []QueryStats {
 	return s.sorted()
 }
 
+// average replaces a time that was not measured by that of the executions, if there were any.
+func (s *Stats) average(t *Time, key statsKey) {
+	if q := s.queries[key]; q != nil && t.Basis < Measured {
+		*t = Time{q.Total / time.Duration(q.Calls), Measured}
+	}
+}
+
 func (s *Stats) sorted() []QueryStats {
 	all := make([]QueryStats, 0, len(s.queries))
 	for _, q := range s.queries {
-		all = append(all, *q)
+		listed := *q
+		s.average(&listed.Times.Source, statsKey{q.Shape, settings.RouteOLTP})
+		s.average(&listed.Times.Mirror, statsKey{q.Shape, settings.RouteOLAP})
+		all = append(all, listed)
 	}
 	slices.SortFunc(all, func(a, b QueryStats) int { return cmp.Compare(b.Total, a.Total) })
 	return all

@@ -2,27 +2,28 @@ package relay
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"sync/atomic"
 
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
-	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/bind"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/policy"
 )
 
 // binding is a read as we understand it, in one view and one state of a connection.
 type binding struct {
 	view    *view
-	tree    *plan.Statement
-	profile *policy.Profile
+	meaning router.Meaning
+	// declared are the parameter types that it was bound with.
+	declared []uint32
+	tree     *plan.Statement
+	profile  *policy.Profile
 	// obstacle says why the mirror could answer differently from the upstream, or is empty.
 	obstacle string
 	// aboutProxy is set if the read is of yoda's own relations and functions.
@@ -30,6 +31,12 @@ type binding struct {
 	// named are the tables and views that its text names, by those names as SQL. types are the same for casts.
 	named map[string]*catalog.Relation
 	types map[string]pgtypes.OID
+	// verifiedAt is the upstream's snapshot when its definitions were last found to be the view's.
+	verifiedAt atomic.Pointer[string]
+}
+
+func (s *session) meaning(v *view) router.Meaning {
+	return router.MeaningOf(v.catalog, s.state.values, s.state.path, s.link.Database)
 }
 
 func (s *session) binder(v *view) bind.Context {
@@ -40,18 +47,17 @@ func (s *session) bind(v *view, r *read, parameters []uint32) (*binding, error) 
 	if r.parsed == nil {
 		return nil, r.unparsed
 	}
-	types := make([]pgtypes.Type, len(parameters))
-	for i, oid := range parameters {
-		var known bool
-		if types[i], known = v.catalog.TypeByOID(pgtypes.OID(oid)); !known && oid != 0 {
-			return nil, pgerr.Unsupported("a parameter of the type with OID %d", oid)
-		} else if pgtypes.OID(oid) == pgtypes.UnknownOID {
-			types[i] = pgtypes.Type{}
-		}
+	meaning := s.meaning(v)
+	if b := r.latest.Load(); b != nil && b.meaning == meaning && (slices.Equal(b.declared, parameters) || slices.Equal(b.parameterOIDs(), parameters)) {
+		return b, nil
+	}
+	types, err := router.ParameterTypes(v.catalog, parameters)
+	if err != nil {
+		return nil, err
 	}
 	binder := s.binder(v)
 	if s.Mirror != nil && r.isOurs(v) {
-		binder.Dropped = s.droppedTable
+		binder.Dropped = s.mirror.Dropped
 	}
 	tree, err := binder.Statement(r.parsed, types)
 	if err != nil {
@@ -63,11 +69,20 @@ func (s *session) bind(v *view, r *read, parameters []uint32) (*binding, error) 
 			return nil, err
 		}
 	}
-	b := &binding{view: v, tree: tree, profile: policy.Analyze(tree), named: map[string]*catalog.Relation{}, types: map[string]pgtypes.OID{}}
+	b := &binding{
+		view: v, meaning: meaning, declared: parameters, tree: tree, profile: policy.Analyze(tree),
+		named: map[string]*catalog.Relation{}, types: map[string]pgtypes.OID{},
+	}
 	b.noteNames(r, binder)
 	b.aboutProxy = slices.ContainsFunc(tree.Scans, func(scan *plan.Scan) bool { return scan.Relation.Kind == catalog.Virtual }) ||
 		slices.ContainsFunc(tree.Procs, func(proc *pgsig.Proc) bool { return proc.Schema == catalog.YodaSchema })
 	b.obstacle = cmp.Or(b.upstreamFunction(), b.partialRead(r), v.rules.Obstacle(tree))
+	// What rests on the mirror's tables, as well as on the view, may mean something else next time.
+	if !tree.ReadsClock && !slices.ContainsFunc(b.profile.Tables, func(table *catalog.Relation) bool {
+		return b.isDropped(table) || s.Mirror == nil || s.Mirror.Table(table.OID) == nil || s.polled(table) != nil
+	}) {
+		r.latest.Store(b)
+	}
 	return b, nil
 }
 
@@ -152,64 +167,15 @@ func (b *binding) sameNames(other *binding) bool {
 		maps.EqualFunc(b.named, other.named, func(x, y *catalog.Relation) bool { return x.OID == y.OID })
 }
 
-// knownHere are the functions of the connection's state whose answers the proxy has.
-var knownHere = []string{"current_user", "current_database", "current_schema"}
-
-func (b *binding) upstreamFunction() (obstacle string) {
-	for _, proc := range b.tree.Procs {
-		if isServerFunction(proc.Name) || pgfunc.NeedsSession(proc) && proc.Schema != catalog.YodaSchema && !slices.Contains(knownHere, proc.Name) {
-			return "it calls " + proc.Name + "()"
-		}
-	}
-	eachExpr(b.tree, func(e plan.Expr) {
-		t := e.Type()
-		if elem, isArray := t.Elem(); isArray {
-			t = elem
-		}
-		if t.IsObjectID() && t.OID != pgtypes.OidOID {
-			obstacle = "it needs the names of the upstream's objects"
-		}
-	})
-	return obstacle
-}
-
-// partialRead finds ONLY before a table that has partitions, whose rows the mirror holds as one.
-func (b *binding) partialRead(r *read) string {
-	only := slices.ContainsFunc(b.tree.Views, func(view *catalog.Relation) bool { return strings.Contains(view.Query, "ONLY ") })
-	for _, name := range r.uses.relations {
-		only = only || !name.Inh
-	}
+// fingerprints are those of the upstream's tables that are read.
+func (b *binding) fingerprints() map[pgtypes.OID]string {
+	fingerprints := map[pgtypes.OID]string{}
 	for _, table := range b.profile.Tables {
-		if only && !b.isDropped(table) && len(b.view.survey.Relations[table.OID].Children) > 0 {
-			return fmt.Sprintf(`it may read table "%s" without its partitions`, table.Name)
+		if !b.isDropped(table) {
+			fingerprints[table.OID] = b.view.survey.Relations[table.OID].Fingerprint
 		}
 	}
-	return ""
-}
-
-// standIn returns a query for the upstream with the same columns and no rows. It needs the rights that the read needs.
-func (b *binding) standIn() string {
-	var columns, reads []string
-	for _, column := range b.tree.Outputs() {
-		columns = append(columns, nullColumn(column.T, column.Name))
-	}
-	for _, name := range slices.Sorted(maps.Keys(b.named)) {
-		relation := b.named[name]
-		var names []string
-		for _, num := range columnsRead(b.tree, relation) {
-			names = append(names, relation.Column(num).Name)
-		}
-		reads = append(reads, fmt.Sprintf("(SELECT %s FROM %s) r%d", quoteAll(names, ", "), postgres.QuoteName(relation), len(reads)))
-	}
-	sql := "SELECT " + strings.Join(columns, ", ")
-	if reads != nil {
-		sql += " FROM " + strings.Join(reads, ", ")
-	}
-	return sql + " WHERE false"
-}
-
-func nullColumn(t pgtypes.Type, name string) string {
-	return "NULL::" + pgtypes.FormatType(t, nil) + " AS " + pgtypes.QuoteIdent(name)
+	return fingerprints
 }
 
 func (b *binding) parameterOIDs() (oids []uint32) {
@@ -217,55 +183,4 @@ func (b *binding) parameterOIDs() (oids []uint32) {
 		oids = append(oids, uint32(t.OID))
 	}
 	return oids
-}
-
-// plainLocale reports whether to_char and its kin write a locale's dates and numbers as they do without one.
-func plainLocale(name string) bool {
-	return name == "C" || name == "POSIX" || strings.HasPrefix(name, "C.")
-}
-
-// settingObstacle says which of the connection's settings the mirror could not apply to a read, or returns "".
-func (s *session) settingObstacle(r *read, b *binding) (obstacle string) {
-	if s.state.doubt != "" && !b.aboutProxy {
-		return s.state.doubt
-	}
-	if err := s.state.values.CheckLiterals(r.text); err != nil {
-		return "standard_conforming_strings is off"
-	}
-	env := s.state.values.Env
-	canonical := env.Zone.String() == "UTC" || env.Zone.String() == "Etc/UTC"
-	canonical = canonical && env.DateStyle == pgtypes.DateISO && env.IntervalStyle == pgtypes.IntervalPostgres && env.ExtraFloatDigits > 0 && !env.ByteaEscape
-	eachExpr(b.tree, func(e plan.Expr) {
-		if call, is := e.(*plan.Call); is && s.readsLocale(call) {
-			obstacle = "it formats by the upstream's locale"
-		}
-		if t := e.Type(); t.IsOpaque() && !canonical && !slices.Contains(settingFreeTypes, strings.TrimPrefix(t.Def.Name, "_")) {
-			obstacle = "the mirror has values of type " + t.Def.Name + " only as they are written in UTC and the default styles"
-		}
-	})
-	return obstacle
-}
-
-// settingFreeTypes are carried as text that is the same under all settings.
-var settingFreeTypes = []string{
-	"inet", "cidr", "macaddr", "macaddr8", "bit", "varbit", "xml", "tsvector", "tsquery", "pg_lsn", "citext", "hstore", "ltree",
-	"int4range", "int8range", "numrange", "int4multirange", "int8multirange", "nummultirange",
-}
-
-// readsLocale reports whether a call's format may have a pattern whose meaning the upstream's locale changes.
-func (s *session) readsLocale(call *plan.Call) bool {
-	name := call.Proc.Name
-	if len(call.Args) != 2 || name != "to_char" && name != "to_number" && name != "to_date" && name != "to_timestamp" {
-		return false
-	}
-	has := func(patterns ...string) bool {
-		format, constant := call.Args[1].(*plan.Const)
-		return !constant || slices.ContainsFunc(patterns, func(p string) bool { return strings.Contains(strings.ToUpper(format.Value.Text()), p) })
-	}
-	row, first := s.state.row, call.Args[0].Type()
-	if name != "to_number" && !first.IsInteger() && !first.IsFloat() && first.OID != pgtypes.NumericOID {
-		return !plainLocale(row[stateTimeLocale]) && has("TM")
-	}
-	american := strings.HasPrefix(row[stateNumberLocale], "en_US")
-	return !plainLocale(row[stateMoneyLocale]) && has("L", "S") || !plainLocale(row[stateNumberLocale]) && !american && has("D", "G")
 }

@@ -1,9 +1,11 @@
 package relay
 
 import (
-	"cmp"
+	"errors"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"unicode/utf8"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -13,6 +15,9 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/router/cursor"
+	"github.com/yoda-proxy/yoda/router/policy"
+	"github.com/yoda-proxy/yoda/router/relay/link"
+	"github.com/yoda-proxy/yoda/router/skim"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -33,6 +38,15 @@ func (p *piece) place(err error) error {
 	return placed{err, p}
 }
 
+// placeOwn is place for an error that may have been placed already, or be about one of the proxy's own questions.
+func (p *piece) placeOwn(err error) error {
+	_, isPlaced := errors.AsType[placed](err)
+	if _, fromUpstream := errors.AsType[*link.Failure](err); isPlaced || fromUpstream {
+		return err
+	}
+	return p.place(err)
+}
+
 // locate makes err's position count from the start of the client's text.
 func (p *piece) locate(err error) error {
 	moved := *pgerr.From(err)
@@ -45,20 +59,49 @@ func (p *piece) locate(err error) error {
 // command is one statement that has been parsed, if it could be.
 type command struct {
 	*piece
-	gist
+	skim.Gist
 	declared []uint32
+	*syntax
+}
+
+// syntax is what follows from a statement's text. All sessions that send the text share it.
+type syntax struct {
 	// parsed is nil if the statement is beyond our parser, which the upstream's may still take. unparsed says why.
 	parsed   *parse.Statement
 	unparsed error
 	uses     uses
+	shape    func() string
+	// latest is the last binding that any session made.
+	latest atomic.Pointer[binding]
 }
 
-func newCommand(text *piece, g gist, declared []uint32) *command {
-	c := &command{piece: text, gist: g, declared: declared}
-	if c.parsed, c.unparsed = parse.One(text.text); c.parsed != nil {
-		c.uses = usesOf(c.parsed.Node)
+// Only so many statements, of at most this length, are kept parsed.
+const maxSyntaxes, maxSyntaxLength = 512, 16 << 10
+
+func (r *Relay) newCommand(text *piece, g skim.Gist, declared []uint32) *command {
+	known, found := r.syntaxes.Get(text.text)
+	if !found {
+		parsed, err := parse.One(text.text)
+		if known = syntaxOf(parsed, err, text.text); len(text.text) <= maxSyntaxLength {
+			r.syntaxes.Add(strings.Clone(text.text), known)
+		}
 	}
-	return c
+	return &command{piece: text, Gist: g, declared: declared, syntax: known}
+}
+
+func syntaxOf(parsed *parse.Statement, unparsed error, text string) *syntax {
+	s := &syntax{parsed: parsed, unparsed: unparsed, shape: sync.OnceValue(func() string { return policy.Shape(text) })}
+	if parsed != nil {
+		s.uses = usesOf(parsed.Node)
+	}
+	return s
+}
+
+// builtRead is a read that the proxy has made up.
+func builtRead(statement *parse.Statement) (*read, error) {
+	text, err := parse.Print(statement)
+	statement.Text = text
+	return &read{command: &command{piece: &piece{text: text}, Gist: skim.Gist{Verb: skim.Read}, syntax: syntaxOf(statement, nil, text)}, nested: true}, err
 }
 
 func (c *command) node() *pg.Node {
@@ -148,7 +191,7 @@ func (c *command) isOurs(v *view) bool {
 
 // readsColumnLikeHistory reports whether a column with a name of history's may be one of the upstream's own.
 func (c *command) readsColumnLikeHistory(v *view) bool {
-	if c.verb != verbRead && c.verb != verbDeclare && c.verb != verbCopy || c.uses.writes {
+	if c.Verb != skim.Read && c.Verb != skim.Declare && c.Verb != skim.Copy || c.uses.writes {
 		return true
 	}
 	return v != nil && slices.ContainsFunc(v.catalog.Relations(), func(r *catalog.Relation) bool {
@@ -168,32 +211,34 @@ type read struct {
 	*command
 	// nested is set unless it is the client's whole statement.
 	nested bool
-	// updatable is set for a cursor that a later UPDATE or DELETE could name in WHERE CURRENT OF.
-	updatable bool
+	// cursor is set in a DECLARE, and updatable if a later UPDATE or DELETE could name that in WHERE CURRENT OF.
+	cursor, updatable bool
 }
 
-// read returns the query that the statement runs, or nil.
-func (c *command) read() *read {
+// readIn returns the query that a statement runs, or nil.
+func (r *Relay) readIn(c *command) *read {
 	declare, copying := c.node().GetDeclareCursorStmt(), c.node().GetCopyStmt()
 	switch {
 	case c.uses.writes:
 		return nil
-	case c.verb == verbRead:
+	case c.Verb == skim.Read:
 		return &read{command: c}
 	case declare != nil:
-		r := c.nestedRead(verbDeclare)
-		query := declare.Query.GetSelectStmt()
-		r.updatable = !cursor.Options(declare.Options).Has(cursor.Hold) && len(query.FromClause) == 1 && query.FromClause[0].GetRangeVar() != nil &&
+		inner, query := r.nestedRead(c), declare.Query.GetSelectStmt()
+		inner.cursor = true
+		inner.updatable = !cursor.Options(declare.Options).Has(cursor.Hold) && len(query.FromClause) == 1 && query.FromClause[0].GetRangeVar() != nil &&
 			query.GroupClause == nil && query.SortClause == nil && query.DistinctClause == nil
-		return r
+		return inner
 	case copying != nil && copying.Query != nil && copying.Filename == "":
-		return c.nestedRead(verbCopy)
+		return r.nestedRead(c)
 	}
 	return nil
 }
 
-func (c *command) nestedRead(of verb) *read {
-	return &read{command: newCommand(c.part(nestedQuery(c.text, of)), gist{verb: verbRead}, c.declared), nested: true}
+// nestedRead keeps the client's own spelling, so that the upstream's errors point into that.
+func (r *Relay) nestedRead(c *command) *read {
+	start, end := c.parsed.Nested()
+	return &read{command: r.newCommand(c.part(c.parsed.Start+start, c.parsed.Start+end), skim.Gist{Verb: skim.Read}, c.declared), nested: true}
 }
 
 // tableRead returns the query that COPY table TO STDOUT amounts to, or nil.
@@ -202,8 +247,16 @@ func (c *command) tableRead() *read {
 	if copying == nil || copying.Relation == nil || copying.IsFrom || copying.Filename != "" {
 		return nil
 	}
-	sql := "SELECT " + cmp.Or(quoteAll(parse.Names(copying.Attlist), ", "), "*") + " FROM " + quoteRelation(copying.Relation)
-	return &read{command: newCommand(&piece{text: sql}, gist{verb: verbRead}, nil), nested: true}
+	columns := copying.Attlist
+	if columns == nil {
+		columns = []*pg.Node{pg.MakeAStarNode()}
+	}
+	table := &pg.RangeVar{Schemaname: copying.Relation.Schemaname, Relname: copying.Relation.Relname, Inh: true, Location: -1}
+	r, err := builtRead(&parse.Statement{Node: parse.SelectColumns(table, columns...)})
+	if err != nil {
+		return nil
+	}
+	return r
 }
 
 func quoteAll(names []string, separator string) string {
@@ -219,46 +272,4 @@ func quoteRelation(name *pg.RangeVar) string {
 		return pgtypes.QuoteIdent(name.Relname)
 	}
 	return quoteAll([]string{name.Schemaname, name.Relname}, ".")
-}
-
-// Functions whose names start like these are about the server or the connection, and only the upstream has those.
-var (
-	serverFunctions = []string{
-		"pg_", "has_", "to_reg", "txid_", "inet_client", "inet_server", "current_setting", "current_query", "set_config", "version",
-		"format_type", "obj_description", "col_description", "shobj_description", "getdatabaseencoding", "row_security_active",
-		"nextval", "currval", "lastval", "setval", "setseed", "lo_",
-	}
-	plainFunctions = []string{"pg_typeof", "pg_size_pretty", "pg_size_bytes"}
-)
-
-func isServerFunction(name string) bool {
-	return !slices.Contains(plainFunctions, name) && slices.ContainsFunc(serverFunctions, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
-
-// isSystemRelation goes by the name. The view, which may be nil, tells a user's table that only looks like one.
-func isSystemRelation(v *view, name *pg.RangeVar) bool {
-	if name.Schemaname != "" {
-		return name.Schemaname == catalog.SystemSchema || name.Schemaname == "information_schema"
-	}
-	return strings.HasPrefix(name.Relname, "pg_") &&
-		(v == nil || !slices.ContainsFunc(v.catalog.Relations(), func(r *catalog.Relation) bool { return r.Name == name.Relname }))
-}
-
-// whyUpstreamOnly says what makes a read a question about the upstream rather than its tables, or returns "".
-func (r *read) whyUpstreamOnly(v *view) string {
-	if slices.ContainsFunc(r.uses.relations, func(name *pg.RangeVar) bool { return isSystemRelation(v, name) }) {
-		return "it reads the catalog"
-	}
-	if len(r.uses.relations) > 0 {
-		return ""
-	}
-	for _, call := range r.uses.calls {
-		if _, name := calledName(call); isServerFunction(name) {
-			return "it calls " + name + "()"
-		}
-	}
-	if slices.ContainsFunc(r.uses.types, func(names []string) bool { return strings.HasPrefix(names[len(names)-1], "reg") }) {
-		return "it reads the catalog"
-	}
-	return ""
 }

@@ -6,17 +6,23 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/relay/link"
+	"github.com/yoda-proxy/yoda/router/skim"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
 // statement is a prepared statement as the client sent it. The upstream may have refused it, so the mirror answers
 // only after the upstream has shown that the portal has this text.
 type statement struct {
-	gist
+	skim.Gist
 	// text is in the client's encoding.
 	text     []byte
 	declared []uint32
+	// settled are its parameters' types upstream, once that has been asked.
+	settled []uint32
+	// literals stands for the values in its text.
+	literals skim.Hash
 	// standIn is what the upstream was given instead, for a statement that it would not understand.
 	standIn           string
 	standInParameters []uint32
@@ -32,7 +38,8 @@ func (st *statement) upstreamText() string { return cmp.Or(st.standIn, string(st
 type portal struct {
 	// statement is nil for one that SQL prepared.
 	statement *statement
-	timer     link.Timer
+	// run is set for a read that is to be relayed.
+	run *router.Run
 	// bind is nil if the portal is to run upstream.
 	bind *pgproto3.Bind
 }
@@ -50,15 +57,15 @@ func (s *session) onParse(message wire.Message) error {
 		return nil
 	}
 	st := &statement{text: []byte(parse.Query), declared: parse.ParameterOIDs, reported: s.link.Reported()}
-	for rest := st.text; st.verb == verbNone && len(rest) > 0; {
-		st.gist, _, rest = s.skimmer.skim(rest)
+	for rest := st.text; st.Verb == skim.None && len(rest) > 0; {
+		st.Gist, _, rest = s.skimmer.Skim(rest)
 	}
-	if st.namesYoda {
+	if st.literals = s.skimmer.Values; st.NamesYoda {
 		if err := s.findStandIn(st, &parse); err != nil {
 			return err
 		}
-	} else if v := s.latest.Load(); v != nil && st.verb == verbRead && s.unmirrored == "" {
-		st.verdict = v.verdicts.get(s.verdictKey(st.declared)) // This saves Bind a second pass over the text.
+	} else if v := s.latest.Load(); v != nil && st.Verb == skim.Read && s.unmirrored == "" {
+		st.verdict, _ = v.verdicts.Get(s.verdictKey(st.declared)) // This saves Bind a second pass over the text.
 	}
 	s.statements[parse.Name] = st
 	if st.standIn == "" {
@@ -92,24 +99,27 @@ func (s *session) findStandIn(st *statement, parse *pgproto3.Parse) error {
 
 func (s *session) commandOf(st *statement) *command {
 	if st.command == nil {
-		st.command = newCommand(&piece{text: s.decode(string(st.text))}, st.gist, st.declared)
+		st.command = s.newCommand(&piece{text: s.decode(string(st.text))}, st.Gist, st.declared)
 	}
 	return st.command
 }
 
 func (s *session) onBind(message wire.Message) error {
 	name, rest := cut(message.Body())
-	source, _ := cut(rest)
+	source, arguments := cut(rest)
 	s.tidy()
 	p := portal{statement: s.statements[string(source)]}
 	g := p.gist()
-	if !g.verb.isControl() {
+	if !g.Verb.IsControl() {
 		if err := s.freshen(); err != nil {
 			return err
 		}
 	}
 	var passes bool
-	if p.timer, passes = s.passes(g, func(v *view) *verdict { return s.verdictOn(v, p.statement) }); !passes {
+	judge := func(v *view) (*verdict, skim.Hash) {
+		return s.verdictOn(v, p.statement), withArguments(p.statement.literals, arguments)
+	}
+	if p.run, passes = s.passes(g, judge); !passes {
 		if p.bind = new(pgproto3.Bind); p.bind.Decode(bytes.Clone(message.Body())) != nil {
 			p.bind = nil
 		}
@@ -120,17 +130,37 @@ func (s *session) onBind(message wire.Message) error {
 	return nil
 }
 
-func (p portal) gist() gist {
-	if p.statement == nil {
-		return gist{verb: verbExecute}
+// withArguments is withParameters for the rest of a Bind message, which it does not trouble to decode.
+func withArguments(values skim.Hash, body []byte) skim.Hash {
+	take := func(size int) (taken []byte) {
+		size = min(max(size, 0), len(body))
+		taken, body = body[:size], body[size:]
+		return taken
 	}
-	return p.statement.gist
+	number := func(size int) (n int) {
+		for _, b := range take(size) {
+			n = n<<8 | int(b)
+		}
+		return n
+	}
+	take(2 * number(2))
+	for range number(2) {
+		values = values.With(take(int(int32(number(4))))) // NULL has the length -1.
+	}
+	return values
+}
+
+func (p portal) gist() skim.Gist {
+	if p.statement == nil {
+		return skim.Gist{Verb: skim.Execute}
+	}
+	return p.statement.Gist
 }
 
 func (s *session) verdictOn(v *view, st *statement) *verdict {
 	if st.verdict == nil || st.verdict.view != v || st.verdict.path != s.state.pathKey {
-		s.skimmer.skim(bytes.TrimLeft(st.text, "; \n"))
-		st.verdict = s.judge(v, st.gist, st.text, st.declared)
+		s.skimmer.Skim(bytes.TrimLeft(st.text, "; \n"))
+		st.verdict = s.judge(v, st.Gist, st.text, st.declared)
 	}
 	return st.verdict
 }
@@ -147,14 +177,15 @@ func (s *session) onExecute(message wire.Message) error {
 			s.batch.executed = true
 			return err
 		}
-		p.timer = x.timer
+		p.run = x.run
 	}
+	var timer link.Timer
 	if isFirst {
 		delete(s.portals, string(name))
-		s.noteRelayed(p.gist())
+		timer = s.noteRelayed(p.gist(), p.run)
 	}
 	s.batch.bound, s.batch.executed = true, true
-	s.link.Forward(message, p.timer)
+	s.link.Forward(message, timer)
 	return nil
 }
 

@@ -12,23 +12,10 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/router/timetravel"
 )
-
-// droppedTable is bind.Context.Dropped.
-func (r *Relay) droppedTable(schema, name string) *catalog.Relation {
-	var latest *olap.Table
-	for _, t := range r.Mirror.Tables() {
-		if t.State == olap.Dropped && t.Relation.Schema == schema && t.Relation.Name == name && (latest == nil || t.ID > latest.ID) {
-			latest = t
-		}
-	}
-	if latest == nil {
-		return nil
-	}
-	return latest.Relation
-}
 
 // ownerSQL tells whether the role is a superuser, or has the rights of the role named $1, if that still exists.
 const ownerSQL = `SELECT FROM pg_catalog.pg_roles WHERE rolname OPERATOR(pg_catalog.=) current_user AND rolsuper
@@ -68,14 +55,21 @@ func (f *functionState) Admit(ctx context.Context, name string, purpose timetrav
 	if err != nil {
 		return 0, err
 	}
-	name = quoteRelation(&pg.RangeVar{Schemaname: schema, Relname: relname})
+	named := &pg.RangeVar{Schemaname: schema, Relname: relname, Inh: true, Location: -1}
 	if purpose != timetravel.Diff {
-		if err := s.prepareToChange(name, purpose); err != nil {
+		if err := s.prepareToChange(quoteRelation(named), purpose); err != nil {
 			return 0, err
 		}
 	}
-	versions := &read{command: newCommand(&piece{text: "SELECT * FROM " + name + " FOR SYSTEM_TIME ALL"}, gist{verb: verbRead}, nil)}
-	chosen, err := s.route(ctx, &call{simple: true, bind: &pgproto3.Bind{}}, versions)
+	versions, err := builtRead(&parse.Statement{
+		Node: parse.SelectColumns(named, pg.MakeAStarNode()), Periods: map[*pg.RangeVar]*parse.Period{named: {Kind: plan.EveryVersion, Location: -1}},
+	})
+	if err != nil {
+		return 0, err
+	}
+	g := s.newReading(&call{simple: true, bind: &pgproto3.Bind{}}, versions)
+	s.followSchemaChanges(ctx)
+	q, err := g.Admit(ctx)
 	if place, isPlaced := errors.AsType[placed](err); isPlaced { // The client has not seen that text.
 		unplaced := *pgerr.From(place.error)
 		unplaced.Offset = 0
@@ -83,7 +77,7 @@ func (f *functionState) Admit(ctx context.Context, name string, purpose timetrav
 	} else if err != nil {
 		return 0, err
 	}
-	b := chosen.binding
+	b := g.binding
 	if len(b.tree.Views) > 0 || len(b.profile.Tables) != 1 {
 		return 0, pgerr.New(codes.WrongObjectType, `"%s" is not a table`, relname)
 	}
@@ -95,9 +89,9 @@ func (f *functionState) Admit(ctx context.Context, name string, purpose timetrav
 		err = s.Pipeline.Sync(ctx, t.Source)
 	}
 	if err == nil {
-		err = s.awaitMirror(ctx, chosen, false)
+		err = s.reader.Await(ctx, q.Position)
 	}
-	return table.OID, refuseDoubt(err)
+	return table.OID, err
 }
 
 // changedSQL tells whether the transaction is read-only, and whether it has written to the table $1.

@@ -5,34 +5,36 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/router/skim"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
 // The source has no yoda_history schemas, and none may be added to it. To list them, a catalog query is relayed with
 // each of these relations replaced by itself and the rows below, which are altered copies of its own.
-// @tables is the OIDs of the tables with history, and @columns describes the history columns.
+// $1 is the OIDs of the tables with history, and $2 describes the history columns.
 var listings = map[string]string{
 	"pg_catalog.pg_namespace": `SELECT h.* FROM pg_catalog.pg_namespace n,
 		` + altered("n", `'oid', `+twinOID("n.oid")+`, 'nspname', `+twinSchema("n.nspname")) + `
-		WHERE n.oid IN (SELECT relnamespace FROM pg_catalog.pg_class WHERE oid = ANY (@tables))`,
+		WHERE n.oid IN (SELECT relnamespace FROM pg_catalog.pg_class WHERE oid = ANY ($1::pg_catalog.oid[]))`,
 	"pg_catalog.pg_class": `SELECT h.* FROM pg_catalog.pg_class c,
 		` + altered("c", `'oid', `+twinOID("c.oid")+`, 'relnamespace', `+twinOID("c.relnamespace")+`, 'relkind', 'v', 'relam', 0, 'reltype', 0,
 			'relhasindex', false, 'relhastriggers', false, 'relhassubclass', false, 'relchecks', 0, 'relreplident', 'n'`) + `
-		WHERE c.oid = ANY (@tables)`,
+		WHERE c.oid = ANY ($1::pg_catalog.oid[])`,
 	"pg_catalog.pg_attribute": `SELECT h.* FROM pg_catalog.pg_attribute a,
 		` + altered("a", `'attrelid', `+twinOID("a.attrelid")+`, 'attnotnull', false, 'atthasdef', false, 'attidentity', '', 'attgenerated', ''`) + `
-		WHERE a.attrelid = ANY (@tables) AND a.attnum > 0
+		WHERE a.attrelid = ANY ($1::pg_catalog.oid[]) AND a.attnum > 0
 		UNION ALL SELECT h.* FROM pg_catalog.pg_class c JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attname = 'tableoid', ` + addedColumns + `,
 		` + altered("a", `'attrelid', `+twinOID("c.oid")+`, 'attname', added.name, 'atttypid', t.oid, 'attlen', t.typlen,
 			'attnum', c.relnatts + added.n, 'attnotnull', false, 'attcollation', t.typcollation`) + `
-		WHERE c.oid = ANY (@tables)`,
+		WHERE c.oid = ANY ($1::pg_catalog.oid[])`,
 	"information_schema.schemata": `SELECT h.* FROM information_schema.schemata s, ` + altered("s", `'schema_name', `+twinSchema("s.schema_name")) + `
 		WHERE s.schema_name IN (SELECT nspname FROM ` + listedTables + `)`,
 	"information_schema.tables": `SELECT h.* FROM information_schema.tables s,
@@ -51,8 +53,8 @@ var listings = map[string]string{
 
 const (
 	listedTables = `(SELECT nspname, relname, relnatts FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
-		WHERE c.oid = ANY (@tables)) listed`
-	addedColumns = `pg_catalog.json_to_recordset(@columns) added (n int, name text, type oid) JOIN pg_catalog.pg_type t ON t.oid = added.type`
+		WHERE c.oid = ANY ($1::pg_catalog.oid[])) listed`
+	addedColumns = `pg_catalog.json_to_recordset($2) added (n int, name text, type oid) JOIN pg_catalog.pg_type t ON t.oid = added.type`
 )
 
 func altered(row, fields string) string {
@@ -77,12 +79,12 @@ var historyColumnsJSON = func() string {
 		columns = append(columns, column{i + 1, field.Name, field.Type.OID})
 	}
 	text, _ := json.Marshal(columns) // Numbers and strings never fail.
-	return pgtypes.QuoteLiteral(string(text))
+	return string(text)
 }()
 
 // withHistoryListed returns a catalog query as the upstream must get it to list history, or "" if it is to stay as it is.
 func (s *session) withHistoryListed(c *command) string {
-	if !c.asksForListing || c.verb != verbRead || c.uses.writes || s.unmirrored != "" || s.Mirror.Mode() != temporal.Temporal {
+	if !c.AsksForListing || c.parsed == nil || c.Verb != skim.Read || c.uses.writes || s.unmirrored != "" || s.Mirror.Mode() != temporal.Temporal {
 		return ""
 	}
 	var tables []pgtypes.OID
@@ -91,40 +93,39 @@ func (s *session) withHistoryListed(c *command) string {
 			tables = append(tables, t.Relation.OID)
 		}
 	}
-	fill := strings.NewReplacer("@tables", "'"+oidArray(tables)+"'::pg_catalog.oid[]", "@columns", historyColumnsJSON)
-	lastFirst := func(a, b *pg.RangeVar) int { return cmp.Compare(b.Location, a.Location) }
-	sql := c.text
-	for _, name := range slices.SortedFunc(slices.Values(c.uses.relations), lastFirst) {
-		qualified := cmp.Or(name.Schemaname, catalog.SystemSchema) + "." + name.Relname
-		if listings[qualified] == "" || name.Schemaname == "" && slices.Contains(c.uses.ctes, name.Relname) {
-			continue
+	query, listed := proto.CloneOf(c.parsed.Node), false
+	var items []*pg.Node
+	parse.Walk(query, func(node *pg.Node) {
+		if name := node.GetRangeVar(); name != nil && (name.Schemaname != "" || !slices.Contains(c.uses.ctes, name.Relname)) {
+			items = append(items, node)
 		}
-		listed := "(SELECT * FROM " + qualified + " UNION ALL " + fill.Replace(listings[qualified]) + ")"
-		if name.Alias == nil {
-			listed += " " + name.Relname
+	})
+	for _, item := range items {
+		name := item.GetRangeVar()
+		if listing := listingOf(cmp.Or(name.Schemaname, catalog.SystemSchema)+"."+name.Relname, oidArray(tables), historyColumnsJSON); listing != nil {
+			item.Node, listed = subquery(listing, cmp.Or(name.Alias, &pg.Alias{Aliasname: name.Relname})).Node, true
 		}
-		sql = sql[:name.Location] + listed + sql[int(name.Location)+nameSize([]byte(sql[name.Location:])):]
 	}
-	if sql == c.text {
+	if !listed {
 		return ""
 	}
+	sql, _ := parse.Print(&parse.Statement{Node: query}) // What cannot be printed stays as it is.
 	return s.encode(sql)
 }
 
-// nameSize measures the dotted name that sql starts with.
-func nameSize(sql []byte) (end int) {
-	for at, wantsWord := 0, true; at < len(sql); {
-		kind, size := nextToken(sql[at:])
-		switch {
-		case kind == tokenSpace:
-		case wantsWord:
-			end, wantsWord = at+size, false
-		case sql[at] == '.':
-			wantsWord = true
-		default:
-			return end
-		}
-		at += size
+// listingOf returns the query that takes a relation's place, with its parameters filled in, or nil.
+func listingOf(relation string, arguments ...string) *pg.Node {
+	if listings[relation] == "" {
+		return nil
 	}
-	return end
+	listing, err := parse.One("TABLE " + relation + " UNION ALL " + listings[relation])
+	if err != nil {
+		return nil
+	}
+	parse.Walk(listing.Node, func(node *pg.Node) {
+		if parameter := node.GetParamRef(); parameter != nil {
+			node.Node = pg.MakeAConstStrNode(arguments[parameter.Number-1], -1).Node
+		}
+	})
+	return listing.Node
 }

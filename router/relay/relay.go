@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/cdc"
@@ -25,6 +26,7 @@ import (
 	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/sessionfn" // For yoda.sync() and current_user.
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/router/relay/link"
 	"github.com/yoda-proxy/yoda/router/shadow"
@@ -55,9 +57,14 @@ type Options struct {
 // Relay is the wire.Handler of the sidecar proxy.
 type Relay struct {
 	Options
-	upstream *link.Upstream
-	system   *catalog.Catalog
-	stats    policy.Stats
+	upstream  *link.Upstream
+	system    *catalog.Catalog
+	mirror    router.Captured
+	reader    *router.Reader
+	inspector inspector
+	syntaxes  *lru.Cache[string, *syntax]
+	// sizeOf is mirroredRows, kept as a value so that no read has to make one.
+	sizeOf func(*catalog.Relation) (int64, bool)
 
 	latest atomic.Pointer[view]
 	// building is held while a view is made. After a failure, none is tried before retryAt.
@@ -67,18 +74,27 @@ type Relay struct {
 	altered, followed atomic.Uint64
 }
 
-// New returns a relay. It owns nothing that needs closing.
+// New returns a relay, which must be closed.
 func New(options Options) *Relay {
 	r := &Relay{Options: options, upstream: link.NewUpstream(options.Source), system: catalog.Empty()}
+	r.mirror = router.Captured{Mirror: options.Mirror, Pipeline: options.Pipeline, Logical: options.Capture}
+	r.reader, r.sizeOf, r.inspector.session = router.NewReader(r.mirror, options.Shadow), r.mirroredRows, options.Source.NewSession()
+	r.syntaxes, _ = lru.New[string, *syntax](maxSyntaxes) // It fails only on a size below one.
 	status.AddTo(r.system)
 	return r
+}
+
+// Close ends the relay's own connection, once its clients have gone.
+func (r *Relay) Close() error {
+	r.inspector.session.Close()
+	return nil
 }
 
 // ChecksLogins implements wire.Handler.
 func (r *Relay) ChecksLogins() bool { return true }
 
 // Stats returns the statistics of the reads so far.
-func (r *Relay) Stats() *policy.Stats { return &r.stats }
+func (r *Relay) Stats() *policy.Stats { return r.reader.Stats() }
 
 // Handle implements wire.Handler.
 func (r *Relay) Handle(ctx context.Context, conn *wire.Conn) error {
@@ -108,12 +124,11 @@ func checkStartup(startup wire.Startup) error {
 
 // view is the upstream's definitions at one moment, and what follows from them.
 type view struct {
-	survey  *postgres.Survey
-	catalog *catalog.Catalog
-	rules   *traits.Traits
-	// relationsSQL asks about the relations of a query.
-	relationsSQL string
-	verdicts     verdicts
+	survey         *postgres.Survey
+	catalog        *catalog.Catalog
+	rules          *traits.Traits
+	definitionsSQL string
+	verdicts       *lru.Cache[uint64, *verdict]
 }
 
 // currentView returns nil while the upstream's definitions are not known.
@@ -131,13 +146,16 @@ func (r *Relay) currentView(ctx context.Context) *view {
 	if known != nil && known.survey == survey {
 		return known
 	}
-	v := &view{survey: survey, catalog: r.catalogOf(survey), relationsSQL: relationsSQL(survey.Version)}
+	v := &view{survey: survey, catalog: r.catalogOf(survey), definitionsSQL: definitionsSQL(survey.Version)}
+	v.verdicts, _ = lru.New[uint64, *verdict](maxVerdicts)
 	if known != nil && known.survey.Started == survey.Started {
 		v.rules = known.rules
 	} else if v.rules = r.learnRules(ctx); v.rules == nil {
 		return nil
 	}
 	r.latest.Store(v)
+	r.syntaxes.Purge() // Their bindings would keep old views alive.
+	r.reader.Reconsider()
 	return v
 }
 
@@ -200,6 +218,7 @@ func (r *Relay) sync(ctx context.Context) error {
 	err := r.Pipeline.Sync(ctx)
 	if err == nil {
 		_, err = r.Watcher.Refresh(ctx)
+		r.reader.Reconsider()
 	}
 	if _, hasCode := errors.AsType[*pgerr.Error](err); err != nil && ctx.Err() == nil && !hasCode {
 		return unavailable(err)

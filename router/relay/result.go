@@ -2,9 +2,7 @@ package relay
 
 import (
 	"context"
-	"fmt"
-	"strings"
-	"time"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -13,9 +11,8 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/copyfmt"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/pg/settings"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/cursor"
-	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -37,29 +34,42 @@ type result struct {
 	upstreamText string
 	// held is set for a cursor WITH HOLD.
 	held bool
-	// onClose may be nil.
-	onClose func()
+	// run is where the rows come from, unless they are another result's or the proxy's own words.
+	run *router.Run
 }
 
-func (s *session) newResult(chosen *choice, rows *startedRows, options cursor.Options, cancel context.CancelCauseFunc, e policy.Execution) *result {
-	ctx, began := chosen.frame.Ctx, s.began
-	c := cursor.New(ctx, rows, options)
-	r := &result{rows: c, cursor: c, command: "SELECT", columns: chosen.columns, fields: chosen.fields, env: chosen.frame.Env, ctx: ctx, cancel: cancel}
-	if s.lastRoute = settings.RouteOLAP; chosen.binding.aboutProxy {
-		s.lastRoute, e.Route = settings.RouteOLTP, settings.RouteOLTP // As for any question about the catalog.
+// open starts a read. It returns nil if the read is to be relayed.
+func (s *session) open(x *call, r *read, options cursor.Options) (*result, error) {
+	ctx, cancel := context.WithCancelCause(s.ctx)
+	s.limitTime(cancel)
+	g := s.newReading(x, r)
+	run, err := s.reader.Open(ctx, g.identity(), g)
+	if err != nil || run.Relayed() {
+		defer cancel(router.ErrCanceled)
+		x.run = run
+		return nil, r.placeOwn(router.WhyCanceled(ctx, err))
 	}
-	r.onClose = func() {
-		e.Rows, e.Elapsed = rows.count, time.Since(began)
-		s.stats.Record(e)
-		cancel(errCanceled)
-	}
-	return r
+	s.lastRoute = run.Route
+	c := cursor.New(ctx, run, options)
+	return &result{run: run, rows: c, cursor: c, command: "SELECT", columns: g.columns, fields: g.fields, env: g.env, ctx: ctx, cancel: cancel}, nil
 }
 
 func (r *result) close() {
-	if r.rows.Close(); r.onClose != nil {
-		r.onClose()
+	if r.rows.Close(); r.run != nil {
+		r.cancel(router.ErrCanceled)
 	}
+}
+
+// pinOfTransaction returns the pin of a transaction that holds a snapshot, whose state has just been read.
+// One transaction can follow another without the connection ever being idle.
+func (s *session) pinOfTransaction() *router.Pin {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if transaction := s.state.row[stateTransactionStart] + s.state.row[stateSnapshot]; transaction != s.pinnedFor {
+		s.pin.Release()
+		s.pinnedFor = transaction
+	}
+	return &s.pin
 }
 
 func (s *session) holdsResults() bool {
@@ -131,8 +141,7 @@ func (s *session) answer(x *call, r *read) (answered bool, err error) {
 	if listing == "" {
 		return false, nil
 	}
-	s.noteRelayed(r.gist)
-	return true, s.link.RunPart(listing, -1, x.timer)
+	return true, s.link.RunPart(listing, -1, s.noteRelayed(r.Gist, x.run))
 }
 
 // deliver sends a new result, and keeps it if a later Execute may ask for more.
@@ -147,7 +156,7 @@ func (s *session) deliver(x *call, r *result) error {
 }
 
 func (s *session) send(x *call, r *result) error {
-	return whyCanceled(r.ctx, s.speak(func() error {
+	return router.WhyCanceled(r.ctx, s.speak(func() error {
 		if x.simple {
 			if err := r.formats.Check(r.columns); err != nil {
 				return err
@@ -160,6 +169,9 @@ func (s *session) send(x *call, r *result) error {
 			s.conn.Send(&pgproto3.RowDescription{Fields: r.fields})
 		}
 		sent, err := s.conn.SendRows(r.rows, r.columns, r.formats, r.env, x.limit)
+		if r.run != nil {
+			r.run.Delivered()
+		}
 		switch {
 		case err != nil:
 		case x.limit > 0 && sent == x.limit:
@@ -189,29 +201,29 @@ func (s *session) declare(x *call, c *command, r *read) (answered bool, err erro
 		return false, err
 	}
 	if status, _ := s.link.Status(); !options.Has(cursor.Hold) && status == wire.TxIdle && !s.batch.executed {
-		return false, outsideBlock("DECLARE CURSOR")
+		return false, router.NeedsBlock("DECLARE CURSOR")
 	}
 	x.formatsOwnRows = true
 	opened, err := s.open(x, r, options)
 	if opened == nil {
 		return false, err
 	}
-	columns := make([]string, len(opened.columns))
-	for i, column := range opened.columns {
-		t := column.Type
-		t.Mod = opened.fields[i].TypeModifier
-		columns[i] = nullColumn(t, column.Name)
+	columns := slices.Clone(opened.columns)
+	for i := range columns {
+		columns[i].Type.Mod = opened.fields[i].TypeModifier
 	}
-	head, _ := nestedQuery(c.text, verbDeclare)
-	namesake := fmt.Sprintf("%s SELECT %s WHERE false", c.text[:head], strings.Join(columns, ", "))
-	if _, err = s.ask(s.question(namesake)); err == nil && options.Has(cursor.Hold) {
-		err = whyCanceled(opened.ctx, opened.cursor.Detach())
+	declaration, err := namesake(node, columns)
+	if err == nil {
+		_, err = s.ask(s.question(declaration))
+	}
+	if err == nil && options.Has(cursor.Hold) {
+		err = router.WhyCanceled(opened.ctx, opened.cursor.Detach())
 	}
 	if err != nil {
 		opened.close()
 		return false, err
 	}
-	opened.upstreamText, opened.held = s.encode(namesake), options.Has(cursor.Hold)
+	opened.upstreamText, opened.held = s.encode(declaration), options.Has(cursor.Hold)
 	if options.Has(cursor.Binary) {
 		opened.formats = wire.Formats{pgproto3.BinaryFormat}
 	}
@@ -226,17 +238,13 @@ func (s *session) fetch(x *call, node *pg.FetchStmt) (answered bool, err error) 
 		return false, err
 	}
 	s.limitTime(r.cancel)
-	rows, err := r.cursor.Fetch(node)
-	if err == nil && node.Ismove {
-		tag := wire.Tag{Command: "MOVE", Counted: true}
-		if tag.Rows, err = cursor.Count(rows); err == nil {
-			return true, s.complete(tag)
-		}
-	}
+	rows, tag, err := r.cursor.Run(node)
 	if err != nil {
-		return false, whyCanceled(r.ctx, err)
+		return false, router.WhyCanceled(r.ctx, err)
+	} else if rows == nil {
+		return true, s.complete(tag)
 	}
-	return true, s.deliver(x, &result{rows: rows, command: "FETCH", columns: r.columns, fields: r.fields, formats: r.formats, env: r.env, ctx: r.ctx, cancel: r.cancel})
+	return true, s.deliver(x, &result{rows: rows, command: tag.Command, columns: r.columns, fields: r.fields, formats: r.formats, env: r.env, ctx: r.ctx, cancel: r.cancel})
 }
 
 func (s *session) copyOut(x *call, c *command, r *read) (answered bool, err error) {
@@ -246,22 +254,13 @@ func (s *session) copyOut(x *call, c *command, r *read) (answered bool, err erro
 		return false, err
 	}
 	defer opened.close()
-	spec := copyfmt.Spec{Options: c.node().GetCopyStmt().Options, Client: s.charset()}
-	for _, column := range opened.columns {
-		spec.Columns = append(spec.Columns, pgtypes.Field{Name: column.Name, Type: column.Type})
-	}
-	format, err := copyfmt.NewFormat(spec)
-	if err == nil && format.Binary() {
-		err = wire.Formats{pgproto3.BinaryFormat}.Check(opened.columns)
-	}
+	format, err := router.CopyFormat(copyfmt.Spec{Options: c.node().GetCopyStmt().Options, Client: s.charset()}, opened.columns)
 	if err != nil { // The upstream may know the option.
 		return false, onlyIf(s.mustNotRelay(r.isOurs(s.latest.Load())), c.place(err))
 	}
-	return true, whyCanceled(opened.ctx, s.speak(func() error {
-		out := s.conn.CopyOut(format.Binary(), len(spec.Columns))
-		written, err := format.Write(out, opened.rows, opened.env)
+	return true, router.WhyCanceled(opened.ctx, s.speak(func() error {
+		written, err := router.CopyOut(s.conn, format, len(opened.columns), opened.rows, opened.env)
 		if err == nil {
-			err = out.Close()
 			s.conn.SendComplete(wire.Tag{Command: "COPY", Rows: written, Counted: true})
 		}
 		return err

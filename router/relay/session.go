@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
-	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/internal/pg/charset"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/relay/link"
+	"github.com/yoda-proxy/yoda/router/skim"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -28,7 +29,9 @@ type session struct {
 	// unmirrored says why the mirror can serve this connection nothing, or is empty.
 	unmirrored string
 
-	skimmer    skimmer
+	skimmer skim.Skimmer
+	// reported are the settings that the skimmer goes by.
+	reported   *link.Reported
 	statements map[string]*statement
 	portals    map[string]portal
 	// hasStandIns is set once a named statement upstream is not the one that the client prepared.
@@ -40,8 +43,10 @@ type session struct {
 	// afterAltering become afterTransaction once the statement that they are about is on its way.
 	afterAltering []func()
 
-	// rest counts the reads that will go without a head start.
-	rest int
+	// staysUpstream says why the transaction's reads will probably have to, so that nobody need ask.
+	staysUpstream string
+	// timed is the latest statement that was relayed, if that was a read.
+	timed *relayed
 
 	state     state
 	lastRoute settings.Route
@@ -53,6 +58,9 @@ type session struct {
 	mu sync.Mutex
 	// results are the portals and cursors whose rows come from here, by name.
 	results map[string]*result
+	// pin serves the transaction that pinnedFor names.
+	pin       router.Pin
+	pinnedFor string
 	// afterTransaction are run when the transaction ends.
 	afterTransaction []func()
 }
@@ -60,6 +68,8 @@ type session struct {
 // batch is what has been sent upstream since the last Sync.
 type batch struct {
 	bound, executed bool
+	// worked is set by a relayed statement that may take time.
+	worked bool
 	// failed is set after an error, from which on messages are dropped.
 	failed bool
 }
@@ -69,7 +79,7 @@ func newSession(r *Relay, conn *wire.Conn, l *link.Link) *session {
 		Relay: r, conn: conn, link: l, lastRoute: settings.RouteOLTP,
 		statements: map[string]*statement{}, portals: map[string]portal{}, results: map[string]*result{},
 	}
-	s.skimmer.listsHistory = r.ListsHistory(conn.Startup.User)
+	s.skimmer.ListsHistory = r.ListsHistory(conn.Startup.User)
 	switch {
 	case l.Database != r.upstream.Database():
 		s.unmirrored = "this database is not mirrored"
@@ -103,6 +113,9 @@ func (s *session) serve(ctx context.Context) error {
 
 // handle deals with one message. An error ends the connection.
 func (s *session) handle(message wire.Message) (err error) {
+	if reported := s.link.Reported(); reported != s.reported {
+		s.reported, s.skimmer.Backslashes = reported, (*reported)["standard_conforming_strings"] == "off"
+	}
 	switch kind := message.Type(); {
 	case kind == 'X':
 		s.link.Leave()
@@ -141,8 +154,8 @@ func (s *session) betweenTransactions() bool {
 
 // tidy forgets what ended with the last transaction.
 func (s *session) tidy() {
-	if (s.lockSent || len(s.portals) > 1) && s.betweenTransactions() {
-		s.lockSent = false
+	if (s.lockSent || s.staysUpstream != "" || len(s.portals) > 1) && s.betweenTransactions() {
+		s.lockSent, s.staysUpstream = false, ""
 		clear(s.portals)
 	}
 }
@@ -219,14 +232,12 @@ func (s *session) failTransaction() error {
 	}
 	switch status, _ := s.link.Status(); {
 	case status == wire.TxFailed && !s.batch.bound:
-		return errInFailedTransaction
+		return router.ErrFailedTransaction
 	case status != wire.TxIdle || s.batch.executed:
 		s.link.Tell(&pgproto3.Describe{ObjectType: 'P', Name: "a statement failed in yoda-proxy"})
 	}
 	return nil
 }
-
-var errInFailedTransaction = pgerr.New(codes.InFailedSQLTransaction, "current transaction is aborted, commands ignored until end of transaction block")
 
 func (s *session) speak(speak func() error) error {
 	return s.link.Speak(func() error {
@@ -264,14 +275,9 @@ func (s *session) decode(text string) string {
 
 func (s *session) encode(text string) string { return s.charset().EncodeLossy(text) }
 
-var (
-	errCanceled         = pgerr.From(context.Canceled)
-	errStatementTimeout = pgerr.From(context.DeadlineExceeded)
-)
-
 func (s *session) cancel() {
 	if stop := s.running.Load(); stop != nil {
-		(*stop)(errCanceled)
+		(*stop)(router.ErrCanceled)
 	}
 	s.link.Cancel()
 }
@@ -287,6 +293,7 @@ func (s *session) transactionEnded(answered bool) {
 		}
 	}
 	if answered { // Otherwise it may be an earlier transaction that has ended.
+		s.pin.Release()
 		for _, done := range s.afterTransaction {
 			done()
 		}

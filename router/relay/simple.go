@@ -2,6 +2,8 @@ package relay
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -10,7 +12,9 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/relay/link"
+	"github.com/yoda-proxy/yoda/router/skim"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -19,42 +23,37 @@ func (s *session) onQuery(message wire.Message) error {
 	s.tidy()
 	delete(s.statements, "")
 	delete(s.portals, "")
-	g, text, rest := s.skimmer.skim(sql)
+	g, text, rest := s.skimmer.Skim(sql)
 	if len(bytes.TrimSpace(rest)) > 0 {
 		return s.onScript(message, sql)
 	}
-	if !g.verb.isControl() {
+	if !g.Verb.IsControl() {
 		if err := s.freshen(); err != nil {
 			return s.conclude(err)
 		}
 	}
-	timer, passes := s.passes(g, func(v *view) *verdict { return s.judge(v, g, text, nil) })
+	run, passes := s.passesSimple(g, text)
 	if !passes {
 		x := &call{simple: true, bind: &pgproto3.Bind{}}
-		if answered, err := s.perform(x, newCommand(&piece{text: s.decode(string(text))}, g, nil)); answered || err != nil {
+		if answered, err := s.perform(x, s.newCommand(&piece{text: s.decode(string(text))}, g, nil)); answered || err != nil {
 			return s.conclude(err)
 		}
 		// The transaction that the proxy's questions began must not become the statement's.
 		s.link.Tell(&pgproto3.Sync{})
-		timer = x.timer
+		run = x.run
 	}
-	s.noteRelayed(g)
-	s.link.Forward(message, timer)
+	s.link.Forward(message, s.noteRelayed(g, run))
 	s.endBatch()
 	return nil
 }
 
 // onScript relays several statements as they came, unless one of them needs a closer look.
 func (s *session) onScript(message wire.Message, sql []byte) error {
-	gists, timer, passes, err := s.skimScript(sql)
+	parts, passes, err := s.skimScript(sql)
 	if err != nil {
 		return s.conclude(err)
 	}
-	alters := false
-	for _, g := range gists {
-		alters = alters || g.verb == verbAlter && s.Capture != nil
-	}
-	if !passes || alters {
+	if !passes || s.Capture != nil && slices.ContainsFunc(parts, func(p skimmed) bool { return p.Verb == skim.Alter }) {
 		script := s.decode(string(sql))
 		switch statements, err := parse.Script(script); {
 		case err != nil && s.state.restricted():
@@ -68,41 +67,47 @@ func (s *session) onScript(message wire.Message, sql []byte) error {
 			}
 		}
 	}
-	for _, g := range gists {
-		s.noteRelayed(g)
+	var timer link.Timer // One message can have only one, which is that of its last read.
+	for _, part := range parts {
+		timer = cmp.Or(s.noteRelayed(part.Gist, part.run), timer)
 	}
 	s.link.Forward(message, timer)
 	s.endBatch()
 	return nil
 }
 
-// skimScript tells whether a script can go upstream whole. The timer is that of its last read.
-func (s *session) skimScript(sql []byte) (gists []gist, last link.Timer, passes bool, err error) {
-	if g, _, _ := s.skimmer.skim(sql); !g.verb.isControl() {
+// skimmed is a statement of a script, and its run if it is a read.
+type skimmed struct {
+	skim.Gist
+	run *router.Run
+}
+
+// skimScript tells whether a script can go upstream whole. Of many like statements in a row, it lists only two.
+func (s *session) skimScript(sql []byte) (parts []skimmed, passes bool, err error) {
+	if g, _, _ := s.skimmer.Skim(sql); !g.Verb.IsControl() {
 		if err := s.freshen(); err != nil {
-			return nil, nil, false, err
+			return nil, false, err
 		}
 	}
 	ahead, passes := s.state, true
 	for len(sql) > 0 {
-		g, text, rest := s.skimmer.skim(sql)
-		if sql = rest; len(gists) == 0 || gists[len(gists)-1] != g {
-			gists = append(gists, g)
-		}
-		switch {
+		g, text, rest := s.skimmer.Skim(sql)
+		part := skimmed{Gist: g}
+		switch sql = rest; {
 		case !passes:
-		case ahead.stale && !g.verb.isControl() && (g.verb == verbRead || s.state.usesYoda):
+		case ahead.stale && !g.Verb.IsControl() && (g.Verb == skim.Read || s.state.usesYoda):
 			passes = false
-		case (g.verb == verbAlter || g.verb == verbForget) && !g.namesYoda && !s.state.restricted():
+		case (g.Verb == skim.Alter || g.Verb == skim.Forget) && !g.NamesYoda && !s.state.restricted():
 		default:
-			var timer link.Timer
-			if timer, passes = s.passes(g, func(v *view) *verdict { return s.judge(v, g, text, nil) }); timer != nil {
-				last = timer
-			}
+			part.run, passes = s.passesSimple(g, text)
 		}
+		if n := len(parts); n > 1 && parts[n-1].Gist == g && parts[n-2].Gist == g {
+			parts = parts[:n-1]
+		}
+		parts = append(parts, part)
 		ahead.note(g)
 	}
-	return gists, last, passes, nil
+	return parts, passes, nil
 }
 
 // script runs the statements of one simple query one by one. Postgres would run them in an implicit transaction
@@ -113,11 +118,9 @@ type script struct {
 }
 
 func (s *session) runScript(text string, statements []*parse.Statement) (err error) {
-	run, at := &script{session: s}, 0
+	run := &script{session: s}
 	for _, statement := range statements {
-		at += max(strings.Index(text[at:], statement.Text), 0)
-		part := &piece{text: statement.Text, before: text[:at]}
-		at += len(statement.Text)
+		part := &piece{text: statement.Text, before: text[:statement.Start]}
 		if err = run.statement(part, statement.Node.GetTransactionStmt(), len(statements) > 1); err != nil {
 			break
 		}
@@ -125,7 +128,7 @@ func (s *session) runScript(text string, statements []*parse.Statement) (err err
 	if !run.implicit {
 		return err
 	}
-	s.state.note(gist{verb: verbTransaction})
+	s.state.note(skim.Gist{Verb: skim.Transaction})
 	if err == nil {
 		_, err = s.link.Ask(&pgproto3.Query{String: "COMMIT"})
 		return err
@@ -148,32 +151,32 @@ func (s *script) statement(part *piece, control *pg.TransactionStmt, several boo
 		s.implicit = true
 	}
 	text := []byte(s.encode(part.text))
-	g, _, _ := s.skimmer.skim(text)
+	g, _, _ := s.skimmer.Skim(text)
 	if control != nil && s.implicit {
 		if done, err := s.leaveImplicit(control, string(text)); done || err != nil {
 			return err
 		}
 	}
-	if !g.verb.isControl() {
+	if !g.Verb.IsControl() {
 		if err := s.freshen(); err != nil {
 			return err
 		}
-		s.skimmer.skim(text)
+		s.skimmer.Skim(text)
 	}
-	timer, passes := s.passes(g, func(v *view) *verdict { return s.judge(v, g, text, nil) })
+	run, passes := s.passesSimple(g, text)
 	if !passes {
 		x := &call{simple: true, bind: &pgproto3.Bind{}}
-		answered, err := s.perform(x, newCommand(part, g, nil))
+		answered, err := s.perform(x, s.newCommand(part, g, nil))
 		if err != nil {
 			return err
 		}
 		if s.link.Tell(&pgproto3.Sync{}); answered {
 			return nil
 		}
-		timer = x.timer
+		run = x.run
 	}
-	s.noteRelayed(g)
-	return s.link.RunPart(string(text), part.shift(), timer)
+	s.batch.worked = false // Each statement is waited for.
+	return s.link.RunPart(string(text), part.shift(), s.noteRelayed(g, run))
 }
 
 var needsBlock = map[pg.TransactionStmtKind]string{
@@ -182,18 +185,14 @@ var needsBlock = map[pg.TransactionStmtKind]string{
 	pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO: "ROLLBACK TO SAVEPOINT",
 }
 
-func outsideBlock(command string) error {
-	return pgerr.New(codes.NoActiveSQLTransaction, "%s can only be used in transaction blocks", command)
-}
-
 // leaveImplicit gives a transaction statement the effect that it has in an implicit block.
 func (s *script) leaveImplicit(control *pg.TransactionStmt, text string) (done bool, err error) {
 	tag := "BEGIN"
 	switch kind := control.Kind; {
 	case needsBlock[kind] != "":
-		return false, outsideBlock(needsBlock[kind])
+		return false, router.NeedsBlock(needsBlock[kind])
 	case control.Chain:
-		return false, outsideBlock(strings.TrimPrefix(kind.String(), "TRANS_STMT_") + " AND CHAIN")
+		return false, router.NeedsBlock(strings.TrimPrefix(kind.String(), "TRANS_STMT_") + " AND CHAIN")
 	case kind == pg.TransactionStmtKind_TRANS_STMT_COMMIT_PREPARED, kind == pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_PREPARED:
 		return false, nil
 	case kind == pg.TransactionStmtKind_TRANS_STMT_START:

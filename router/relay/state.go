@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pglogrepl"
@@ -13,11 +14,14 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
+	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/relay/link"
+	"github.com/yoda-proxy/yoda/router/skim"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -44,7 +48,9 @@ const (
 	stateTransactionStart
 	stateStatementStart
 	stateWrote
+	stateSnapshot
 	stateLSN
+	stateStarted
 	stateIsolation
 	stateTimeLocale
 	stateNumberLocale
@@ -56,7 +62,8 @@ const (
 var stateSQL = func() string {
 	sql := `SELECT pg_catalog.to_json(pg_catalog.current_schemas(true)), current_user,
 		pg_catalog.to_json(pg_catalog.now()), pg_catalog.to_json(pg_catalog.statement_timestamp()),
-		pg_catalog.txid_current_if_assigned(), CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_current_wal_insert_lsn() END`
+		pg_catalog.txid_current_if_assigned(), pg_catalog.txid_current_snapshot(),
+		CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_current_wal_insert_lsn() END, ` + postgres.StartedSQL
 	for _, name := range slices.Concat([]string{"transaction_isolation", "lc_time", "lc_numeric", "lc_monetary"}, heldSettings) {
 		sql += ", pg_catalog.current_setting('" + name + "', true)"
 	}
@@ -99,9 +106,9 @@ func (st *state) restricted() bool { return st.invalid != nil || !st.values.AsOf
 
 func (st *state) batchEnded() { st.stale = st.stale || st.undoable == inBatch }
 
-func (st *state) note(g gist) {
-	st.usesYoda = st.usesYoda || g.setsState && g.namesYoda
-	st.stale = st.stale || g.setsState || g.verb == verbTransaction && st.undoable != committed
+func (st *state) note(g skim.Gist) {
+	st.usesYoda = st.usesYoda || g.SetsState && g.NamesYoda
+	st.stale = st.stale || g.SetsState || g.Verb == skim.Transaction && st.undoable != committed
 }
 
 // privateName names the proxy's own statement and portal, so that the client's unnamed ones stay as they are.
@@ -146,7 +153,7 @@ func (s *session) startState() error {
 	if failure, failed := errors.AsType[*link.Failure](err); failed {
 		s.unmirrored = "the upstream does not tell this connection's state: " + failure.Error()
 		if asked, _ := s.conn.Startup.Settings(); slices.ContainsFunc(asked, func(p wire.Parameter) bool { return isYodaSetting(p.Name) }) {
-			return refuse(s.unmirrored)
+			return router.Refuse(s.unmirrored)
 		}
 		return nil
 	} else if err != nil {
@@ -282,6 +289,8 @@ func (s *session) checkSet(stmt *pg.VariableSetStmt) error {
 	return nil
 }
 
+const publishSQL = `SELECT pg_catalog.set_config(pg_catalog.unnest($1::pg_catalog.text[]), pg_catalog.unnest($2::pg_catalog.text[]), $3)`
+
 // publishSettings gives the upstream the values that SHOW and current_setting must find there.
 func (s *session) publishSettings(simple bool) error {
 	if err := s.freshen(); err != nil {
@@ -292,15 +301,16 @@ func (s *session) publishSettings(simple bool) error {
 	}
 	// Only a simple query outside a block runs in a later transaction than this, and then no SET LOCAL is in force.
 	status, _ := s.link.Status()
-	sql, local := "SELECT ", !simple || status != wire.TxIdle
 	s.state.parameters.LastRoute = s.lastRoute
-	for i, name := range append(yodaSettings[:len(yodaSettings):len(yodaSettings)], lastRouteSetting) {
-		_, value, _ := s.state.parameters.Show(name) // They are all known.
-		if i == len(yodaSettings) || s.state.invalid == nil {
-			sql += fmt.Sprintf("pg_catalog.set_config('%s', %s, %t), ", name, pgtypes.QuoteLiteral(value), local)
-		}
+	names := []string{lastRouteSetting}
+	if s.state.invalid == nil {
+		names = append(names, yodaSettings...)
 	}
-	_, err := s.askApart(s.question(strings.TrimSuffix(sql, ", ")))
+	values := make([]string, len(names))
+	for i, name := range names {
+		_, values[i], _ = s.state.parameters.Show(name) // They are all known.
+	}
+	_, err := s.askApart(s.question(publishSQL, arrayOf(names), arrayOf(values), strconv.FormatBool(!simple || status != wire.TxIdle)))
 	return err
 }
 
@@ -316,13 +326,23 @@ func (s *session) env(v *view) *pgtypes.Env {
 	return &env
 }
 
-// position is the upstream's WAL position as of the last reading. A standby has none.
-func (st *state) position() (lsn uint64, known bool) {
-	parsed, err := pglogrepl.ParseLSN(st.row[stateLSN])
-	return uint64(parsed), err == nil
+// position is the upstream's WAL position as of the last reading. It is zero for a standby.
+func (st *state) position() uint64 {
+	lsn, _ := pglogrepl.ParseLSN(st.row[stateLSN])
+	return uint64(lsn)
+}
+
+// user is the current role, in the client's encoding.
+func (st *state) user() string {
+	if st.row == nil {
+		return ""
+	}
+	return st.row[stateUser]
 }
 
 func (st *state) wrote() bool { return st.row[stateWrote] != "" }
+
+func (st *state) holdsSnapshot() bool { return holdsSnapshot(st.row[stateIsolation]) }
 
 func holdsSnapshot(isolation string) bool { return !strings.HasPrefix(isolation, "read ") }
 

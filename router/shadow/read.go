@@ -4,17 +4,24 @@ import (
 	"slices"
 	"time"
 
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/olap"
 )
+
+// Mirror is the engine that is being checked.
+type Mirror interface {
+	Table(oid pgtypes.OID) *olap.Table
+	Query(frame *eval.Frame, q plan.Query) (pgtypes.Rows, error)
+}
 
 // Read is a query of present rows that both engines can run.
 type Read struct {
 	Shape  string
 	Tree   *plan.Statement
 	Frame  *eval.Frame
-	Mirror *olap.Mirror
+	Mirror Mirror
 	// CatchUp returns once the mirror has all that the source committed before the call.
 	CatchUp func() error
 	// Source runs the query on the source.

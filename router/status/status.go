@@ -51,7 +51,7 @@ var relations = []struct {
 		{Name: "query", Type: pgtypes.Text}, {Name: "route", Type: pgtypes.Text}, {Name: "reason", Type: pgtypes.Text},
 		{Name: "calls", Type: pgtypes.Int8}, {Name: "rows", Type: pgtypes.Int8}, {Name: "total_ms", Type: pgtypes.Float8},
 		{Name: "mean_ms", Type: pgtypes.Float8}, {Name: "max_ms", Type: pgtypes.Float8}, {Name: "fallbacks", Type: pgtypes.Int8},
-		{Name: "fallback_reason", Type: pgtypes.Text},
+		{Name: "fallback_reason", Type: pgtypes.Text}, {Name: "oltp_ms", Type: pgtypes.Float8}, {Name: "olap_ms", Type: pgtypes.Float8},
 	}, Report.queryRows},
 	{"erasures", erasureColumns, nil},
 }
@@ -148,10 +148,16 @@ func (r Report) tableRows() (rows []row) {
 
 func (r Report) queryRows() (rows []row) {
 	milliseconds := func(d time.Duration) pgtypes.Value { return pgtypes.FloatValue(float64(d.Microseconds()) / 1000) }
+	known := func(t policy.Time) pgtypes.Value {
+		if t.Basis == policy.Unknown {
+			return pgtypes.Null
+		}
+		return milliseconds(t.Duration)
+	}
 	for _, q := range r.Stats.Queries() {
 		rows = append(rows, append(texts(q.Shape, string(q.Route), q.Reason), pgtypes.IntValue(q.Calls), pgtypes.IntValue(q.Rows),
 			milliseconds(q.Total), milliseconds(q.Total/time.Duration(q.Calls)), milliseconds(q.Longest),
-			pgtypes.IntValue(q.Fallbacks), optional(q.FallbackReason)))
+			pgtypes.IntValue(q.Fallbacks), optional(q.FallbackReason), known(q.Times.Source), known(q.Times.Mirror)))
 	}
 	return rows
 }

@@ -11,7 +11,7 @@ const fingerprintSQL = `(WITH RECURSIVE yoda_family (member, link) AS (
 		SELECT (@oid)::pg_catalog.oid, NULL::pg_catalog.xid
 		UNION ALL SELECT i.inhrelid, i.xmin FROM yoda_family f, LATERAL (
 			SELECT inhrelid, xmin FROM pg_catalog.pg_inherits WHERE inhparent = f.member OFFSET 0) i)
-	SELECT pg_catalog.hashtextextended(pg_catalog.concat(` + startedSQL + `,
+	SELECT pg_catalog.hashtextextended(pg_catalog.concat(` + StartedSQL + `,
 		ARRAY(SELECT (SELECT pg_catalog.concat_ws(' ', c.oid, f.link, c.xmin, c.relfilenode,
 			(SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = c.relnamespace),
 			ARRAY(SELECT xmin FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
@@ -52,7 +52,7 @@ func digestSQL(version int) string {
 		catalogs = append(catalogs, "pg_publication_namespace")
 	}
 	var sql strings.Builder
-	sql.WriteString("SELECT concat_ws(' ', " + startedSQL)
+	sql.WriteString("SELECT concat_ws(' ', " + StartedSQL)
 	for _, from := range catalogs {
 		sql.WriteString(", (SELECT sum(hashtextextended(xmin::text, 0)) FROM " + from + ")")
 	}

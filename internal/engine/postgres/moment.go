@@ -58,14 +58,15 @@ func (m Moment) follows(earlier Moment) bool {
 	return m.Started == earlier.Started && m.Next == earlier.Next && slices.Equal(m.Running, earlier.Running)
 }
 
-const startedSQL = `pg_catalog.encode(pg_catalog.timestamptz_send(pg_catalog.pg_postmaster_start_time()), 'hex')`
+// StartedSQL computes Moment.Started.
+const StartedSQL = `pg_catalog.encode(pg_catalog.timestamptz_send(pg_catalog.pg_postmaster_start_time()), 'hex')`
 
 const momentSQL = `SELECT current_setting('wal_block_size')::int AS pagesize,
 	pg_size_bytes(current_setting('wal_segment_size')) AS segmentsize,
 	txid_snapshot_xmax(txid_current_snapshot()) AS next, ARRAY(SELECT txid_snapshot_xip(txid_current_snapshot())) AS running,
 	clock_timestamp() AS time, now() AS began, current_setting('synchronous_standby_names') <> '' AS synchronous,
 	CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END - '0/0' AS lsn,
-	` + startedSQL + ` AS started, current_setting('server_version_num')::int AS version`
+	` + StartedSQL + ` AS started, current_setting('server_version_num')::int AS version`
 
 // Now reads the present moment. In a repeatable read transaction its snapshot is the transaction's.
 func (c *Conn) Now(ctx context.Context) (Moment, error) {

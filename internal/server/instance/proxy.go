@@ -39,7 +39,9 @@ func (in *Instance) openProxy(ctx context.Context) (wire.Handler, error) {
 			return nil
 		})
 	}
-	return relay.New(options), nil
+	handler := relay.New(options)
+	in.onClose(handler.Close)
+	return handler, nil
 }
 
 func (in *Instance) relaysOnly() bool { return in.config.Sidecar != nil && in.config.Sidecar.RelayOnly }

@@ -17,8 +17,9 @@ import (
 // Statement is one parsed statement. Locations in it count from the start of its script.
 type Statement struct {
 	Node *pg.Node
-	// Text is this statement's part of the script.
-	Text string
+	// Text is this statement's part of the script, which begins Start bytes into that.
+	Text  string
+	Start int
 	// Periods holds the script's FOR SYSTEM_TIME clauses by the table that each follows.
 	Periods map[*pg.RangeVar]*Period
 }
@@ -27,6 +28,9 @@ type Statement struct {
 func (s *Statement) Inner(node *pg.Node) *Statement {
 	return &Statement{Node: node, Text: s.Text, Periods: s.Periods}
 }
+
+// space is what SQL takes for white space. Unicode's other kinds can be part of a name.
+const space = " \t\n\r\f\v"
 
 // Script parses statements separated by semicolons. Empty ones are left out.
 func Script(sql string) ([]*Statement, error) {
@@ -47,7 +51,8 @@ func Script(sql string) ([]*Statement, error) {
 		if raw.StmtLen > 0 {
 			end = int(raw.StmtLocation + raw.StmtLen)
 		}
-		statements[i] = &Statement{Node: raw.Stmt, Text: strings.TrimSpace(sql[raw.StmtLocation:end])}
+		text := strings.TrimLeft(sql[raw.StmtLocation:end], space)
+		statements[i] = &Statement{Node: raw.Stmt, Text: strings.TrimRight(text, space), Start: end - len(text)}
 	}
 	return statements, attachPeriods(statements, clauses)
 }

@@ -59,3 +59,18 @@ func Location(node *pg.Node) int32 {
 	}
 	return -1
 }
+
+// Select builds a SELECT of expressions.
+func Select(targets []*pg.Node, from ...*pg.Node) *pg.Node {
+	query := &pg.SelectStmt{Op: pg.SetOperation_SETOP_NONE, LimitOption: pg.LimitOption_LIMIT_OPTION_DEFAULT, TargetList: targets, FromClause: from}
+	return &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: query}}
+}
+
+// SelectColumns builds a SELECT of a table's columns. A column is a name, or a star.
+func SelectColumns(table *pg.RangeVar, columns ...*pg.Node) *pg.Node {
+	targets := make([]*pg.Node, len(columns))
+	for i, column := range columns {
+		targets[i] = pg.MakeResTargetNodeWithVal(pg.MakeColumnRefNode([]*pg.Node{column}, -1), -1)
+	}
+	return Select(targets, &pg.Node{Node: &pg.Node_RangeVar{RangeVar: table}})
+}

@@ -26,7 +26,7 @@ type request struct {
 
 // Timer is told how a relayed statement went. It is called on the link's own goroutine.
 type Timer interface {
-	Finished(rows int64, elapsed time.Duration)
+	Finished(rows int64, elapsed time.Duration, failed bool)
 }
 
 // ledger follows which requests the upstream has yet to answer. It answers them in order, but ignores some.

@@ -45,8 +45,9 @@ type Link struct {
 
 	in     reader
 	passed [][]byte
-	// rows is the count in the latest command tag.
+	// rows is the count in the latest command tag of a request that is timed, and failed is set by its error.
 	rows   int64
+	failed bool
 	onIdle func(answered bool)
 	// speaking is held by whoever writes to the client.
 	speaking sync.Mutex
@@ -290,12 +291,12 @@ func (l *Link) sort(message wire.Message) wire.Message {
 
 func (l *Link) time(asked request, message wire.Message) {
 	kind := message.Type()
-	if kind == 'C' {
+	if l.failed = l.failed || kind == 'E'; kind == 'C' {
 		l.rows = countIn(message)
 	}
 	if kind == 'Z' || asked.kind == 'E' && (kind == 'E' || endsExtended(kind)) {
-		asked.timer.Finished(l.rows, time.Since(asked.began))
-		l.rows = 0
+		asked.timer.Finished(l.rows, time.Since(asked.began), l.failed)
+		l.rows, l.failed = 0, false
 	}
 }
 

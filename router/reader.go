@@ -1,0 +1,146 @@
+// Package router carries a read from its statement to its rows, in every mode: it decides on the engine, waits for the
+// mirror, runs the read, falls back, and accounts for it. Its subpackages local and relay are the two kinds of Source.
+package router
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/settings"
+	"github.com/yoda-proxy/yoda/router/policy"
+	"github.com/yoda-proxy/yoda/router/shadow"
+	"github.com/yoda-proxy/yoda/router/skim"
+)
+
+// Reader is the read path of one database. It is safe for concurrent use.
+type Reader struct {
+	mirror     Mirror
+	shadow     *shadow.Sampler
+	stats      policy.Stats
+	experience *policy.Experience
+}
+
+// NewReader returns a reader that has no experience yet. The mirror is nil if there is none, and the sources must then
+// profile every read as their own. The sampler is nil if nothing is to be compared.
+func NewReader(mirror Mirror, sampler *shadow.Sampler) *Reader {
+	return &Reader{mirror: mirror, shadow: sampler, experience: policy.NewExperience()}
+}
+
+// Stats counts the statements so far.
+func (rd *Reader) Stats() *policy.Stats { return &rd.stats }
+
+// Reconsider is called when definitions may have changed, or the mirror has been brought up to date.
+func (rd *Reader) Reconsider() { rd.experience.Reconsider() }
+
+// Read identifies one execution of a SELECT.
+type Read struct {
+	policy.Subject
+	// Values stands for its literals and parameters.
+	Values skim.Hash
+}
+
+// Open starts a read on the engine that should have it. If that fails before the first row, the other one may answer.
+// ctx must last as long as the rows are read.
+func (rd *Reader) Open(ctx context.Context, read Read, source Source) (*Run, error) {
+	run := &Run{reader: rd, read: read, began: time.Now()}
+	var err error
+	if run.profile, run.decision, err = rd.decide(ctx, read, source, false); err != nil {
+		return nil, err
+	}
+	if err := run.start(ctx, source); err != nil {
+		return nil, Final(err)
+	}
+	if read.Cursor && !run.Relayed() {
+		run.Delivered()
+	}
+	return run, nil
+}
+
+// Relay is Open for a source that sends its own rows, and that knows a read's profile without a closer look. It asks
+// nothing of anyone, and returns nil unless the read is the source's.
+func (rd *Reader) Relay(read Read, profile *policy.Profile, situation policy.Situation) *Run {
+	d, err := profile.Decide(situation)
+	if err != nil || d.Open && !rd.experience.Choose(&d, read.Subject, uint64(read.Values)) || d.Route != settings.RouteOLTP || d.Limit > 0 {
+		return nil
+	}
+	return &Run{reader: rd, read: read, decision: d, Route: d.Route}
+}
+
+// decide applies the rules, and where they leave the choice open, experience and the source's estimate.
+func (rd *Reader) decide(ctx context.Context, read Read, source Source, insistOnEstimate bool) (*policy.Profile, policy.Decision, error) {
+	profile, situation, err := source.Situate(ctx)
+	if err != nil {
+		return nil, policy.Decision{}, err
+	}
+	d, err := profile.Decide(situation)
+	if err != nil || !d.Open {
+		return profile, d, err
+	}
+	if !rd.experience.Choose(&d, read.Subject, uint64(read.Values)) || insistOnEstimate && d.Presumed() {
+		asked := time.Now()
+		estimate, err := source.Estimate(ctx, d)
+		if err != nil {
+			return nil, d, err
+		}
+		rd.experience.Weigh(&d, uint64(read.Values), estimate, time.Since(asked))
+	}
+	d.Fit(source.Settings().StatementTimeout)
+	return profile, d, nil
+}
+
+// QueryMirror runs a read that only the mirror can answer, as a part of another statement.
+func (rd *Reader) QueryMirror(ctx context.Context, source Source) (pgtypes.Rows, error) {
+	q, err := source.Admit(ctx)
+	if err == nil {
+		err = rd.await(ctx, q, source.Settings(), 0)
+	}
+	if err != nil {
+		return nil, Final(err)
+	}
+	return rd.query(ctx, q)
+}
+
+// Await returns once the mirror has a position, however long that takes.
+func (rd *Reader) Await(ctx context.Context, position Position) error {
+	return Final(rd.await(ctx, &Query{Position: position}, nil, 0))
+}
+
+var errBehind = &Decline{Reason: "the mirror did not catch up in time"}
+
+// await returns once the mirror is as fresh as the settings ask, or has everything if they are nil.
+// It gives up after patience, unless that is zero.
+func (rd *Reader) await(ctx context.Context, q *Query, values *settings.Values, patience time.Duration) error {
+	if q.Pin.taken() {
+		return nil
+	}
+	position := q.Position
+	if values != nil && values.Eventual {
+		position.Eventual, position.MaxLag = true, values.MaxLag
+	}
+	if position.Insist = patience == 0; !position.Insist {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, patience, errBehind)
+		defer cancel()
+	}
+	err := rd.mirror.Await(ctx, position)
+	switch refusal, hasCode := errors.AsType[*pgerr.Error](err); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case hasCode:
+		return &Decline{Reason: err.Error(), Cause: refusal}
+	}
+	return &Decline{Reason: err.Error()}
+}
+
+func (rd *Reader) query(ctx context.Context, q *Query) (pgtypes.Rows, error) {
+	frame := *q.Frame
+	if frame.Ctx = ctx; q.Pin != nil {
+		return q.Pin.query(rd.mirror, &frame, q.Tree.Query)
+	}
+	return rd.mirror.Query(&frame, q.Tree.Query)
+}

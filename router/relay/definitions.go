@@ -1,0 +1,151 @@
+package relay
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/router/relay/link"
+)
+
+// definitionsSQL looks, on the schemas $1, for what users have made that could stand in for a built-in function ($2) or
+// operator ($3), and for casts among built-in types, the types $4 and the rows of the relations $5. It ends with those
+// relations' fingerprints. What takes one of an extension's own types does not count: the mirror computes nothing on those.
+func definitionsSQL(version int) string {
+	const ofExtension = `EXISTS (SELECT FROM pg_catalog.pg_type WHERE oid = ANY (types) AND oid >= 16384 AND typtype = 'b' AND typcategory <> 'A' OFFSET 0)`
+	return `SELECT
+	(SELECT name FROM (
+		SELECT proname, pronamespace, proargtypes::pg_catalog.oid[] FROM pg_catalog.pg_proc WHERE proname = ANY ($2::pg_catalog.name[]) AND oid >= 16384
+		UNION ALL SELECT oprname, oprnamespace, ARRAY[oprleft, oprright] FROM pg_catalog.pg_operator WHERE oprname = ANY ($3::pg_catalog.name[]) AND oid >= 16384
+		) made (name, space, types)
+	WHERE (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = space) = ANY ($1::pg_catalog.name[]) AND NOT ` + ofExtension + ` LIMIT 1),
+	(SELECT true FROM (SELECT ARRAY[castsource, casttarget] FROM pg_catalog.pg_cast,
+			(SELECT $4::pg_catalog.oid[] || ARRAY(SELECT reltype FROM pg_catalog.pg_class WHERE oid = ANY ($5::pg_catalog.oid[])) OFFSET 0) query (used)
+		WHERE oid >= 16384 AND (castmethod = 'f' OR GREATEST(castsource, casttarget) < 16384)
+			AND (castsource < 16384 OR castsource = ANY (used)) AND (casttarget < 16384 OR casttarget = ANY (used))) made (types)
+	WHERE NOT ` + ofExtension + ` LIMIT 1),
+	ARRAY(SELECT ` + postgres.FingerprintSQL(version, "rel.oid") + ` FROM pg_catalog.unnest($5) WITH ORDINALITY rel (oid, n) ORDER BY n)`
+}
+
+// impliedOperators are those that IN, BETWEEN, CASE, NULLIF and USING apply without naming them.
+var impliedOperators = []string{"=", "<>", "<", "<=", ">", ">="}
+
+// verifyDefinitions returns a doubt unless the upstream's definitions are those that the read was bound to.
+// The client's transaction holds the locks. If no transaction has ended since they were last verified, they still are.
+func (g *reading) verifyDefinitions(ctx context.Context) error {
+	b, st := g.binding, &g.state
+	moment := st.row[stateSnapshot]
+	// A transaction sees its own changes, and under an old snapshot it misses the others'.
+	shared := !st.wrote() && !st.holdsSnapshot()
+	switch verified := b.verifiedAt.Load(); {
+	case b.aboutProxy:
+		return nil
+	case st.row[stateStarted] != b.view.survey.Started:
+		return &doubt{reason: "the upstream has restarted", outdated: true}
+	case shared && verified != nil && *verified == moment:
+		return nil
+	}
+	var functions []string
+	for _, call := range g.read.uses.calls {
+		if schema, name := calledName(call); schema == "" {
+			functions = append(functions, name)
+		}
+	}
+	arguments := []string{
+		arrayOf(st.path), arrayOf(functions), arrayOf(slices.Concat(impliedOperators, g.read.uses.operators)), oidArray(b.usedTypes()), oidArray(b.relations()),
+	}
+	var row link.Row
+	if !st.wrote() {
+		row = g.inspector.ask(ctx, b.view.definitionsSQL, arguments)
+	}
+	if row == nil {
+		reply, err := g.ask(g.question(suspendJITSQL), g.question(b.view.definitionsSQL, arguments...), g.question(resumeJITSQL))
+		if err != nil {
+			return err
+		}
+		row = reply.Results[1][0]
+		row[0] = g.decode(row[0])
+	}
+	switch shadowed, cast := row[0], row[1]; {
+	case shadowed != "":
+		return &doubt{reason: "the upstream has its own definition of " + shadowed, lasting: true}
+	case cast != "":
+		return &doubt{reason: "the upstream has casts of its own", lasting: true}
+	}
+	fingerprints := elementsOf(row[2])
+	for i, oid := range b.relations() {
+		if known := b.view.survey.Relations[oid]; i >= len(fingerprints) || fingerprints[i] != known.Fingerprint {
+			return &doubt{reason: fmt.Sprintf(`the definition of "%s" has changed`, known.Name), outdated: true}
+		}
+	}
+	if shared {
+		b.verifiedAt.Store(&moment)
+	}
+	return nil
+}
+
+// usedTypes lists the users' types that the read names or computes with, and their arrays' elements.
+func (b *binding) usedTypes() []pgtypes.OID {
+	used := slices.Collect(maps.Values(b.types))
+	eachExpr(b.tree, func(e plan.Expr) {
+		elem, _ := e.Type().Elem()
+		for _, oid := range []pgtypes.OID{e.Type().OID, elem.OID} {
+			if oid >= catalog.FirstUserOID && !slices.Contains(used, oid) {
+				used = append(used, oid)
+			}
+		}
+	})
+	return used
+}
+
+// inspectionTime is how long a read waits for the inspector, and inspectionPause how long that rests after a failure.
+const inspectionTime, inspectionPause = time.Second, 10 * time.Second
+
+// inspector asks about definitions on a connection of the proxy's own. There the question can stay prepared, which
+// saves most of its time, whereas on a client's connection the client would see it, and could drop it.
+type inspector struct {
+	session *postgres.Session
+	// prepared is the connection that has the statement. Only the session's holder touches it.
+	prepared *postgres.Conn
+	retryAt  atomic.Int64
+}
+
+// ask returns nil if it cannot.
+func (in *inspector) ask(ctx context.Context, sql string, arguments []string) (row link.Row) {
+	if time.Now().UnixNano() < in.retryAt.Load() {
+		return nil
+	}
+	// A client's cancel request must not cost the connection.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), inspectionTime)
+	defer cancel()
+	parameters := make([][]byte, len(arguments))
+	for i, argument := range arguments {
+		parameters[i] = []byte(argument)
+	}
+	err := in.session.Do(ctx, func(conn *postgres.Conn) error {
+		if in.prepared != conn {
+			if err := conn.Run(ctx, "SET plan_cache_mode = force_generic_plan"); err != nil {
+				return err
+			} else if _, err := conn.Prepare(ctx, privateName, sql, nil); err != nil {
+				return err
+			}
+			in.prepared = conn
+		}
+		result := conn.ExecPrepared(ctx, privateName, parameters, nil, nil).Read()
+		if result.Err == nil {
+			row = link.Row{string(result.Rows[0][0]), string(result.Rows[0][1]), string(result.Rows[0][2])}
+		}
+		return result.Err
+	})
+	if err != nil {
+		in.retryAt.Store(time.Now().Add(inspectionPause).UnixNano())
+	}
+	return row
+}

@@ -1,0 +1,74 @@
+package relay
+
+import (
+	"context"
+
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litequery"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/spool"
+	"github.com/yoda-proxy/yoda/router"
+	"github.com/yoda-proxy/yoda/router/status"
+	"github.com/yoda-proxy/yoda/router/timetravel"
+)
+
+// queryInMemory answers a read of yoda's own relations without the mirror, which may be what is broken.
+func queryInMemory(q *router.Query) (pgtypes.Rows, error) {
+	program, err := litequery.Compile(q.Tree.Query, nil)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := sqlite.Open(":memory:", sqlite.OpenCreate)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	runner, err := litequery.Attach(conn)
+	if err != nil {
+		return nil, err
+	}
+	frame, err := timetravel.Prepare(q.Frame, q.Tree)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := runner.Query(frame, program, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	all, err := spool.Of(rows)
+	if err != nil {
+		all.Close()
+		return nil, err
+	}
+	return all.Consume(), nil
+}
+
+// functionState is a connection as SQL functions see it. It does not change, since a cursor may outlast its statement.
+type functionState struct {
+	// session serves yoda's own functions, which run to their end within their statement.
+	session        *session
+	view           *view
+	path           []string
+	user, database string
+}
+
+func (s *session) functionState(v *view) *functionState {
+	return &functionState{s, v, s.state.path[min(1, len(s.state.path)):], s.decode(s.state.user()), s.link.Database}
+}
+
+func (f *functionState) Catalog() *catalog.Catalog { return f.view.catalog }
+func (f *functionState) SearchPath() []string      { return f.path }
+func (f *functionState) User() string              { return f.user }
+func (f *functionState) Database() string          { return f.database }
+
+// Setting finds none: the upstream answers the reads that ask for one.
+func (f *functionState) Setting(string) (string, bool) { return "", false }
+
+func (f *functionState) VirtualRows(_ context.Context, relation *catalog.Relation) (pgtypes.Rows, error) {
+	r := f.session.Relay
+	return status.Report{Mirror: r.Mirror, Pipeline: r.Pipeline, Stats: r.Stats(), Ledger: r.Ledger, Broken: r.Broken}.Rows(relation), nil
+}
+
+// SyncMirror is yoda.sync().
+func (f *functionState) SyncMirror(ctx context.Context) error { return f.session.sync(ctx) }

@@ -1,0 +1,61 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/router/policy"
+	"github.com/yoda-proxy/yoda/router/shadow"
+)
+
+// hasTwoAnswers reports whether the source could answer a read too, and should then give the same rows.
+func (rd *Reader) hasTwoAnswers(profile *policy.Profile) bool {
+	return !profile.NeedsMirror() && len(profile.Tables) > 0 && !slices.ContainsFunc(profile.Tables, func(table *catalog.Relation) bool {
+		t := rd.mirror.Table(table.OID)
+		return t != nil && t.Dated
+	})
+}
+
+var errPinned = &Decline{Reason: shadow.ErrPinned.Message, Cause: shadow.ErrPinned}
+
+// checkPin declines a shape for which a shadow read has found the mirror wrong.
+func (rd *Reader) checkPin(read Read, profile *policy.Profile) error {
+	if rd.shadow.Admit(read.Shape) != nil && rd.hasTwoAnswers(profile) {
+		return errPinned
+	}
+	return nil
+}
+
+// comparisonPatience is how long a shadow read waits for the mirror.
+const comparisonPatience = time.Second
+
+// compare makes a sample of the mirror's reads shadow reads, and declines one whose answers differ.
+func (rd *Reader) compare(ctx context.Context, read Read, profile *policy.Profile, q *Query, source Source) error {
+	if !rd.shadow.Picks() || !rd.hasTwoAnswers(profile) {
+		return nil
+	}
+	var failure error
+	err := rd.shadow.Compare(shadow.Read{
+		Shape: read.Shape, Tree: q.Tree, Frame: q.Frame, Mirror: rd.mirror,
+		CatchUp: func() error {
+			var now *Query
+			if now, failure = source.Admit(ctx); failure != nil {
+				return failure
+			}
+			return rd.await(ctx, now, nil, comparisonPatience)
+		},
+		Source: func(into *shadow.Answer) error { return source.Sample(ctx, into) },
+	})
+	switch _, declined := errors.AsType[*Decline](err); {
+	case failure != nil:
+		return failure
+	case errors.Is(err, shadow.ErrPinned):
+		return errPinned
+	case declined: // That the source cannot run a query says nothing about the mirror's answer.
+		return context.Cause(ctx)
+	}
+	return err
+}
