@@ -53,7 +53,9 @@ func recordTimes(work, peer string, ours, theirs time.Duration, target float64) 
 }
 
 func brief(d time.Duration) string {
-	if d < 10*time.Second {
+	if d < 10*time.Millisecond {
+		return fmt.Sprintf("%.2f ms", float64(d)/float64(time.Millisecond))
+	} else if d < 10*time.Second {
 		return fmt.Sprintf("%.1f ms", float64(d)/float64(time.Millisecond))
 	}
 	return fmt.Sprintf("%.1f s", d.Seconds())
