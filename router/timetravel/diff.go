@@ -26,48 +26,88 @@ type changes struct {
 
 // compare reads the changes between two instants: of one key, or of all if it is nil.
 func (s *subject) compare(from, to pgtypes.Value, key []pgtypes.Value) (*changes, error) {
-	stmt, err := parse.One(s.comparisonSQL(key != nil))
+	rows, err := s.query(s.comparisonSQL(key != nil), key, from, to)
+	return &changes{rows: rows, width: len(s.columns)}, err
+}
+
+// query reads the table from the mirror. The parameters are the instants, and then the key's values. Columns have no
+// collation there, and one of a type that the mirror cannot compute on is text, as it is stored.
+func (s *subject) query(sql string, key []pgtypes.Value, instants ...pgtypes.Value) (pgtypes.Rows, error) {
+	stmt, err := parse.One(sql)
 	if err != nil {
 		return nil, err
 	}
-	types := []pgtypes.Type{pgtypes.TimestampTZ, pgtypes.TimestampTZ}
+	plain := s.table.Clone()
+	for _, column := range plain.Columns {
+		if column.Collation = ""; column.Type.IsOpaque() {
+			column.Type = pgtypes.Text
+		}
+	}
+	types := slices.Repeat([]pgtypes.Type{pgtypes.TimestampTZ}, len(instants))
 	for i := range key {
-		types = append(types, s.columns[s.key[i]].Type.Bare())
+		types = append(types, plain.Columns[s.key[i]].Type.Bare())
 	}
 	// A catalog of the one table: it may have been dropped, or be narrower in the mirror than in its source.
 	alone := catalog.Empty()
 	alone.PutSchema(&catalog.Schema{Name: s.table.Schema})
-	alone.PutRelation(s.table)
-	tree, err := bind.Context{Catalog: alone, Env: pgtypes.Canonical}.Statement(stmt, types)
+	alone.PutRelation(plain)
+	env := *pgtypes.Canonical
+	if slices.ContainsFunc(s.key, s.ignoresCase) {
+		env.Upstream = s.call.Env.Upstream // It says which letters have another case.
+	}
+	tree, err := bind.Context{Catalog: alone, Env: &env}.Statement(stmt, types)
 	if err != nil {
 		return nil, err
 	}
-	frame := &eval.Frame{Ctx: s.call.Ctx, Env: pgtypes.Canonical, Params: append([]pgtypes.Value{from, to}, key...)}
-	rows, err := s.host.Archive().Mirror.Query(frame, tree.Query)
-	return &changes{rows: rows, width: len(s.columns)}, err
+	for _, scan := range tree.Scans {
+		scan.Relation = s.table
+	}
+	return s.host.Archive().Mirror.Query(&eval.Frame{Ctx: s.call.Ctx, Env: &env, Params: append(instants, key...)}, tree.Query)
+}
+
+func (s *subject) ignoresCase(position int) bool {
+	t := s.columns[position].Type
+	return t.IsOpaque() && t.OID == t.Def.OID && t.Def.Name == "citext"
+}
+
+// comparable spells a value of a key's column so that SQL can compare it.
+func (s *subject) comparable(position int, value string) string {
+	if !pgtypes.Ordered(s.columns[position].Type) {
+		return value + "::text"
+	}
+	return value
+}
+
+// isKeySQL is the condition that a row has the key in the parameters from the first on.
+func (s *subject) isKeySQL(first int) string {
+	var terms []string
+	for i, at := range s.key {
+		column, value := s.comparable(at, pgtypes.QuoteIdent(s.columns[at].Name)), s.comparable(at, fmt.Sprint("$", first+i))
+		if s.ignoresCase(at) {
+			column, value = "lower("+column+")", "lower("+value+")"
+		}
+		terms = append(terms, column+" = "+value)
+	}
+	return strings.Join(terms, " AND ")
 }
 
 // comparisonSQL pairs each key's versions at $1 and $2, where they are not the same version. Each half of a result
 // row is the version's number and then its columns.
 func (s *subject) comparisonSQL(oneKey bool) string {
-	list, filter := []string{"_yoda_seq AS seq"}, []string{"true"}
+	list, filter := []string{"_yoda_seq AS seq"}, "true"
+	if oneKey {
+		filter = s.isKeySQL(3)
+	}
 	for i, column := range s.columns {
 		list = append(list, fmt.Sprintf("%s AS c%d", pgtypes.QuoteIdent(column.Name), i))
 	}
 	var join, order []string
-	for i, at := range s.key {
-		cast := ""
-		if !pgtypes.Ordered(s.columns[at].Type) {
-			cast = "::text"
-		}
-		join = append(join, fmt.Sprintf("a.c%d%s = b.c%[1]d%[2]s", at, cast))
-		order = append(order, fmt.Sprintf("coalesce(a.c%d%s, b.c%[1]d%[2]s)", at, cast))
-		if oneKey {
-			filter = append(filter, fmt.Sprintf("%s%s = $%d%[2]s", pgtypes.QuoteIdent(s.columns[at].Name), cast, i+3))
-		}
+	for _, at := range s.key {
+		a, b := s.comparable(at, fmt.Sprint("a.c", at)), s.comparable(at, fmt.Sprint("b.c", at))
+		join, order = append(join, a+" = "+b), append(order, "coalesce("+a+", "+b+")")
 	}
 	state := func(instant string) string {
-		return fmt.Sprintf("(SELECT %s FROM %s FOR SYSTEM_TIME AS OF %s WHERE %s)", strings.Join(list, ", "), s.name(), instant, strings.Join(filter, " AND "))
+		return fmt.Sprintf("(SELECT %s FROM %s FOR SYSTEM_TIME AS OF %s WHERE %s)", strings.Join(list, ", "), s.name(), instant, filter)
 	}
 	return fmt.Sprintf("SELECT a.*, b.* FROM %s a FULL JOIN %s b ON %s WHERE a.seq IS DISTINCT FROM b.seq ORDER BY %s",
 		state("$1"), state("$2"), strings.Join(join, " AND "), strings.Join(order, ", "))
@@ -135,7 +175,7 @@ type toObject func(row []pgtypes.Value) (pgtypes.Value, error)
 func (s *subject) objectOf(positions []int) toObject {
 	fields, values := make([]pgtypes.Field, len(positions)), make([]pgtypes.Value, len(positions))
 	for i, at := range positions {
-		fields[i] = pgtypes.Field{Name: s.columns[at].Name, Type: s.columns[at].Type}
+		fields[i] = pgtypes.Field{Name: s.columns[at].Name, Type: shownAs(s.columns[at].Type)}
 	}
 	record := pgtypes.RecordOf(fields)
 	call := &pgfunc.Call{Ctx: s.call.Ctx, Env: s.call.Env, Args: []pgtypes.Type{record}, Result: pgtypes.JSONB}
@@ -149,6 +189,17 @@ func (s *subject) objectOf(positions []int) toObject {
 		}
 		return toJSONB(call, []pgtypes.Value{pgtypes.RecordValue(record, values)})
 	}
+}
+
+// shownAs gives a type that is carried as text the JSON form of that text, or of an array of texts.
+func shownAs(t pgtypes.Type) pgtypes.Type {
+	switch texts, _ := pgtypes.Text.Array(); {
+	case !t.IsOpaque():
+		return t
+	case t.OID == t.Def.ArrayOID && t.Def.Name != "box": // No other array has another delimiter.
+		return texts
+	}
+	return pgtypes.Text
 }
 
 type diffRows struct {

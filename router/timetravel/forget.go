@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,17 +28,39 @@ func forget(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 	if err != nil {
 		return pgtypes.Null, err
 	}
-	// Once asked for, the erasure may happen whether or not the caller still waits, and it must not go unrecorded.
-	archive := s.host.Archive()
-	versions, err := archive.Pipeline.Forget(context.WithoutCancel(call.Ctx), s.table.OID, key)
+	spellings, err := s.spellings(key)
 	if err != nil {
 		return pgtypes.Null, err
+	}
+	// Once asked for, the erasure may happen whether or not the caller still waits, and it must not go unrecorded.
+	archive, versions := s.host.Archive(), int64(0)
+	for _, key := range spellings {
+		erased, err := archive.Pipeline.Forget(context.WithoutCancel(call.Ctx), s.table.OID, key)
+		if versions += erased; err != nil {
+			return pgtypes.Null, err
+		}
 	}
 	erasure := Erasure{At: time.Now().UTC(), Role: s.host.User(), Schema: s.table.Schema, Table: s.table.Name, Versions: versions}
 	if err := archive.Ledger.add(erasure); err != nil {
 		return pgtypes.Null, fmt.Errorf("the versions were erased, but that could not be recorded: %w", err)
 	}
 	return pgtypes.IntValue(versions), nil
+}
+
+// spellings lists the keys that the mirror tells apart, and the source takes for this one.
+func (s *subject) spellings(key []pgtypes.Value) ([][]pgtypes.Value, error) {
+	if !slices.ContainsFunc(s.key, s.ignoresCase) {
+		return [][]pgtypes.Value{key}, nil
+	}
+	var names []string
+	for _, at := range s.key {
+		names = append(names, pgtypes.QuoteIdent(s.columns[at].Name))
+	}
+	rows, err := s.query(fmt.Sprintf("SELECT DISTINCT %s FROM %s FOR SYSTEM_TIME ALL WHERE %s", strings.Join(names, ", "), s.name(), s.isKeySQL(1)), key)
+	if err != nil {
+		return nil, err
+	}
+	return pgtypes.Collect(rows)
 }
 
 // Erasure records one call of yoda.forget. It leaves the key out, since that is part of what was to be forgotten.
