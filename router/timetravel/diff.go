@@ -45,7 +45,7 @@ func (s *subject) query(sql string, key []pgtypes.Value, instants ...pgtypes.Val
 	}
 	types := slices.Repeat([]pgtypes.Type{pgtypes.TimestampTZ}, len(instants))
 	for i := range key {
-		types = append(types, plain.Columns[s.key[i]].Type.Bare())
+		types = append(types, plain.Column(s.columns[s.key[i]].Num).Type.Bare())
 	}
 	// A catalog of the one table: it may have been dropped, or be narrower in the mirror than in its source.
 	alone := catalog.Empty()

@@ -99,6 +99,9 @@ func restore(call *pgfunc.Call, args []pgtypes.Value) ([]pgtypes.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.narrowTo(args[1]); err != nil {
+		return nil, err
+	}
 	var key []pgtypes.Value
 	if len(args) > 2 {
 		if key, err = s.readKey(args[2]); err != nil {

@@ -1,0 +1,30 @@
+package conformance
+
+import (
+	"testing"
+
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
+)
+
+func TestRestoreLeavesAloneWhatDidNotExist(t *testing.T) {
+	t.Parallel()
+	inEachMode(t, func(t *testing.T, at site) {
+		_, url := at.serve(t, proxytest.WriteConfig(t, "[engine]\nsync_mode = 'temporal'\n[[tables]]\nname = 'users'\nexclude_columns = ['secret']"))
+		c := travel(t, url)
+		absent := c.now()
+		c.define("CREATE TABLE users (id int PRIMARY KEY, name text, note text, secret text DEFAULT 'none')")
+		c.rows("INSERT INTO users VALUES (1, 'Ann'), (2, 'Bo'), (3, 'Cy')")
+		c.fails("22023", "SELECT * FROM yoda.restore('users', %s)", absent)
+		c.fails("22023", `SELECT * FROM yoda.restore('users', %s, '{"id": 1}')`, absent)
+		c.fails("22023", "SELECT * FROM yoda.restore('users', '-infinity')")
+
+		before := c.now()
+		c.define("ALTER TABLE users ADD f bool NOT NULL DEFAULT false")
+		c.rows("UPDATE users SET f = true; UPDATE users SET name = 'oops', note = 'oops', secret = 'kept' WHERE id = 1; DELETE FROM users WHERE id = 3")
+		c.gives("[[1 1 0]]", "SELECT * FROM yoda.restore('users', %s)", before)
+		c.gives("[[1 Ann NULL kept t] [2 Bo NULL none t] [3 Cy NULL none f]]", "SELECT * FROM users ORDER BY id")
+
+		c.define("ALTER TABLE users DROP CONSTRAINT users_pkey, ADD n serial PRIMARY KEY")
+		c.fails("22023", "SELECT * FROM yoda.restore('users', %s)", before)
+	})
+}
