@@ -197,6 +197,6 @@ func (s *script) mergeDifferences(t *Table, copied string, at temporal.Instant) 
 	}
 	s.run(`CREATE OR REPLACE TEMP TABLE held AS SELECT l.*, s._row, s._seq AS _by, s._from AS _to
 		FROM %s l JOIN stage s ON l.rowid = s._row`, t.live())
-	s.supersedeHeld(t)
+	s.supersedeHeld(t, nil)
 	s.addStaged(t, contents{arrivals: true, live: true, tombstones: true})
 }

@@ -19,6 +19,7 @@ func (w *Writer) Expire(ctx context.Context, t *Table, horizon temporal.Instant)
 	w.SetState(t, t.State, t.Reason, t.Gaps.StartingAt(horizon))
 	s, before := w.script(ctx, t), t.Versions()
 	t.Superseded -= s.run("DELETE FROM %s WHERE _to <= %s", t.past(), instant(horizon))
+	s.pruneShared(t)
 	t.Tombstones -= s.run("DELETE FROM %s WHERE _from < %s", t.graves(), instant(horizon))
 	return before - t.Versions(), s.err
 }
@@ -36,6 +37,7 @@ func (w *Writer) Forget(ctx context.Context, t *Table, key []pgtypes.Value) (int
 	s, before := w.script(ctx, t), t.Versions()
 	s.stage(t, []temporal.Version{{Row: row}})
 	t.Superseded -= s.run("DELETE FROM %s p USING stage s WHERE %s", t.past(), t.sameIdentity("p", "s"))
+	s.pruneShared(t)
 	t.Tombstones -= s.run("DELETE FROM %s g USING stage s WHERE %s", t.graves(), t.sameIdentity("g", "s"))
 	if len(t.Retired) > 0 {
 		// The current row may still hold the values of columns that were dropped.

@@ -61,7 +61,7 @@ func (t *Table) presentLayout() duck.Layout {
 func (t *Table) historyLayout(period *temporal.Period) duck.Layout {
 	own := each(t.Stored, "@") + "_op, _seq, _from"
 	latest := "SELECT " + own + ", NULL::TIMESTAMP AS _to FROM "
-	superseded := "SELECT " + own + ", _to FROM " + t.past()
+	superseded := "SELECT " + own + ", _to FROM " + t.superseded()
 	var parts []string
 	switch {
 	case period == nil:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/base/crashpoint"
+	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/temporal"
 )
@@ -22,6 +23,8 @@ type contents struct {
 	claims, arrivals, live, tombstones, superseded bool
 	// missing marks the columns in which some version lacks its value. It is nil if none does.
 	missing []bool
+	// large are the columns whose values are to be shared in history.
+	large []duck.Column
 }
 
 func survey(versions []temporal.Version) (c contents) {
@@ -49,18 +52,21 @@ func (w *Writer) Merge(ctx context.Context, t *Table, versions []temporal.Versio
 	}
 	s, c := w.script(ctx, t), survey(versions)
 	s.stage(t, versions)
+	if w.mirror.keepsHistory() {
+		c.large = t.largeColumns(versions)
+	}
 	crashpoint.Reach(crashpoint.Staged)
 	switch {
 	case !c.claims || t.Rows == 0 && c.missing == nil:
 	case len(t.Key) == 0:
 		s.holdEqualRows(t)
-		s.supersedeHeld(t)
+		s.supersedeHeld(t, c.large)
 	case !w.mirror.keepsHistory() && c.missing == nil:
 		t.Rows -= s.run("DELETE FROM %s l USING stage s WHERE s._claims AND %s", t.live(), t.sameIdentity("l", "s"))
 	default:
 		s.run(`CREATE OR REPLACE TEMP TABLE held AS SELECT l.*, l.rowid AS _row, s._seq AS _by, s._from AS _to
 			FROM %s l JOIN stage s ON s._claims AND %s`, t.live(), t.sameIdentity("l", "s"))
-		s.supersedeHeld(t)
+		s.supersedeHeld(t, c.large)
 	}
 	crashpoint.Reach(crashpoint.Superseded)
 	s.addStaged(t, c)
@@ -110,17 +116,19 @@ func (s *script) holdEqualRows(t *Table) {
 		t.ordinal("l"), t.live(), t.sameIdentity("l", "s"), t.ordinal("s"))
 }
 
-func (s *script) supersedeHeld(t *Table) {
+func (s *script) supersedeHeld(t *Table, large []duck.Column) {
 	deleted := s.run("DELETE FROM %s WHERE rowid IN (SELECT _row FROM held)", t.live())
 	t.Rows -= deleted
-	if deleted > 0 && s.writer.mirror.keepsHistory() {
+	if large != nil {
+		s.shareHeld(t, large)
+	} else if deleted > 0 && s.writer.mirror.keepsHistory() {
 		t.Superseded += s.run("INSERT INTO %s BY NAME SELECT * EXCLUDE (_row, _by) FROM held", t.past())
 	}
 }
 
 // addStaged closes the tombstones of keys that came back, and moves each staged version to where it belongs.
 func (s *script) addStaged(t *Table, c contents) {
-	staged, history := stagedVersions(t, c.missing), s.writer.mirror.keepsHistory()
+	staged, history := stagedVersions(t, c.missing, "stage", ""), s.writer.mirror.keepsHistory()
 	if c.arrivals && t.Tombstones > 0 && len(t.Key) > 0 {
 		returned := "s._claims AND " + t.sameIdentity("g", "s")
 		closed := s.run("INSERT INTO %s BY NAME SELECT g.*, s._from AS _to FROM %s g JOIN stage s ON %s", t.past(), t.graves(), returned)
@@ -134,14 +142,19 @@ func (s *script) addStaged(t *Table, c contents) {
 	if c.tombstones && history {
 		t.Tombstones += s.run("INSERT INTO %s BY NAME SELECT * EXCLUDE (_to) FROM %s WHERE _to IS NULL AND _op = 'D'", t.graves(), staged)
 	}
-	if c.superseded && history {
+	if c.superseded && c.large != nil {
+		s.shareStaged(t, c)
+	} else if c.superseded && history {
 		t.Superseded += s.run("INSERT INTO %s BY NAME FROM %s WHERE _to IS NOT NULL", t.past(), staged)
 	}
 	s.run("DROP TABLE stage; DROP TABLE IF EXISTS held")
+	if c.large != nil {
+		s.run("DROP TABLE IF EXISTS digests")
+	}
 }
 
-// stagedVersions is the stage with its missing values filled in.
-func stagedVersions(t *Table, missing []bool) string {
+// stagedVersions is a stage with its missing values filled in, and with more of its columns if they are listed.
+func stagedVersions(t *Table, missing []bool, stage, more string) string {
 	var list strings.Builder
 	for position, column := range t.Stored {
 		if missing != nil && missing[position] {
@@ -150,11 +163,11 @@ func stagedVersions(t *Table, missing []bool) string {
 			list.WriteString("s." + column.Name + ", ")
 		}
 	}
-	from := "stage s"
+	from := stage + " s"
 	if missing != nil {
 		from += " LEFT JOIN held h ON h._by = s._base"
 	}
-	return fmt.Sprintf("(SELECT %ss._op, s._seq, s._from, s._to FROM %s)", list.String(), from)
+	return fmt.Sprintf("(SELECT %ss._op, s._seq, s._from, s._to FROM %s)", list.String()+more, from)
 }
 
 // Truncate deletes every row.
@@ -187,7 +200,7 @@ func (w *Writer) Latest(ctx context.Context, t *Table, rows [][]pgtypes.Value) (
 	}
 	var selects []string
 	for _, part := range w.mirror.parts(t) {
-		if part != t.past() {
+		if part == t.live() || part == t.graves() {
 			selects = append(selects, fmt.Sprintf("SELECT %sl._op, s._seq, l._from FROM %s l JOIN stage s ON %s",
 				each(t.Stored, "l.@"), part, t.sameIdentity("l", "s")))
 		}

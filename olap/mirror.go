@@ -20,8 +20,8 @@ import (
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
-// storageFormat is raised when a mirror can no longer be read by older programs.
-const storageFormat = 1
+// A mirror's format is raised when it can no longer be read by older programs: to sharingFormat once a table is Sharing.
+const firstFormat, sharingFormat = 1, 2
 
 // Options configure a mirror.
 type Options struct {
@@ -131,6 +131,9 @@ func sortedTables(byID map[int]*Table) []*Table {
 
 // parts names the DuckDB tables that hold t.
 func (m *Mirror) parts(t *Table) []string {
+	if t.Sharing {
+		return []string{t.live(), t.graves(), t.past(), t.shared()}
+	}
 	if m.keepsHistory() {
 		return []string{t.live(), t.graves(), t.past()}
 	}
@@ -152,7 +155,7 @@ func (m *Mirror) load(ctx context.Context, db *duck.DB, renewID bool) error {
 	}
 	w := newWriter(m, conn, "")
 	defer w.Close()
-	if err := w.exec(ctx, createMetadata, storageFormat, cmp.Or(options.Mode, temporal.Destructive)); err != nil {
+	if err := w.exec(ctx, createMetadata, firstFormat, cmp.Or(options.Mode, temporal.Destructive)); err != nil {
 		return err
 	}
 	if renewID {
@@ -165,8 +168,8 @@ func (m *Mirror) load(ctx context.Context, db *duck.DB, renewID bool) error {
 	if err != nil {
 		return err
 	}
-	if format := stored[0][0].Int(); format != storageFormat {
-		return fmt.Errorf("the mirror has format %d, but this program reads format %d", format, storageFormat)
+	if format := stored[0][0].Int(); format > sharingFormat {
+		return fmt.Errorf("the mirror has format %d, but this program reads formats up to %d", format, sharingFormat)
 	}
 	if mode := temporal.Mode(stored[0][1].Text()); mode != m.mode {
 		m.mode = mode
@@ -199,7 +202,7 @@ func (w *Writer) loadTables(ctx context.Context) error {
 		if err := json.Unmarshal([]byte(description[0].Text()), t); err != nil {
 			return fmt.Errorf("reading the mirror's list of tables: %w", err)
 		}
-		counts := []*int64{&t.Rows, &t.Tombstones, &t.Superseded}
+		counts := []*int64{&t.Rows, &t.Tombstones, &t.Superseded, new(int64)}
 		for i, part := range w.mirror.parts(t) {
 			count, err := w.conn.All(ctx, "SELECT count(*) FROM "+part, pgtypes.Int8)
 			if err != nil {
@@ -230,8 +233,8 @@ func (w *Writer) changeMode(ctx context.Context, options Options) error {
 			t.Gaps = t.Gaps.StartingAt(now)
 			err = w.exec(ctx, "%s; UPDATE %s SET _op = 'I' WHERE _op <> 'I'", createHistory(t), t.live())
 		} else {
-			t.Tombstones, t.Superseded = 0, 0
-			err = w.exec(ctx, "DROP TABLE %s; DROP TABLE %s", t.graves(), t.past())
+			t.Tombstones, t.Superseded, t.Sharing = 0, 0, false
+			err = w.exec(ctx, "DROP TABLE %s; DROP TABLE %s; DROP TABLE IF EXISTS %s", t.graves(), t.past(), t.shared())
 		}
 		w.described[t.ID] = true
 		if err == nil && t.State == Dropped {

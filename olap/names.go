@@ -82,18 +82,22 @@ func (w *Writer) revive(ctx context.Context, t *Table, def Definition, at tempor
 // fork copies a table's history up to an instant into a new table, whose rows are deleted at a later one.
 func (w *Writer) fork(ctx context.Context, t *Table, until, at temporal.Instant) (*Table, error) {
 	f := t.clone()
-	f.ID, f.FormerNames, f.DroppedAt = int(w.mirror.lastID.Add(1)), nil, at
+	f.ID, f.FormerNames, f.DroppedAt, f.Sharing = int(w.mirror.lastID.Add(1)), nil, at, false
 	f.Gaps = t.Gaps.Open(until).Close(at)
 	w.tables[f.ID], w.described[f.ID] = f, true
 	s, end := w.script(ctx, f), instant(until)
 	s.run("CREATE TABLE %s AS FROM %s LIMIT 0; %s", f.live(), t.live(), createHistory(f))
 	latest := func(into, from, op string) int64 {
 		return s.run(`INSERT INTO %s BY NAME FROM %s WHERE _from <= %s
-			UNION ALL BY NAME SELECT * EXCLUDE (_to) FROM %s WHERE _from <= %[3]s AND _to > %[3]s AND _op %[5]s 'D'`, into, from, end, t.past(), op)
+			UNION ALL BY NAME SELECT * EXCLUDE (_to) FROM %s WHERE _from <= %[3]s AND _to > %[3]s AND _op %[5]s 'D'`, into, from, end, t.superseded(), op)
 	}
 	f.Rows, f.Tombstones = latest(f.live(), t.live(), "<>"), latest(f.graves(), t.graves(), "=")
+	if t.Sharing {
+		s.startSharing(f)
+		s.run("INSERT INTO %s BY NAME FROM %s", f.shared(), t.shared())
+	}
 	f.Superseded = s.run("INSERT INTO %s BY NAME FROM %s WHERE _to <= %s", f.past(), t.past(), end)
-	if s.err != nil {
+	if s.pruneShared(f); s.err != nil {
 		return nil, s.err
 	}
 	return f, w.Truncate(ctx, f, at)

@@ -63,12 +63,13 @@ func sameColumns(a, b *catalog.Relation) bool {
 
 // Table is a mirrored table. A Writer owns and changes its own; those that a Mirror returns never change.
 //
-// It is stored as up to three DuckDB tables with the same columns, named by ID so that renames cost nothing.
+// It is stored as up to four DuckDB tables with the same columns, named by ID so that renames cost nothing.
 // Present queries read only the first, and so pay nothing for history:
 //
 //	live    the current rows
 //	graves  the tombstones of keys that have not come back
 //	past    every superseded version, appended once and never changed
+//	shared  the large values of those, if the table is Sharing
 type Table struct {
 	ID     int
 	Source string
@@ -91,6 +92,8 @@ type Table struct {
 	// KeyUnchecked is set from a change of the key's columns until the next copy: live rows may share a key.
 	KeyUnchecked bool `json:",omitempty"`
 
+	// Sharing is set once superseded versions share large values.
+	Sharing bool `json:",omitempty"`
 	// FormerNames are those that it gave up by being renamed, and that no table has taken since. It is not changed in place.
 	FormerNames []FormerName `json:",omitempty"`
 	// DroppedAt is when the table was last dropped, or zero.

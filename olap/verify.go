@@ -24,7 +24,7 @@ type Faults struct {
 // DropShadow or Repair before the next commit.
 func (w *Writer) Shadow(ctx context.Context, c *Copy) (*Table, error) {
 	shadow := c.shape
-	shadow.ID, shadow.Tombstones, shadow.Superseded = int(w.mirror.lastID.Add(1)), 0, 0
+	shadow.ID, shadow.Tombstones, shadow.Superseded, shadow.Sharing = int(w.mirror.lastID.Add(1)), 0, 0, false
 	s := w.script(ctx, shadow)
 	s.run("ALTER TABLE %s RENAME TO %s", c.name, shadow.live())
 	if w.mirror.keepsHistory() {

@@ -68,7 +68,7 @@ func (b *Batch) Apply(c Change, at Instant) {
 		}
 		b.remove(c, Delete, at)
 		v.Op = Insert
-		v.inherit(&b.versions[len(b.versions)-1])
+		b.inherit(&v, &b.versions[len(b.versions)-1])
 		b.addKeyed(v)
 	}
 }
@@ -115,6 +115,7 @@ func (b *Batch) newRow(c Change, at Instant) Version {
 	for _, position := range c.Unchanged {
 		if c.Old != nil && (!c.KeyOnly || slices.Contains(b.key, position)) {
 			v.Row[position] = c.Old[position]
+			b.bytes += len(c.Old[position].Text())
 		} else {
 			v.Row[position], missing[position] = pgtypes.Null, MissingMark
 		}
@@ -180,7 +181,7 @@ func (b *Batch) addKeyed(v Version) {
 	switch {
 	case v.Missing == "" || v.Base != 0:
 	case chained:
-		v.inherit(&b.versions[at])
+		b.inherit(&v, &b.versions[at])
 	default:
 		v.Base = v.Seq
 	}
@@ -194,11 +195,12 @@ func (b *Batch) push(v Version) {
 }
 
 // inherit takes the values that v lacks from the version before it, which may itself have to get them from the mirror.
-func (v *Version) inherit(prior *Version) {
+func (b *Batch) inherit(v, prior *Version) {
 	missing := []byte(v.Missing)
 	for position, mark := range missing {
 		if mark == MissingMark && (prior.Missing == "" || prior.Missing[position] != MissingMark) {
 			v.Row[position], missing[position] = prior.Row[position], '-'
+			b.bytes += len(v.Row[position].Text()) // The merge makes a copy.
 		}
 	}
 	v.setMissing(missing)

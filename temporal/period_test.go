@@ -21,3 +21,18 @@ func TestGaps(t *testing.T) {
 		}
 	}
 }
+
+func TestAddedGapsStayInOrderAndApart(t *testing.T) {
+	gaps := Gaps{{After: Beginning, Until: 10}, {After: 20, Until: 30}, {After: 40, Until: 50}}
+	for added, want := range map[Gap]Gaps{
+		{After: 12, Until: 13}:      gaps,
+		{After: 22, Until: 28}:      gaps,
+		{After: 30, Until: 40}:      {gaps[0], gaps[1], {After: 30, Until: 40}, gaps[2]},
+		{After: 29, Until: 41}:      {gaps[0], {After: 20, Until: 50}},
+		{After: 15, Until: Forever}: {gaps[0], {After: 15, Until: Forever}},
+	} {
+		if got := gaps.Add(added); !slices.Equal(got, want) {
+			t.Errorf("adding %v gives %v, want %v", added, got, want)
+		}
+	}
+}

@@ -94,6 +94,9 @@ type Version struct {
 // MissingMark marks a column in Version.Missing.
 const MissingMark = 'm'
 
+// LargeValue is the size in bytes from which versions share a value, rather than each have a copy.
+const LargeValue = 4096
+
 // Counter numbers versions. It is safe for concurrent use.
 type Counter struct{ last atomic.Int64 }
 
