@@ -46,18 +46,18 @@ func (r *runner) restrictedBy(stmt *pg.GrantStmt) string {
 	}
 	self, logins := r.frame.Session.User(), r.tx.Logins()
 	for _, grantee := range stmt.Grantees {
-		switch role := grantee.GetRoleSpec(); {
-		case role.Roletype == pg.RoleSpecType_ROLESPEC_PUBLIC:
+		role := grantee.GetRoleSpec()
+		if role.Roletype == pg.RoleSpecType_ROLESPEC_PUBLIC {
 			if at := slices.IndexFunc(logins, func(login string) bool { return login != self }); at >= 0 {
 				return logins[at]
 			}
-		default:
-			name := cmp.Or(role.Rolename, self)
-			// Without logins any name gets in. Only the owner's own reset of its privileges is then harmless.
-			isReset := name == superuser || name == self && len(stmt.Privileges) == 0
-			if slices.Contains(logins, name) && (name != superuser || self != superuser) || len(logins) == 0 && !isReset {
-				return name
-			}
+			continue
+		}
+		name := cmp.Or(role.Rolename, self)
+		// Without logins any name gets in. Only the owner's own reset of its privileges is then harmless.
+		isReset := name == superuser || name == self && len(stmt.Privileges) == 0
+		if slices.Contains(logins, name) && (name != superuser || self != superuser) || len(logins) == 0 && !isReset {
+			return name
 		}
 	}
 	return ""
