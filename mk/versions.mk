@@ -3,3 +3,8 @@
 version-test:
 	env=$$(scripts/test-tools.sh) && eval "$$env" && YODA_TEST_PGBIN="$(or $(PGBIN),$$YODA_TEST_PGBIN18)" \
 		go test ./internal/pg/pgfunc/... ./internal/pg/pgtypes ./internal/pg/datetime ./internal/testkit/functest ./internal/sql/bind
+
+# The reads of Postgres 15's regression SQL on both engines: make regress-test YODA_TEST_REGRESS=postgresql/src/test/regress/sql
+.PHONY: regress-test
+regress-test:
+	env=$$(scripts/test-tools.sh) && eval "$$env" && YODA_TEST_REGRESS="$(abspath $(YODA_TEST_REGRESS))" go test -v -timeout 0 ./conformance -run TestRegressionReads

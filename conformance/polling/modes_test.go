@@ -40,7 +40,7 @@ func checkPure(c *sidecar) {
 	c.shows("SELECT id FROM items WHERE id = 1", "1")
 	c.shows("SHOW yoda.last_route", "olap")
 	c.shows("SELECT column_name FROM information_schema.key_column_usage WHERE table_name = 'items'", "id")
-	c.shows("SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('public', 'clinic')", "items")
+	c.shows("SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('public', 'clinic', 'corners')", "items")
 }
 
 func hybrid(t *testing.T, s source) {
@@ -96,7 +96,7 @@ const suite parity.Suite = "../testdata"
 func parityReads(t *testing.T, s source) {
 	s.run("%s", suite.Schema(t))
 	entries := ""
-	for _, table := range s.run("SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('public', 'clinic')") {
+	for _, table := range s.run("SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('public', 'clinic', 'corners')") {
 		// The column list leaves the cursor out, so that the sidecar's tables are those of the cases.
 		columns := s.run("SELECT json_agg(attname) FROM pg_attribute WHERE attrelid = '%s'::regclass AND attnum > 0", table)[0]
 		entries += fmt.Sprintf("[[sidecar.tables]]\ntable_name = %q\nupdated_at_column = 'stamp'\ncolumns = %s\n", table, columns)

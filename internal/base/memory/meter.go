@@ -28,6 +28,13 @@ func (m *Meter) Pass(bytes int) (fits bool) {
 	return !heapIsFull()
 }
 
+// Allows reports whether one value, or the values of one call from an engine, may take that many bytes.
+// Several threads may each have as much, beside the copies that computing with it makes.
+func Allows(bytes int64) bool {
+	ceiling := heapCeiling.Load()
+	return ceiling == 0 || bytes <= ceiling/2
+}
+
 // heapIsFull leaves the collector, and the making of a result, a third of the share to work in.
 func heapIsFull() bool {
 	ceiling := heapCeiling.Load()

@@ -130,13 +130,7 @@ func (v *Vector) readTexts(dst []pgtypes.Value, size int, appendText func(text [
 }
 
 func (v *Vector) readStrings(t pgtypes.Type, dst []pgtypes.Value) (err error) {
-	size := 0
-	for row := range dst {
-		if !v.IsNull(row) {
-			size += len(v.Bytes(row))
-		}
-	}
-	v.readTexts(dst, size, func(text []byte, row int) []byte { return append(text, v.Bytes(row)...) })
+	v.readTexts(dst, v.TextSize(len(dst)), func(text []byte, row int) []byte { return append(text, v.Bytes(row)...) })
 	if v.kind == capi.TypeBlob || heldAsText(t) {
 		return nil
 	}

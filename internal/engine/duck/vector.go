@@ -75,6 +75,19 @@ func (v *Vector) Bytes(row int) []byte {
 	return unsafe.Slice(*(**byte)(unsafe.Pointer(&s.inline[4])), s.length)
 }
 
+// TextSize is the length of the strings in the first rows of a vector, if it has strings.
+func (v *Vector) TextSize(rows int) (size int) {
+	if v.kind != capi.TypeVarchar && v.kind != capi.TypeBlob {
+		return 0
+	}
+	for row := range rows {
+		if !v.IsNull(row) {
+			size += int(cell[stringCell](v.data, row).length)
+		}
+	}
+	return size
+}
+
 // Elements returns the elements of all rows of a LIST vector, and how many there are.
 func (v *Vector) Elements() (elements Vector, count int) {
 	return newVector(capi.ListVectorGetChild(v.handle)), int(capi.ListVectorGetSize(v.handle))

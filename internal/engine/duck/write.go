@@ -1,5 +1,14 @@
 package duck
 
+/*
+#include <stdint.h>
+#cgo noescape yoda_duck_set_string
+#cgo nocallback yoda_duck_set_string
+int yoda_duck_set_string(void *vector, uint64_t row, const char *text, uint64_t size);
+int yoda_duck_allow_nulls(void *vector);
+*/
+import "C"
+
 import (
 	"math"
 	"unicode/utf8"
@@ -16,8 +25,7 @@ import (
 // the vector's representation does not hold.
 func (v *Vector) Set(row int, t pgtypes.Type, value pgtypes.Value) error {
 	if value.IsNull() {
-		v.setNull(row)
-		return nil
+		return v.setNull(row)
 	}
 	switch v.kind {
 	case capi.TypeVarchar:
@@ -25,9 +33,9 @@ func (v *Vector) Set(row int, t pgtypes.Type, value pgtypes.Value) error {
 		if !utf8.ValidString(text) {
 			return pgerr.New(codes.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`)
 		}
-		v.setString(row, text)
+		return v.setString(row, text)
 	case capi.TypeBlob:
-		v.setString(row, value.Text())
+		return v.setString(row, value.Text())
 	case capi.TypeBoolean:
 		*cell[bool](v.data, row) = value.Bool()
 	case capi.TypeFloat:
@@ -57,12 +65,17 @@ func (v *Vector) Set(row int, t pgtypes.Type, value pgtypes.Value) error {
 	return nil
 }
 
-func (v *Vector) setNull(row int) {
+var errNoRoom = pgerr.New(codes.OutOfMemory, "out of memory").WithDetail("The mirror's share of memory_limit has no room for a value.")
+
+func (v *Vector) setNull(row int) error {
 	if v.validity == nil {
-		capi.VectorEnsureValidityWritable(v.handle)
+		if C.yoda_duck_allow_nulls(v.handle.Ptr) == 0 {
+			return errNoRoom
+		}
 		v.validity = capi.VectorGetValidity(v.handle)
 	}
 	*cell[uint64](v.validity, row/64) &^= 1 << (row % 64)
+	return nil
 }
 
 func (v *Vector) setInteger(row int, n int128) {
@@ -79,12 +92,13 @@ func (v *Vector) setInteger(row int, n int128) {
 }
 
 // setString saves the call into C for strings that are held in place.
-func (v *Vector) setString(row int, text string) {
+func (v *Vector) setString(row int, text string) error {
 	short := stringCell{length: uint32(len(text))}
-	if len(text) > len(short.inline) {
-		capi.UnsafeVectorAssignStringElementLen(v.handle, capi.IdxT(row), unsafe.Slice(unsafe.StringData(text), len(text)))
-		return
+	if len(text) <= len(short.inline) {
+		copy(short.inline[:], text)
+		*cell[stringCell](v.data, row) = short
+	} else if C.yoda_duck_set_string(v.handle.Ptr, C.uint64_t(row), (*C.char)(unsafe.Pointer(unsafe.StringData(text))), C.uint64_t(len(text))) == 0 {
+		return errNoRoom
 	}
-	copy(short.inline[:], text)
-	*cell[stringCell](v.data, row) = short
+	return nil
 }

@@ -66,6 +66,10 @@ func File(err error) error {
 	return New(codes.Io, "%v", err)
 }
 
+// ErrTooLarge ends a query whose values are too large for memory_limit.
+var ErrTooLarge = New(codes.OutOfMemory, "out of memory").
+	WithDetail("The query computes larger values than memory_limit has room for.")
+
 // ErrHeapFull ends a query whose rows do not fit in Go's share of memory_limit.
 var ErrHeapFull = New(codes.OutOfMemory, "out of memory").
 	WithDetail("The query needs to hold more rows at once than memory_limit has room for.").

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/yoda-proxy/yoda/internal/base/memory"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
@@ -158,11 +159,15 @@ func enumKey(dst []byte, _ *Env, t Type, v Value) []byte {
 	return appendIntKey(dst, int64(slices.Index(t.Def.Labels, v.text)))
 }
 
-// CheckLength fails if a string of that many bytes would pass Postgres's limit of 1 GB, header included.
+// CheckLength fails if a string of that many bytes would pass Postgres's limit of 1 GB, header included,
+// or the process's limit of memory.
 func CheckLength(bytes int64) error {
 	const maxLength = 1<<30 - 1 - 4
 	if bytes > maxLength {
 		return pgerr.New(codes.ProgramLimitExceeded, "requested length too large")
+	}
+	if !memory.Allows(bytes) {
+		return pgerr.ErrTooLarge
 	}
 	return nil
 }

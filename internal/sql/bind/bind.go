@@ -54,7 +54,9 @@ type binder struct {
 	firstIDs map[plan.Query]int
 	// strayCollates counts COLLATE clauses that no comparison or sort has taken up.
 	strayCollates int
-	// collations holds those of columns, other than the default.
+	// wholeRows holds the columns of each whole row that is used as a value, under their aliases.
+	wholeRows map[plan.Expr][]namedExpr
+	// collations holds those of the columns that do not have their types' own.
 	collations map[*plan.Column]collation
 
 	history *historyNotes

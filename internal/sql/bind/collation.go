@@ -63,25 +63,26 @@ func (b *binder) collationOf(operands ...plan.Expr) (all collation) {
 	return all
 }
 
-func (b *binder) ownCollation(e plan.Expr) (own collation) {
+func (b *binder) ownCollation(e plan.Expr) collation {
 	switch e := e.(type) {
 	case *plan.Collate:
 		return collation{name: e.Name, explicit: true}
 	case *plan.Column:
-		own = b.collations[e]
+		if known, noted := b.collations[e]; noted {
+			return known
+		}
 	case *plan.Subquery:
-		own = b.collations[e.Query.Outputs()[0]]
+		return b.ownCollation(e.Query.Outputs()[0])
 	case *plan.Field:
 		if row, is := e.Arg.(*plan.Row); is {
-			own = b.collationOf(row.Fields[e.Index])
+			return b.collationOf(row.Fields[e.Index])
 		}
-	default:
-		own = b.collationOf(plan.Operands(e)...)
 	}
-	if own.name == "" && e.Type().OID == pgtypes.NameOID {
-		own.name = "C"
+	operands := plan.Operands(e)
+	if e.Type().OID == pgtypes.NameOID && !slices.ContainsFunc(typesOf(operands), isCollatable) {
+		return collation{name: "C"} // A type's own collation counts only where no operand has one.
 	}
-	return own
+	return b.collationOf(operands...)
 }
 
 // inherit gives a column the collation of what it is computed from. Only a call's result keeps it explicit.
@@ -90,7 +91,10 @@ func (b *binder) inherit(column *plan.Column, isCall bool, from ...plan.Expr) {
 		return
 	}
 	c := b.collationOf(from...)
-	if c.explicit = c.explicit && isCall; c.name != "" && (c.explicit || c.name != plan.DefaultCollation) {
+	if c.explicit = c.explicit && isCall; !c.explicit && c.name == plan.DefaultCollation {
+		c.name = ""
+	}
+	if c.name != "" || column.T.OID == pgtypes.NameOID {
 		b.noteCollation(column, c)
 	}
 }
@@ -116,6 +120,9 @@ func (b *binder) neededCollation(operands ...plan.Expr) string {
 func (b *binder) ordered(e plan.Expr, others ...plan.Expr) plan.Expr {
 	operands := append([]plan.Expr{e}, others...)
 	name := b.neededCollation(operands...)
+	if b.Env.Collation != nil && !isBytewise(name) && e.Type().OID == pgtypes.NameOID {
+		unsupported(b.locate(e), "ordering names by the database's collation")
+	}
 	if b.Env.Collation == nil || isBytewise(name) == plan.Bytewise(operands...) {
 		return e
 	}

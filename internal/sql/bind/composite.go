@@ -96,6 +96,14 @@ func fieldsOf(record plan.Expr) []namedExpr {
 	return fields
 }
 
+// namedFields is fieldsOf under the names by which the query selects them.
+func (b *binder) namedFields(record plan.Expr) []namedExpr {
+	if columns, isWholeRow := b.wholeRows[record]; isWholeRow {
+		return columns
+	}
+	return fieldsOf(record)
+}
+
 // expandStar expands *, t.* and (record).*, and reports whether node is one of them.
 func (b *binder) expandStar(s *scope, node *pg.Node) ([]namedExpr, bool) {
 	path := node.GetAIndirection().GetIndirection()
@@ -106,7 +114,7 @@ func (b *binder) expandStar(s *scope, node *pg.Node) ([]namedExpr, bool) {
 	if t := record.Type(); t.OID != pgtypes.RecordOID || t.Def == nil {
 		failAt(b.locate(record), codes.WrongObjectType, "type %s is not composite", t)
 	}
-	return fieldsOf(record), true
+	return b.namedFields(record), true
 }
 
 // indirection applies field names and subscripts to a value.
@@ -131,7 +139,7 @@ func (b *binder) field(record plan.Expr, name string) plan.Expr {
 	if t := record.Type(); t.OID != pgtypes.RecordOID || t.Def == nil {
 		failAt(b.locate(record), codes.WrongObjectType, "column notation .%s applied to type %s, which is not a composite type", name, t)
 	}
-	for _, field := range fieldsOf(record) {
+	for _, field := range b.namedFields(record) {
 		if field.name == name {
 			return field.expr
 		}

@@ -30,10 +30,12 @@ type grouper struct {
 	scope *scope
 	query *plan.Select
 	group *plan.Group
+	// hasSets is set if GROUP BY has ROLLUP or its kin.
+	hasSets bool
 }
 
 func (b *binder) groupBy(s *scope, query *plan.Select, stmt *pg.SelectStmt) *plan.Group {
-	g := &grouper{b, s.in(&groupClause), query, &plan.Group{}}
+	g := &grouper{b, s.in(&groupClause), query, &plan.Group{}, slices.ContainsFunc(stmt.GroupClause, func(n *pg.Node) bool { return n.GetGroupingSet() != nil })}
 	sets := [][]int{nil}
 	for _, node := range stmt.GroupClause {
 		var product [][]int
@@ -99,26 +101,42 @@ func (g *grouper) keys(node *pg.Node) (positions []int) {
 		}
 		return positions
 	}
-	e := g.keyExpr(node)
+	e, target := g.keyExpr(node)
 	g.requireOrder(e, "equality")
+	level := g.scope.level
 	at := g.keyIndex(g.group, e)
+	if g.hasSets && target != nil {
+		// Postgres groups by columns of the select list, so two of them stay apart even if they say the same.
+		repeats := at >= 0
+		if at = slices.Index(level.keyTargets, target); at < 0 && repeats {
+			g.group.RepeatsKeys = true
+		}
+	}
 	if at < 0 {
 		at, g.group.Keys = len(g.group.Keys), append(g.group.Keys, g.project(g.scope, e, outputName(node)))
+		level.keyTargets = append(level.keyTargets, target)
 	}
 	return []int{at}
 }
 
-func (g *grouper) keyExpr(node *pg.Node) plan.Expr {
+// keyExpr also returns the column of the select list that the key is, if there is one.
+func (g *grouper) keyExpr(node *pg.Node) (plan.Expr, *plan.Column) {
 	// Unlike in ORDER BY, an input column wins over an output of the same name.
 	name := bareName(node)
 	if name == "" || g.localColumn(g.scope, name, parse.Location(node)) == nil {
 		if target := g.namedTarget(g.query, node, "GROUP BY"); target != nil {
 			g.typeProjection(target, pgtypes.Text)
 			g.refuseComputed(g.scope.level, target.Expr, parse.Location(node))
-			return target.Expr
+			return target.Expr, target.Column
 		}
 	}
-	return g.resolved(g.expr(g.scope, node))
+	e := g.resolved(g.expr(g.scope, node))
+	for _, target := range g.query.Targets {
+		if g.hasSets && g.equal(target.Expr, e) {
+			return e, target.Column
+		}
+	}
+	return e, nil
 }
 
 func (b *binder) refuseComputed(l *level, key plan.Expr, location int32) {
@@ -138,6 +156,15 @@ func (b *binder) keyIndex(group *plan.Group, e plan.Expr) int {
 	return slices.IndexFunc(group.Keys, func(key plan.Projection) bool { return b.equal(key.Expr, e) })
 }
 
+// soleKeyIndex is keyIndex for a use of a key. Of repeated keys, Postgres reads whichever its plan has first.
+func (b *binder) soleKeyIndex(group *plan.Group, e plan.Expr) int {
+	at := b.keyIndex(group, e)
+	if at >= 0 && group.RepeatsKeys && b.keyIndex(&plan.Group{Keys: group.Keys[at+1:]}, e) >= 0 {
+		unsupported(b.locate(e), "using an expression that grouping sets have under two names")
+	}
+	return at
+}
+
 // aggregateSelect attaches the group to the query, and makes the later stages read the group's columns.
 func (b *binder) aggregateSelect(s *scope, query *plan.Select, group *plan.Group) {
 	// Set-returning functions among the keys run before the grouping.
@@ -147,7 +174,7 @@ func (b *binder) aggregateSelect(s *scope, query *plan.Select, group *plan.Group
 	for _, pending := range s.level.groupings {
 		grouping := &plan.Grouping{Column: pending.column}
 		for _, arg := range pending.args {
-			at := b.keyIndex(group, arg)
+			at := b.soleKeyIndex(group, arg)
 			if at < 0 {
 				failAt(b.locate(arg), codes.Grouping, "arguments to GROUPING must be grouping expressions of the associated query level")
 			}
@@ -163,13 +190,23 @@ func (b *binder) aggregateSelect(s *scope, query *plan.Select, group *plan.Group
 		if _, constant := e.(*plan.Const); constant && group.Sets == nil {
 			return nil
 		}
-		if at := b.keyIndex(group, e); at >= 0 {
+		if at := b.soleKeyIndex(group, e); at >= 0 {
 			return group.Keys[at].Column
 		}
 		if column, is := e.(*plan.Column); is && slices.Contains(ungrouped, column) {
 			return b.dependentKey(s, group, column)
 		}
 		return nil
+	}
+	if group.RepeatsKeys {
+		if b.Env.Across(18) {
+			fail(b.Env.Unproven("grouping by two columns that have one expression"))
+		}
+		for i, target := range query.Targets {
+			if at := slices.Index(s.level.keyTargets, target.Column); at >= 0 {
+				query.Targets[i].Expr = group.Keys[at].Column
+			}
+		}
 	}
 	later := &plan.Select{Where: group.Having, Windows: query.Windows, Expand: query.Expand, Targets: query.Targets, Extras: query.Extras}
 	plan.EachSlot(later, func(slot *plan.Expr) { *slot = rewrite(*slot, toGroup) })

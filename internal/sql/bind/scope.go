@@ -38,6 +38,8 @@ type level struct {
 	windows    []*plan.Window
 	windowDefs []*pg.WindowDef
 	expand     []*plan.FuncScan
+	// keyTargets has, for each key of GROUP BY, the column of the select list that it is, or nil.
+	keyTargets []*plan.Column
 	// grouped is set if the query has a GROUP BY.
 	grouped bool
 	// all holds every item of FROM, visible or not.
@@ -277,13 +279,21 @@ func (b *binder) wholeRow(it *item, location int32) plan.Expr {
 	row := rowOf(b.allColumns(it, location))
 	if it.relation != nil {
 		row.T.Def.Schema, row.T.Def.Name = it.relation.Schema, it.relation.Name
+		for i, column := range it.relation.Columns { // The row has its table's type, whatever an alias calls the columns.
+			row.T.Def.Fields[i].Name = column.Name
+		}
 	}
-	if !it.nullable {
-		return row
+	var whole plan.Expr = row
+	if it.nullable {
+		// Where an outer join found no row, the value is NULL rather than a row of NULLs.
+		present := &plan.IsNull{Arg: b.presenceMarker(it, location), Negate: true}
+		whole = &plan.Case{Whens: []plan.When{{Cond: present, Then: row}}, Else: &plan.Const{T: row.T}, T: row.T}
 	}
-	// Where an outer join found no row, the value is NULL rather than a row of NULLs.
-	present := &plan.IsNull{Arg: b.presenceMarker(it, location), Negate: true}
-	return &plan.Case{Whens: []plan.When{{Cond: present, Then: row}}, Else: &plan.Const{T: row.T}, T: row.T}
+	if b.wholeRows == nil {
+		b.wholeRows = map[plan.Expr][]namedExpr{}
+	}
+	b.wholeRows[whole] = it.columns
+	return whole
 }
 
 // presenceMarker returns a column that is NULL only where an outer join found no row of the item.

@@ -236,6 +236,9 @@ func (w *writer) isNamed(column *plan.Column) bool {
 }
 
 func (w *writer) groupBy(group *plan.Group) {
+	if group.RepeatsKeys {
+		w.fail("grouping sets of two columns that have one expression")
+	}
 	if len(group.Keys) == 0 && group.Sets == nil {
 		if len(group.Aggregates) == 0 && group.Having == nil {
 			w.line(1-level, " GROUP BY ()")

@@ -89,6 +89,9 @@ func (p *printer) collates(use purpose) bool {
 
 // comparesItself reports whether the engine compares values of t, in the form it holds them, as Postgres does.
 func (p *printer) comparesItself(use purpose, t pgtypes.Type) bool {
+	if !pgtypes.Ordered(t) { // Such a value is a key only where it depends on the other keys, so its text will do.
+		return true
+	}
 	if elem, isArray := t.Elem(); isArray {
 		return use == forEquality && !elem.IsFloat() && p.comparesItself(use, elem)
 	}
@@ -171,7 +174,7 @@ func (p *printer) enumRank(v value) string {
 }
 
 func (p *printer) compare(e *plan.Compare, operands []value) (value, bool) {
-	if p.typed && (p.outgrows(e.Left, operands[0]) || p.outgrows(e.Right, operands[1])) {
+	if p.outgrows(e, operands) {
 		return value{}, false
 	}
 	const fewParameters = 32
@@ -196,17 +199,18 @@ func (p *printer) compare(e *plan.Compare, operands []value) (value, bool) {
 	return comparison("("+keys[0]+" "+string(e.Op)+" "+keys[1]+")", operands), true
 }
 
-// outgrows reports whether one side of a comparison may be a date or time beyond DuckDB's timestamps.
-func (p *printer) outgrows(e plan.Expr, v value) bool {
-	if cast, is := e.(*plan.Cast); !is || !cast.Comparing || cast.T.Kind() != pgtypes.KindInt {
-		return false
+// outgrows reports whether an operand of a comparison may be a date or time beyond DuckDB's timestamps.
+func (p *printer) outgrows(comparison plan.Expr, operands []value) bool {
+	for i, e := range plan.Operands(comparison) {
+		if cast, is := e.(*plan.Cast); !p.typed || !is || !cast.Comparing || cast.T.Kind() != pgtypes.KindInt {
+			continue
+		}
+		known, isKnown := p.known(operands[i])
+		if _, exact := p.backend.Literal(e.Type(), known); !exact || !isKnown && p.careful {
+			return true
+		}
 	}
-	known, is := p.known(v)
-	if !is {
-		return p.careful
-	}
-	_, exact := p.backend.Literal(v.t, known)
-	return !exact
+	return false
 }
 
 // rawMatch lets SQLite use the index of a raw integer or text column. It returns the start of a conjunction that

@@ -65,6 +65,8 @@ type Site struct {
 	Volatile bool
 	// Sliding aggregates also have rows leave their window's frame.
 	Sliding bool
+	// Speculative sites may be called for rows that Postgres never computes them for, so their failures prove nothing.
+	Speculative bool
 
 	// Rows, and the data-modifying CTE Written, yield rows of Columns.
 	Columns []pgtypes.Type
@@ -87,6 +89,9 @@ type Statement struct {
 	Sites []*Site
 	// Columns are the SQL's leading columns, from which Finish makes the query's.
 	Columns []Input
+	// MayOverreach is set if an overflow of the engine's integers need not be one in Postgres: it may come from such rows,
+	// or from the engine's own arithmetic of dates and frames.
+	MayOverreach bool
 
 	outputs []eval.Program
 }
@@ -154,6 +159,10 @@ type printer struct {
 
 	// conditional counts the enclosing branches that a row may not take.
 	conditional int
+	// filtering counts the enclosing terms of a WHERE, ON or HAVING, which an engine may test in any order.
+	filtering int
+	// fallibleCalls counts the calls of Go printed so far that can fail.
+	fallibleCalls int
 	// buffered counts the enclosing queries that read all their rows before they yield one. Under them a failure
 	// comes before any result, so the statement can still be run again, and may risk overflowing for speed.
 	buffered int
@@ -186,6 +195,7 @@ func (p *printer) fresh(prefix string) string {
 }
 
 func (p *printer) site(site *Site) int {
+	site.Speculative = p.decorrelates && p.level > 0
 	p.out.Sites = append(p.out.Sites, site)
 	return len(p.out.Sites) - 1
 }
@@ -253,6 +263,9 @@ type finishedRows struct {
 func (r *finishedRows) Next() ([]pgtypes.Value, error) {
 	leaves, err := r.Rows.Next()
 	if leaves == nil || err != nil {
+		return nil, err
+	}
+	if err := r.frame.Ctx.Err(); err != nil {
 		return nil, err
 	}
 	if err := computeRow(r.frame, r.outputs, leaves, r.row); err != nil {

@@ -65,9 +65,12 @@ func (p *printer) column(column *plan.Column) value {
 }
 
 func (p *printer) inEngine(e plan.Expr, operands []value) (v value, exact bool) {
+	if category, _ := e.Type().Category(); category == 'D' || category == 'T' { // dates, times and intervals
+		p.out.MayOverreach = p.typed
+	}
 	switch e := e.(type) {
 	case *plan.Call:
-		if rule := p.functions[e.Proc.Signature]; rule != nil && !p.careful && !e.ASCII {
+		if rule := p.functions[e.Proc.Signature]; rule != nil && !p.careful && !e.ASCII && !p.continuesInGo(operands) {
 			return rule(p, e, operands)
 		}
 	case *plan.Cast:
@@ -75,7 +78,9 @@ func (p *printer) inEngine(e plan.Expr, operands []value) (v value, exact bool) 
 	case *plan.Compare:
 		return p.compare(e, operands)
 	case *plan.In:
-		return p.in(operands), true
+		if !p.outgrows(e, operands) {
+			return p.in(operands), true
+		}
 	case *plan.NullIf:
 		return p.nullIf(operands)
 	case *plan.MinMax:
@@ -98,6 +103,13 @@ func (p *printer) inEngine(e plan.Expr, operands []value) (v value, exact bool) 
 	return value{}, false
 }
 
+// continuesInGo reports whether all that varies of a call's operands is one text that Go makes. The same call of Go can
+// then do the rest, and DuckDB need not hold that text, which may be huge, for a whole chunk of rows.
+func (p *printer) continuesInGo(operands []value) bool {
+	varying := slices.DeleteFunc(slices.Clone(operands), value.isConstant)
+	return p.typed && len(varying) == 1 && varying[0].deferred != nil && varying[0].fallible && varying[0].t.IsString()
+}
+
 // logic prints AND or OR. The engines compute every operand, so one that can fail is put behind the earlier ones.
 func (p *printer) logic(or bool, operands []value) value {
 	operands = each(operands, p.settle)
@@ -107,10 +119,10 @@ func (p *printer) logic(or bool, operands []value) value {
 	}
 	sql := joinBalanced(sqlOf(operands), operator)
 	guards := len(operands) - 1
-	for guards > 0 && (!operands[guards].fallible || operands[guards].subquery) {
+	for guards > 0 && !operands[guards].fallible {
 		guards--
 	}
-	if guards > 0 && all(operands[:guards], value.repeatable) {
+	if guards > 0 && all(operands[:guards], value.canGuard) {
 		branches := each(operands[:guards], func(v value) string { return "WHEN " + decisive + v.sql + " THEN " + p.boolean(or) })
 		sql = "CASE " + strings.Join(branches, " ") + " ELSE " + sql + " END"
 	}
@@ -174,7 +186,9 @@ func call(function string, args ...string) string {
 func (p *printer) conditions(terms []plan.Expr) []string {
 	var safe, risky []string
 	guards := map[plan.Source][]string{}
+	p.filtering++
 	values := each(terms, func(term plan.Expr) value { return p.settle(p.condition(term)) })
+	p.filtering--
 	for i, v := range values {
 		if !v.fallible {
 			safe = append(safe, v.sql)
@@ -188,7 +202,12 @@ func (p *printer) conditions(terms []plan.Expr) []string {
 			continue
 		}
 		sql := v.sql
-		if source, single := p.soleOrigin(terms[i]); single && p.mayReorder(source) && !v.subquery {
+		if p.careful && v.subquery {
+			earlier := slices.DeleteFunc(slices.Clone(values), func(other value) bool { return other.fallible || !other.repeatable() })
+			if len(earlier) > 0 {
+				sql = "CASE WHEN " + joinBalanced(sqlOf(earlier), " AND ") + " THEN " + sql + " END"
+			}
+		} else if source, single := p.soleOrigin(terms[i]); single && p.mayReorder(source) && !v.subquery {
 			if len(guards[source]) > 0 {
 				sql = "CASE WHEN " + joinBalanced(guards[source], " AND ") + " THEN " + sql + " END"
 			}

@@ -20,6 +20,8 @@ type ruler struct {
 	unit pgtypes.Type
 	// position and distance are nil where values and offsets are on that scale already.
 	position, distance func(*eval.Frame, pgtypes.Value) (pgtypes.Value, error)
+	// inward, unless NULL, is the distance of an infinite offset that starts a frame ahead of its row, or ends one behind.
+	inward pgtypes.Value
 }
 
 // framedOrder spells a window's ORDER BY and frame.
@@ -28,7 +30,7 @@ func (p *printer) framedOrder(frame plan.Frame, terms []term) string {
 	scale := ruler{unit: pgtypes.Int8}
 	if frame.Mode == plan.FrameRange && (frame.Start.Offset != nil || frame.End.Offset != nil) {
 		var key string
-		key, scale = p.rangeKey(terms[0].value)
+		key, scale = p.rangeKey(terms[0].value, frame)
 		sql = " ORDER BY " + key + terms[0].direction()
 	} else {
 		sql = p.orderBy(terms)
@@ -42,17 +44,20 @@ func (p *printer) framedOrder(frame plan.Frame, terms []term) string {
 }
 
 // rangeKey returns the sort key of a RANGE frame with offsets.
-func (p *printer) rangeKey(v value) (string, ruler) {
+func (p *printer) rangeKey(v value, frame plan.Frame) (string, ruler) {
 	t, scale := v.t, ruler{unit: pgtypes.Int8}
 	switch {
-	case t.OID == pgtypes.Int8OID && p.typed:
+	case p.typed && (t.OID == pgtypes.Int8OID || t.IsInteger() && p.careful):
 		return castSQL(v.sql, "HUGEINT"), scale
 	case t.IsInteger():
+		p.out.MayOverreach = p.typed
 		return castSQL(v.sql, "BIGINT"), scale
+	case t.IsFloat() && (p.isInfinite(frame.Start.Offset) || p.isInfinite(frame.End.Offset)):
+		scale = shrunkRuler
 	case t.IsFloat() && p.typed:
-		return castSQL(v.sql, "DOUBLE"), ruler{unit: pgtypes.Float8}
+		return castSQL(v.sql, "DOUBLE"), floatRuler
 	case t.IsFloat():
-		return v.sql, ruler{unit: pgtypes.Float8}
+		return v.sql, floatRuler
 	case p.typed && (t.OID == pgtypes.DateOID || t.OID == pgtypes.TimestampOID || t.OID == pgtypes.TimestampTZOID && isUTC(p.frame.Env)):
 		return castSQL(v.sql, "TIMESTAMP"), ruler{unit: pgtypes.Interval}
 	case t.OID == pgtypes.NumericOID:
@@ -132,6 +137,8 @@ func (p *printer) frameBound(mode plan.FrameMode, bound plan.FrameBound, end str
 		switch {
 		case v.IsNull():
 			return v, pgerr.New(codes.NullValueNotAllowed, "frame %s offset must not be null", end)
+		case !scale.inward.IsNull() && math.IsInf(v.Float(), 1) && (end == "starting") == (bound.Kind == plan.Following):
+			return scale.inward, nil
 		case isValidOffset(offset.t, v) && scale.distance != nil:
 			return scale.distance(frame, v)
 		case isValidOffset(offset.t, v):

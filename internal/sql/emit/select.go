@@ -47,6 +47,19 @@ func (p *printer) selection(q *plan.Select) (*block, []value) {
 	if len(q.Windows) > 0 {
 		b = p.windows(b, q)
 	}
+	var values []value
+	if expandsLast(q) {
+		b, values = p.arrangeThenExpand(b, q)
+	} else {
+		b, values = p.expandThenArrange(b, q)
+	}
+	if q.Limit != nil || q.Offset != nil {
+		return p.slice(b, q, values)
+	}
+	return b, values
+}
+
+func (p *printer) expandThenArrange(b *block, q *plan.Select) (*block, []value) {
 	for _, scan := range q.Expand {
 		b = p.expand(b, scan)
 	}
@@ -55,18 +68,51 @@ func (p *printer) selection(q *plan.Select) (*block, []value) {
 	if len(q.DistinctOn)+len(q.OrderBy) > 0 {
 		b, values = p.arrange(b, q, plan.ColumnsOf(projections), values)
 	}
-	values = values[:len(q.Targets)]
-	if q.Limit != nil || q.Offset != nil {
-		return p.slice(b, q, values)
+	return b, values[:len(q.Targets)]
+}
+
+// arrangingKeys lists what a query's DISTINCT ON and ORDER BY read.
+func arrangingKeys(q *plan.Select) []plan.Projection {
+	return slices.DeleteFunc(slices.Concat(q.Targets, q.Extras), func(projection plan.Projection) bool {
+		return !slices.Contains(q.DistinctOn, projection.Column) && !sortsOn(q, projection.Column)
+	})
+}
+
+func sortsOn(q *plan.Select, column *plan.Column) bool {
+	return slices.ContainsFunc(q.OrderBy, func(key plan.SortKey) bool { return reads(key.Expr, column) })
+}
+
+// expandsLast reports whether set-returning functions run only for the rows that DISTINCT ON keeps. Postgres puts
+// them off until after a sort that does not need them.
+func expandsLast(q *plan.Select) bool {
+	if len(q.Expand) == 0 || len(q.DistinctOn) == 0 || len(q.OrderBy) == 0 {
+		return false
 	}
-	return b, values
+	keys := &plan.Derived{Query: &plan.Select{Targets: arrangingKeys(q)}, Lateral: true}
+	return !slices.ContainsFunc(q.Expand, func(scan *plan.FuncScan) bool { return readsAny(keys, scan.Provides()) })
+}
+
+func (p *printer) arrangeThenExpand(b *block, q *plan.Select) (*block, []value) {
+	keys := arrangingKeys(q)
+	columns := slices.Concat(plan.ColumnsOf(keys), b.scope)
+	b, values := p.arrange(b, q, columns, slices.Concat(p.exprs(expressionsOf(keys)), each(b.scope, p.column)))
+	p.bind(columns, values)
+	b.scope = columns
+	for _, scan := range q.Expand {
+		b = p.expand(b, scan)
+	}
+	return b, each(q.Targets, func(target plan.Projection) value {
+		if slices.Contains(keys, target) {
+			return p.column(target.Column)
+		}
+		return p.expr(target.Expr)
+	})
 }
 
 // arrange applies DISTINCT and ORDER BY to the values of a select list's columns.
 func (p *printer) arrange(b *block, q *plan.Select, columns []*plan.Column, values []value) (*block, []value) {
 	for i, column := range columns {
-		sortedOn := slices.ContainsFunc(q.OrderBy, func(key plan.SortKey) bool { return reads(key.Expr, column) })
-		if sortedOn || slices.Contains(q.DistinctOn, column) {
+		if sortsOn(q, column) || slices.Contains(q.DistinctOn, column) {
 			values[i] = p.settleVarying(values[i])
 		}
 	}

@@ -12,7 +12,8 @@ import (
 func (p *printer) subquery(e *plan.Subquery) (v value) {
 	p.level++
 	defer func() { p.level-- }()
-	volatileCalls := p.volatileCalls
+	volatileCalls, fallibleCalls := p.volatileCalls, p.fallibleCalls
+	p.out.MayOverreach = p.decorrelates
 	switch e.Kind {
 	case plan.ExistsSubquery:
 		b, _ := p.query(e.Query)
@@ -29,6 +30,7 @@ func (p *printer) subquery(e *plan.Subquery) (v value) {
 		}
 	}
 	v.subquery, v.volatile = true, v.volatile || p.volatileCalls > volatileCalls
+	v.fallible = v.fallible || !p.decorrelates && p.fallibleCalls > fallibleCalls
 	return v
 }
 
@@ -47,7 +49,12 @@ func (p *printer) scalarSubquery(q plan.Query, t pgtypes.Type) value {
 	// DuckDB's own check also fails for outer rows that never ask for the value. This one is made outside the subquery.
 	s := p.newStage()
 	v = s.carry(v)
-	return p.aggregateInGo(&aggregateCall{args: []value{v}, result: t, from: s.close(b, false)}, newOnlyRow)
+	v = p.aggregateInGo(&aggregateCall{args: []value{v}, result: t, from: s.close(b, false)}, newOnlyRow)
+	check := p.out.Sites[len(p.out.Sites)-1]
+	check.Speculative = p.decorrelates && (p.level > 1 || p.conditional+p.filtering > 0)
+	v.fallible = true
+	p.fallibleCalls++
+	return v
 }
 
 func hasOneRowAtMost(q plan.Query) bool {

@@ -98,6 +98,9 @@ const maxRepeated = 600
 // repeatable reports whether v may be spelled more than once.
 func (v value) repeatable() bool { return !v.volatile && !v.subquery && len(v.sql) <= maxRepeated }
 
+// canGuard reports whether v may be spelled once more, which is worth more than speed where that prevents a failure.
+func (v value) canGuard() bool { return !v.volatile && len(v.sql) <= 100*maxRepeated }
+
 func all(values []value, test func(value) bool) bool {
 	return !slices.ContainsFunc(values, func(v value) bool { return !test(v) })
 }
@@ -265,6 +268,7 @@ func (p *printer) through(v value, last *step) value {
 		_, literal := d.expr.(*plan.Const)
 		result.sql, result.fallible = p.constantSQL(site, literal && !v.bindable && (last == nil || !last.needsFrame)), false
 	default:
+		p.fallibleCalls += flag(v.fallible)
 		if result.sql = p.recipeCall(d, last); result.sql == "" {
 			p.checkThread(d.expr)
 			result.sql = p.backend.Call(p.site(site), result.t, v.volatile, d.sql())

@@ -34,7 +34,7 @@ func (p *printer) windows(b *block, q *plan.Select) *block {
 	out := p.newStage()
 	results := each(calls, func(c windowCall) value {
 		c.from, c.out = rows, out
-		return p.window(c)
+		return p.anyFrame(c)
 	})
 	// Postgres leaves the rows as the windows have sorted them. Rankings without an ORDER BY of their own rely on that.
 	for _, c := range calls {

@@ -50,10 +50,12 @@ type Select struct {
 type Group struct {
 	Keys []Projection
 	// Sets lists the grouping sets as positions in Keys. It is nil for a plain GROUP BY, or none.
-	Sets       [][]int
-	Aggregates []*Aggregate
-	Groupings  []*Grouping
-	Having     Expr
+	Sets [][]int
+	// RepeatsKeys is set if two keys have one expression, and only the names of the select list told them apart.
+	RepeatsKeys bool
+	Aggregates  []*Aggregate
+	Groupings   []*Grouping
+	Having      Expr
 }
 
 // Aggregate is one aggregate call. count(*) has no Args. An ordered-set aggregate's Args are its direct

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -133,7 +134,7 @@ func (j *Judge) Call(proc *pgsig.Proc) *pgfunc.Call {
 		}
 		return t
 	}
-	call := &pgfunc.Call{Ctx: j.t.Context(), Env: j.Env, Result: resolve(proc.Result)}
+	call := &pgfunc.Call{Ctx: j.t.Context(), Env: j.Env, Result: resolve(proc.Result), ASCII: slices.Contains(proc.Args, pgtypes.NameOID)}
 	for _, oid := range proc.Args {
 		call.Args = append(call.Args, resolve(oid))
 	}

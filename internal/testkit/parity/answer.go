@@ -57,6 +57,18 @@ func (a Answer) String() string {
 	return fmt.Sprintf("%s %v %v", a.Tag, a.Columns, a.Rows[:min(len(a.Rows), shown)])
 }
 
+// Against shows where an answer first differs from the wanted one.
+func (a Answer) Against(want Answer) string {
+	if a.Code == "" && want.Code == "" && slices.Equal(a.Columns, want.Columns) {
+		for i := range min(len(a.Rows), len(want.Rows)) {
+			if !slices.EqualFunc(a.Rows[i], want.Rows[i], sameValue) {
+				return fmt.Sprintf("   got %s, with row %d %v\n  want %s, with row %d %v", a.Tag, i+1, a.Rows[i], want.Tag, i+1, want.Rows[i])
+			}
+		}
+	}
+	return fmt.Sprintf("   got %s\n  want %s", a, want)
+}
+
 // Ask runs one statement. Rows whose order the statement leaves open are sorted.
 func Ask(conn *pgconn.PgConn, protocol Protocol, sql string) Answer {
 	var answer Answer

@@ -72,9 +72,12 @@ func ReadFile(t testing.TB, path string) string {
 type Suite string
 
 // Schema returns the script that makes what the reads need.
-func (s Suite) Schema(t testing.TB) string {
+func (s Suite) Schema(t testing.TB) (sql string) {
 	t.Helper()
-	return ReadFile(t, filepath.Join(string(s), "schema.sql")) + ReadFile(t, filepath.Join(string(s), "clinic.sql"))
+	for _, name := range []string{"schema.sql", "clinic.sql", "corners.sql"} {
+		sql += ReadFile(t, filepath.Join(string(s), name))
+	}
+	return sql
 }
 
 // Cases reads every file of cases in one of the suite's folders.

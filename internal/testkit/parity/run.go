@@ -2,6 +2,7 @@ package parity
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgversion"
 )
+
+var only = flag.String("cases", "", "runs only the cases that have this in their names")
 
 // Run is one pass over some cases.
 type Run struct {
@@ -26,8 +29,6 @@ type Run struct {
 	// Refused names exactly the statements that the subject refuses or leaves to another route, as in "a-case:2" for that
 	// case's second.
 	Refused []string
-	// Limits is for generated cases, which have no lasting names. A refusal passes if its message has one of these in it.
-	Limits []string
 }
 
 // Check fails the test for each wrong answer, each error on Postgres that its case does not declare, and each
@@ -36,10 +37,12 @@ func (r Run) Check(t *testing.T, cases []Case) {
 	t.Helper()
 	var refused []string
 	for _, c := range cases {
-		refused = append(refused, r.check(t, c)...)
+		if strings.Contains(c.Name, *only) {
+			refused = append(refused, r.check(t, c)...)
+		}
 	}
 	for _, name := range r.Refused {
-		if !slices.Contains(refused, name) {
+		if strings.Contains(name, *only) && !slices.Contains(refused, name) {
 			t.Errorf("%s is listed as refused, but is not refused", name)
 		}
 	}
@@ -70,12 +73,12 @@ func (r Run) check(t *testing.T, c Case) (refused []string) {
 			}
 			refusal = "it is answered by " + route
 		case !got.Refused():
-			t.Errorf("%s is wrong: %s\n   got %s\n  want %s", name, sql, got, want)
+			t.Errorf("%s is wrong: %s\n%s", name, sql, got.Against(want))
 			refusal = ""
 		}
 		if refusal != "" {
 			refused = append(refused, name)
-			if !slices.Contains(r.Refused, name) && !slices.ContainsFunc(r.Limits, func(limit string) bool { return strings.Contains(refusal, limit) }) {
+			if !slices.Contains(r.Refused, name) {
 				t.Errorf("%s is refused, but is not listed: %s", name, refusal)
 			}
 		}

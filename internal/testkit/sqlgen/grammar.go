@@ -38,7 +38,7 @@ var grammar = map[kind]rules{
 		literals: []string{"0.0", "1.5", "(-2.25)", "0.005", "10.10", "99.995", "3.0", "0.333", "12::numeric"},
 		forms: []string{
 			"(<num> + <num>)", "(<num> - <int>)", "(<num> * <num>)", "(<num> / nullif(<num>, 0))", "(<num> % nullif(<num>, 0))", "round(<num>)", "round(<num>, 1)",
-			"round(<num>, -1)", "trunc(<num>, 2)", "ceil(<num>)", "floor(<num>)", "abs(<num>)", "sign(<num>)", "(- <num>)", "(<int>)::numeric", "(<num> % 1000)::numeric(9,3)",
+			"round(<num>, -1)", "trunc(<num>, 2)", "ceil(<num>)", "floor(<num>)", "abs(<num>)", "sign(<num>)", "power(<num> % 100, 3)", "sqrt(abs(<num>))", "(- <num>)", "(<int>)::numeric", "(<num> % 1000)::numeric(9,3)",
 			"(<float>)::numeric", "extract(epoch FROM <iv>)", "extract(second FROM <ts>)", "extract(dow FROM <tz>)", "extract(week FROM <date>)", "extract(quarter FROM <ts>)",
 		},
 		aggregates: []string{"sum(<num>)", "avg(<num>)", "round(min(<num>), 3)", "round(max(<num>), 3)", "stddev_pop(<num>)", "sum(<num>) / nullif(count(*), 0)", "sum(<num>) FILTER (WHERE <bool>)"},
@@ -60,14 +60,14 @@ var grammar = map[kind]rules{
 		columns:    [][2]string{{"f8", "float8"}},
 		literals:   []string{"0.5::float8", "2.5::float8", "(-1.25)::float8", "3::float8", "100.125::float8"},
 		forms:      []string{"(<float> + <float>)", "(<float> - <int>)", "(<float> / 4)", "abs(<float>)", "(<int>)::float8", "date_part('day', <ts>)", "(round(<float>) + 1)"},
-		aggregates: []string{"sum(<float>)", "avg(<float>)", "max(<float>)", "percentile_cont(0.25) WITHIN GROUP (ORDER BY <float>)"},
-		key:        "%s",
+		aggregates: []string{"sum(<float>)", "avg(<float>)", "max(<float>) + 0", "percentile_cont(0.25) WITHIN GROUP (ORDER BY <float>) + 0"},
+		key:        "(%s + 0)", // which drops a zero's sign
 	},
 	"text": {
-		columns:  [][2]string{{"tx", "text"}, {"vc", "varchar(12)"}, {"ch", "char(12)"}},
+		columns:  [][2]string{{"tx", "text"}, {"vc", "varchar(12)"}, {"ch", "char(12)"}, {"tx2", "text"}, {"vc2", "varchar"}, {"tx3", "text"}, {"cc", `text COLLATE "C"`}},
 		literals: []string{"''::text", "'a'::text", "'Ab'::text", "'ab '::text", "'é'::text", "'É ß'::text", "'50%'::text", "'a_b'::text", "'it''s'::text", "'日本'::text", "'b,a'::text"},
 		forms: []string{
-			"(<text> || <text>)", "upper(<text>)", "lower(<text>)", "initcap(<text>)", "substr(<text>, (<int> % 5)::int, 3)", "left(<text>, (<int> % 4)::int)", "right(<text>, 2)",
+			"(<text> || <text>)", "upper(<text>)", "lower(<text>)", "initcap(<text>)", "greatest((<text>)::text, <text>)", "substr(<text>, (<int> % 5)::int, 3)", "left(<text>, (<int> % 4)::int)", "right(<text>, 2)",
 			"btrim(<text>)", "replace(<text>, <text>, 'x')", "lpad(<text>, 5, '*')", "split_part(<text>, ',', 2)", "concat(<text>, <bool>, <num>)", "reverse(<text>)", "md5(<text>)",
 			"(<int>)::text", "(<num>)::text", "(<dec>)::text", "(<date>)::text", "(<tz>)::text", "(<iv>)::text", "(<arr>)::text", "(<json> ->> 'a')", "jsonb_typeof(<json>)", "(<text>)::varchar(2)",
 			"to_char(<ts>, 'YYYY-MM-DD Dy HH24')", "to_char(<tz>, 'YYYY-MM')", "regexp_replace(<text>, '\\w', '-', 'g')", "translate(<text>, 'ab', 'B')",
@@ -81,7 +81,7 @@ var grammar = map[kind]rules{
 		forms: []string{
 			"(<int> < <int>)", "(<int> = <num>)", "(<num> >= <num>)", "(<dec> < <dec>)", "(<dec> = <dec>)", "(<dec> IN (1.50, 0, <num>))", "(<float> > <num>)", "(<text> = <text>)", "(<text> < <text>)", "(<date> <= <ts>)", "(<ts> < <tz>)", "(<iv> > <iv>)",
 			"(<bool> AND <bool>)", "(<bool> OR <bool>)", "(NOT <bool>)", "(<num> IS NULL)", "(<bool> IS NOT TRUE)", "(<text> IS DISTINCT FROM <text>)", "(<int> IN (1, 2, <int>))",
-			"(<num> BETWEEN <int> AND <num>)", "(<text> LIKE 'a%')", "(<text> LIKE '%\\%')", "(<text> ILIKE '%é_%')", "(<text> ~ '^[a-z]')", "(<int> = ANY (<arr>))", "(<arr> && <arr>)",
+			"(<num> BETWEEN <int> AND <num>)", "(<text> LIKE 'a%')", `(<text> < <text> COLLATE "C")`, "(<text> ~* 'É')", "(<date> > <tz>)", "(<text> LIKE '%\\%')", "(<text> ILIKE '%é_%')", "(<text> ~ '^[a-z]')", "(<int> = ANY (<arr>))", "(<arr> && <arr>)",
 			"(<json> @> '{\"a\": 1}')", "(<json> ? 'b')", "(<json> = <json>)", "(<arr> < <arr>)", "((<int>, <text>) > (<int>, <text>))",
 		},
 		aggregates: []string{"bool_and(<bool>)", "bool_or(<bool>)"},
@@ -134,8 +134,46 @@ var grammar = map[kind]rules{
 	},
 }
 
+// extremes are the values at the edges of each column's type.
+var extremes = map[string][]string{
+	"i2": {"32767", "-32768"}, "i4": {"2147483647", "-2147483648"}, "i8": {"9223372036854775807", "-9223372036854775808", "9007199254740993"},
+	"n2": {"99999999.99", "-99999999.99", "NaN"}, "n4": {"99999999999999.9999", "-0.0001"}, "nu": {"NaN", "Infinity", "-Infinity", "1e40", "1e-30"},
+	"d0": {"999999999"}, "d2": {"-999999.99"}, "d5": {"999999999999999.99999", "-999999999999999.99999"},
+	"f8": {"NaN", "Infinity", "-Infinity", "-0", "0"},
+	"tx": {"İǅß", "😀\\", " \t\n"}, "cc": {"Éa É", "ÿ"}, "ch": {"\u00a0 "},
+	"d":  {"infinity", "-infinity", "4713-01-01 BC", "0001-01-01", "12345-06-07", "2202020-10-05"},
+	"ts": {"infinity", "-infinity", "0001-12-31 23:59:59 BC", "9999-12-31 23:59:59.999999", "1899-12-31 12:00"},
+	"tz": {"infinity", "-infinity", "0044-03-15 12:00+00 BC", "2050-01-01 00:00+00", "1883-11-18 17:00+00"},
+	"iv": {"1000 years", "-1 mon 30 days", "0.000001 seconds", "100000 hours"},
+	"js": {`1e40`, `{"a": -0.0, "": {}}`, `"\u00e9"`},
+	"ar": {"[0:1]={1,2}", "{NULL}", "{2147483647}"},
+}
+
+var (
+	directions   = []string{"", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"}
+	groupingSets = []string{
+		"ROLLUP (k, j)", "CUBE (k, j)", "k, ROLLUP (j)", "GROUPING SETS ((k), (j), (k), ())", "DISTINCT ROLLUP (k, j), ROLLUP (k)", "GROUPING SETS ((k, j), ROLLUP (j))",
+	}
+	// windowAggregates have the same result in any order of a frame's rows.
+	windowAggregates = []string{
+		"count(*)", "sum(a.id)", "min(<int>)", "sum(<num>)", "avg(<dec>)", "max((<text>)::text)", "count(<text>) FILTER (WHERE <bool>)", "bit_or(a.id)", "max(<ts>)",
+	}
+	ranges = []struct {
+		key     string
+		offsets []string
+	}{
+		{"<int>", []string{"0", "1", "5", "9223372036854775807"}},
+		{"a.n2", []string{"0", "1.5", "10.01"}},
+		{"<float>", []string{"0", "2", "'inf'"}},
+		{"<ts>", []string{"'0 days'", "'40 days'", "'1 month'", "'36 hours'"}},
+		{"<date>", []string{"'1 day'", "'1 year'"}},
+		{"<iv>", []string{"'1 day'", "'1 month'"}},
+	}
+)
+
 // shapes are whole queries. In them <any> is an expression of any kind, <key> one that can be grouped, and
-// <agg> an aggregate; <int@b> reads table b alone. Each has one right answer, up to the order of its rows.
+// <agg> an aggregate; <sets>, <dir>, <over> and the frames are parts of clauses;
+// <int@b> reads table b alone. Each has one right answer, up to the order of its rows.
 var shapes = []string{
 	"SELECT a.id, <any@a>, <any@a>, <any@a> FROM a WHERE <bool@a> ORDER BY a.id",
 	"SELECT a.id, <any@a> FROM a ORDER BY <any@a> DESC, <any@a> NULLS FIRST, a.id LIMIT 9 OFFSET 2",
@@ -167,5 +205,21 @@ var shapes = []string{
 	"SELECT b.id, s.* FROM b, LATERAL (SELECT DISTINCT <key>, count(*) OVER () FROM a WHERE <bool>) s",
 	"SELECT b.id, (SELECT sum(r) FROM (SELECT sum(<num>) OVER (PARTITION BY a.ok ORDER BY a.id) AS r FROM a WHERE <bool>) s) FROM b",
 	"SELECT a.id, b.id FROM a RIGHT JOIN b ON <dec@a> = <dec@b> AND <bool@a> IN (SELECT <bool@b> FROM b)",
+	"SELECT k, j, grouping(j, k), <agg@a> FROM (SELECT *, <key@a> AS k, <key@a> AS j FROM a) a GROUP BY <sets>",
+	"SELECT <key@a> AS k, <key@a> AS j, <agg@a> FROM a GROUP BY <sets> HAVING count(*) <> 2",
+	"SELECT k, j, rank() OVER (PARTITION BY grouping(k) ORDER BY count(*)), k IS NULL FROM (SELECT <key@a> AS k, <key@a> AS j FROM a) a GROUP BY <sets>",
+	"SELECT a.id, <over@a> OVER (ORDER BY <range@a>) FROM a",
+	"SELECT a.id, <over@a> OVER (PARTITION BY a.ok ORDER BY <range@a>) FROM a",
+	"SELECT a.id, <over@a> OVER (ORDER BY <any@a><dir> <frame>) FROM a",
+	"SELECT a.id, <over@a> OVER w, nth_value(<any@a>, 2) OVER w, array_agg(a.id) OVER w FROM a WINDOW w AS (ORDER BY <any@a><dir>, a.id <rows>)",
+	"SELECT a.id, a.i4 IS DISTINCT FROM 7 OR (SELECT <bool> FROM b WHERE b.id = a.i4 OR a.i4 <> 7) FROM a",
+	"SELECT a.id, CASE WHEN a.i2 = 3 THEN (SELECT <any@b> FROM b WHERE b.id % a.i2 = 0 AND b.id <= 3) END FROM a",
+	"SELECT a.id, a.id < 3 AND (SELECT b.id FROM b WHERE b.id < a.id) = 1 OR <bool@a> FROM a",
+	"SELECT a.id FROM a WHERE a.id = 2 AND (SELECT <bool> FROM b WHERE b.id < a.id)",
+	"SELECT a.id, CASE WHEN a.i4 <> 0 THEN (SELECT max(b.id / a.i4) FROM b WHERE <bool>) END FROM a",
+	`SELECT a.id, upper(<text@a> COLLATE "C") FROM a ORDER BY <text@a> COLLATE "C"<dir>, a.id`,
+	`SELECT s.id FROM (SELECT a.id, <text@a> COLLATE "C" AS t FROM a ORDER BY 2, 1 LIMIT 12) s ORDER BY t || 'é'<dir>, id`,
+	"SELECT DISTINCT ON (2) a.id, <key@a>, unnest(<arr@a>) FROM a ORDER BY 2, a.id",
+	"SELECT a.id, to_jsonb(s), (s).x FROM a LEFT JOIN (SELECT b.id, <any@b> FROM b) s (id, x) ON s.id = a.i2",
 	"SELECT a.id, u.* FROM a, unnest(<arr@a>) WITH ORDINALITY u WHERE <bool@a>",
 }

@@ -14,16 +14,35 @@ const (
 )
 
 // Generator is a repeatable source of SQL.
-type Generator struct{ random *rand.Rand }
+type Generator struct {
+	random *rand.Rand
+	// extreme generators also store values at the ends of their types' ranges. Their expressions are shallow, so that
+	// most do not overflow.
+	extreme bool
+	// parts are the expressions of the latest query.
+	parts []string
+}
 
-// New returns the generator for a seed.
-func New(seed uint64) *Generator { return &Generator{rand.New(rand.NewPCG(seed, 0))} }
+// New returns the generator for a seed. Every second one has extreme values.
+func New(seed uint64) *Generator {
+	return &Generator{random: rand.New(rand.NewPCG(seed, 0)), extreme: seed%2 == 0}
+}
+
+// Limits has a part of the message of each documented refusal that its queries can meet.
+func (g *Generator) Limits() []string {
+	limits := []string{"an interval of an outer query", "a RANGE offset in", "any row needs a subquery that fails", "under two names"}
+	if g.extreme {
+		limits = append(limits, "a RANGE frame over these values", "after the year 294246", "computing with this value on the mirror")
+	}
+	return limits
+}
 
 func pick[T any](g *Generator, choices []T) T { return choices[g.random.IntN(len(choices))] }
 
 // Schema returns the statements that create and fill the tables a and b.
 func (g *Generator) Schema() string {
 	var sql strings.Builder
+	sql.WriteString("DROP TABLE IF EXISTS a, b;")
 	for _, table := range []string{"a", "b"} {
 		columns, rows := "id int PRIMARY KEY", make([]string, rowsPerTable)
 		for i := range rows {
@@ -33,7 +52,7 @@ func (g *Generator) Schema() string {
 			for _, column := range grammar[k].columns {
 				columns += ", " + column[0] + " " + column[1]
 				for i := range rows {
-					rows[i] += ", " + g.storedValue(k)
+					rows[i] += ", " + g.storedValue(k, column[0])
 				}
 			}
 		}
@@ -42,9 +61,12 @@ func (g *Generator) Schema() string {
 	return sql.String()
 }
 
-func (g *Generator) storedValue(k kind) string {
+func (g *Generator) storedValue(k kind, column string) string {
 	if g.random.IntN(7) == 0 {
 		return "NULL"
+	}
+	if g.extreme && extremes[column] != nil && g.random.IntN(4) == 0 {
+		return "'" + pick(g, extremes[column]) + "'"
 	}
 	return pick(g, grammar[k].literals)
 }
@@ -55,7 +77,22 @@ func (g *Generator) Zone() string {
 }
 
 // Query returns a query on the schema.
-func (g *Generator) Query() string { return g.expand(pick(g, shapes), "ab", 1+g.random.IntN(maxDepth)) }
+func (g *Generator) Query() string {
+	g.parts = nil
+	depth := 1 + g.random.IntN(maxDepth)
+	if g.extreme {
+		depth = 1 + g.random.IntN(5)/4
+	}
+	return g.expand(pick(g, shapes), "ab", depth)
+}
+
+// Parts returns queries that compute each part of the latest query for every row. Only extreme values make them fail.
+func (g *Generator) Parts() (queries []string) {
+	for _, part := range g.parts {
+		queries = append(queries, "SELECT "+part+" FROM a, b")
+	}
+	return queries
+}
 
 var placeholder = regexp.MustCompile(`<([a-z]+)(?:@([ab]))?>`)
 
@@ -71,11 +108,34 @@ func (g *Generator) expand(form, tables string, depth int) string {
 			return "(" + g.reading(k, visible, depth) + ")"
 		case "key":
 			return fmt.Sprintf(grammar[k].key, g.reading(k, visible, depth))
+		case "frame":
+			return g.frame("GROUPS", "0", "1", "2")
+		case "rows":
+			return g.frame("ROWS", "0", "1", "3", "99")
+		case "range":
+			r := pick(g, ranges)
+			return g.expand(r.key, visible, depth-1) + pick(g, directions) + " " + g.frame("RANGE", r.offsets...)
+		case "dir":
+			return pick(g, directions)
+		case "over":
+			return g.expand(pick(g, windowAggregates), visible, depth-1)
+		case "sets":
+			return pick(g, groupingSets)
 		case "agg":
 			return g.expand(pick(g, grammar[k].aggregates), visible, depth)
 		}
 		return g.expr(kind(parts[1]), visible, depth)
 	})
+}
+
+// frame returns a valid frame clause with some of these offsets.
+func (g *Generator) frame(mode string, offsets ...string) string {
+	bounds := func() []string {
+		return []string{"UNBOUNDED PRECEDING", pick(g, offsets) + " PRECEDING", "CURRENT ROW", pick(g, offsets) + " FOLLOWING", "UNBOUNDED FOLLOWING"}
+	}
+	start := g.random.IntN(4)
+	return mode + " BETWEEN " + bounds()[start] + " AND " + pick(g, bounds()[max(start, 1):]) +
+		pick(g, []string{"", "", "", " EXCLUDE CURRENT ROW", " EXCLUDE GROUP", " EXCLUDE TIES"})
 }
 
 // reading returns an expression that is not a bare literal, which ORDER BY would take for a position.
@@ -87,7 +147,8 @@ func (g *Generator) reading(k kind, tables string, depth int) string {
 	}
 }
 
-func (g *Generator) expr(k kind, tables string, depth int) string {
+func (g *Generator) expr(k kind, tables string, depth int) (e string) {
+	defer func() { g.parts = append(g.parts, e) }()
 	rules := grammar[k]
 	switch choice := g.random.IntN(10); {
 	case depth > 0 && choice < 6:

@@ -92,16 +92,25 @@ func (x *execution) exceeded(err error) bool {
 	case codes.DataException, codes.FeatureNotSupported, codes.CardinalityViolation:
 		return true
 	case codes.NumericValueOutOfRange:
-		return !strings.HasSuffix(failure.Message, " out of range") // as the integer types' overflows are reworded
+		// The integer types' overflows are reworded so.
+		return x.statement.MayOverreach || !strings.HasSuffix(failure.Message, " out of range")
 	}
 	return false
 }
 
-const dataExceptionClass = "22"
+func isAboutData(err error) bool {
+	const dataExceptionClass = "22"
+	return pgerr.Is(err, codes.CardinalityViolation) || strings.HasPrefix(pgerr.From(err).SQLState(), dataExceptionClass)
+}
+
+// unasked stands for a failure in a subquery. DuckDB runs those for all rows at once, so Postgres may never meet it.
+func unasked(err error) error {
+	return pgerr.Unsupported("telling on the mirror whether any row needs a subquery that fails").WithDetail("%v", err)
+}
 
 // explain turns a limit of DuckDB into a refusal, on which another engine can take over.
 func (x *execution) explain(err error) error {
-	if x.exceeded(err) && strings.HasPrefix(pgerr.From(err).SQLState(), dataExceptionClass) {
+	if x.exceeded(err) && isAboutData(err) {
 		return pgerr.Unsupported("computing with this value on the mirror").WithDetail("%v", err)
 	}
 	return err

@@ -1,6 +1,7 @@
 package duckquery
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -81,6 +82,9 @@ func dispatch(rows int, args []duck.Vector, out *duck.Vector) error {
 	}
 	err := call(site, rows, args[1:], out)
 	if err != nil {
+		if site.Speculative && isAboutData(err) {
+			err = unasked(err)
+		}
 		x.raised.Store(pgerr.From(err).Message, true)
 	}
 	return err
@@ -97,7 +101,12 @@ type table struct {
 
 var tables = sync.Pool{New: func() any { return new(table) }}
 
+// read converts up to that many rows. If it takes fewer, their number is a multiple of duck.SkipRows.
 func (t *table) read(inputs []emit.Input, rows int, vector func(position int) duck.Vector) error {
+	rows, err := window(rows, len(inputs), vector)
+	if err != nil {
+		return err
+	}
 	t.rows = rows
 	t.cells = slices.Grow(t.cells[:0], rows*len(inputs))[:rows*len(inputs)]
 	t.row = slices.Grow(t.row[:0], len(inputs))[:len(inputs)]
@@ -118,23 +127,64 @@ func (t *table) at(row int) []pgtypes.Value {
 	return t.row
 }
 
+// maxCopied is the most text that is copied out of DuckDB at once, unless fewer than duck.SkipRows rows have more.
+const maxCopied = 4 << 20
+
+// window returns how many of some rows to read at once.
+func window(rows, columns int, vector func(position int) duck.Vector) (int, error) {
+	for ; ; rows = max(rows/4/duck.SkipRows, 1) * duck.SkipRows {
+		size := 0
+		for position := range columns {
+			column := vector(position)
+			size += column.TextSize(rows)
+		}
+		switch {
+		case size > maxCopied && rows > duck.SkipRows:
+		case !memory.Allows(int64(size)):
+			return 0, pgerr.ErrTooLarge
+		default:
+			return rows, nil
+		}
+	}
+}
+
+// results hands values to DuckDB, which cannot interrupt a call and does not count all that it is given.
+type results struct {
+	*execution
+	out  *duck.Vector
+	of   pgtypes.Type
+	size int64
+}
+
+func (r *results) set(row int, v pgtypes.Value) error {
+	if r.size += int64(len(v.Text())); !memory.Allows(r.size) {
+		return pgerr.ErrTooLarge
+	}
+	if err := r.frame.Ctx.Err(); err != nil {
+		return err
+	}
+	return r.out.Set(row, r.of, v)
+}
+
 func (x *execution) callScalar(site *emit.Site, rows int, args []duck.Vector, out *duck.Vector) error {
 	arguments := tables.Get().(*table)
 	defer tables.Put(arguments)
-	if err := arguments.read(site.Args, rows, func(position int) duck.Vector { return args[position] }); err != nil {
-		return err
-	}
-	compute := site.Scalar
+	compute, results := site.Scalar, results{execution: x, out: out, of: site.Result}
 	if len(site.Args) == 1 && !site.Volatile {
 		compute = arguments.recent.serve(site)
 	}
-	for row := range rows {
-		v, err := compute(x.frame, arguments.at(row))
-		if err == nil {
-			err = out.Set(row, site.Result, v)
-		}
-		if err != nil {
+	for start := 0; start < rows; start += arguments.rows {
+		if err := arguments.read(site.Args, rows-start, func(position int) duck.Vector { return args[position].Skip(start) }); err != nil {
 			return err
+		}
+		for row := range arguments.rows {
+			v, err := compute(x.frame, arguments.at(row))
+			if err == nil {
+				err = results.set(start+row, v)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -142,6 +192,7 @@ func (x *execution) callScalar(site *emit.Site, rows int, args []duck.Vector, ou
 
 // listReader converts the elements of lists a window at a time, since one list may hold a whole table.
 type listReader struct {
+	ctx      context.Context
 	inputs   []emit.Input
 	elements duck.Vector
 	count    int
@@ -153,6 +204,9 @@ type listReader struct {
 
 func (l *listReader) element(at int) ([]pgtypes.Value, error) {
 	if at < l.start || at >= l.start+l.window.rows {
+		if err := l.ctx.Err(); err != nil {
+			return nil, err
+		}
 		l.start = at - at%duck.SkipRows
 		field := func(position int) duck.Vector { return l.elements.Field(position).Skip(l.start) }
 		if err := l.window.read(l.inputs, min(l.count-l.start, 4*duck.SkipRows), field); err != nil {
@@ -169,12 +223,10 @@ func (l *listReader) element(at int) ([]pgtypes.Value, error) {
 // callAggregate folds, for each row, a list of the rows of one group.
 func (x *execution) callAggregate(site *emit.Site, groups int, args []duck.Vector, out *duck.Vector) error {
 	lists := &args[0]
-	arguments := listReader{inputs: site.Args}
+	arguments := listReader{ctx: x.frame.Ctx, inputs: site.Args}
+	results := results{execution: x, out: out, of: site.Result}
 	arguments.elements, arguments.count = lists.Elements()
 	for group := range groups {
-		if err := x.frame.Ctx.Err(); err != nil {
-			return err
-		}
 		accumulator := site.Aggregate(x.frame)
 		if !lists.IsNull(group) {
 			for row, end := lists.Span(group); row < end; row++ {
@@ -189,7 +241,7 @@ func (x *execution) callAggregate(site *emit.Site, groups int, args []duck.Vecto
 		}
 		v, err := accumulator.Result()
 		if err == nil {
-			err = out.Set(group, site.Result, v)
+			err = results.set(group, v)
 		}
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/charset"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -44,7 +45,7 @@ func (t *Traits) readsEncoding(proc *pgsig.Proc) bool {
 		category, _ := pgtypes.Of(oid).Category()
 		return category == pgtypes.CategoryPseudo || holdsText(pgtypes.Of(oid)) || oid == pgtypes.JSONOID
 	})
-	return hasText && !slices.Contains(wholeTextFunctions, proc.Name) && (t.encoding == bytesEncoding || !slices.Contains(characterFunctions, proc.Name))
+	return hasText && proc.Schema != catalog.YodaSchema && !slices.Contains(wholeTextFunctions, proc.Name) && (t.encoding == bytesEncoding || !slices.Contains(characterFunctions, proc.Name))
 }
 
 // isEncoded finds the casts and constants that depend on the encoding.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
@@ -83,6 +84,9 @@ func (t *Traits) Limits() []string {
 
 // Obstacle says why a query could get another answer here than in the database, or returns "".
 func (t *Traits) Obstacle(stmt *plan.Statement) string {
+	if len(stmt.Scans) > 0 && !slices.ContainsFunc(stmt.Scans, func(scan *plan.Scan) bool { return scan.Relation.Kind != catalog.Virtual }) {
+		return "" // The proxy's own relations are not the database's.
+	}
 	return cmp.Or(t.versionObstacle(stmt), t.encodingObstacle(stmt), t.letterObstacle(stmt), t.orderObstacle(stmt))
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
@@ -40,7 +41,8 @@ func isUnsettled(proc *pgsig.Proc) bool {
 		return slices.ContainsFunc(pgsig.Operators(symbol), func(op *pgsig.Operator) bool { return op.Proc == proc })
 	}
 	category, _ := pgtypes.Of(proc.Result).Category()
-	return !slices.Contains(settledFunctions, proc.Name) && (category != 'N' || !slices.ContainsFunc([]string{"+", "-", "*", "/", "%"}, isArithmetic))
+	return proc.Schema != catalog.YodaSchema && !slices.Contains(settledFunctions, proc.Name) &&
+		(category != 'N' || !slices.ContainsFunc([]string{"+", "-", "*", "/", "%"}, isArithmetic))
 }
 
 func castsTextOrJSON(e plan.Expr) bool {

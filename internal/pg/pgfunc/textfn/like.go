@@ -14,10 +14,6 @@ import (
 func init() {
 	for _, name := range []string{"text", "bpchar", "name"} {
 		fold, parameters := strings.ToLower, "("+name+",text)"
-		if name == "name" {
-			// A name has the C collation, which knows only ASCII letters.
-			fold = lowerASCII
-		}
 		register(like(inCharacters, nil, true), name+"like"+parameters)
 		register(like(inCharacters, nil, false), name+"nlike"+parameters)
 		register(like(inCharacters, fold, true), name+"iclike"+parameters)

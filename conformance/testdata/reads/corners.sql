@@ -1,0 +1,63 @@
+-- The cases in this file are model-written. They are where an engine left to itself answers otherwise.
+
+-- case: corner-collation-decides-letters
+SELECT id, w ILIKE 'é%', w ~* '^é', w ~ '^\w', w ~ '\mc', upper(w), lower(w), initcap(w), regexp_replace(w, '[[:alpha:]]', '.', 'g') FROM corners.words ORDER BY id;
+SELECT id, upper(w || 'é'), lower(plain || w), substring(w FROM '\w+'), w SIMILAR TO '[[:upper:]]%', regexp_split_to_array(w, '\W') FROM corners.words ORDER BY id;
+SELECT upper(max(w)), lower(string_agg(w, '' ORDER BY id)), upper((array_agg(w ORDER BY id))[1]) FROM corners.words;
+WITH c AS (SELECT w FROM corners.words UNION ALL SELECT 'é') SELECT upper(w), upper((SELECT min(w) FROM c WHERE w > 'z')) FROM c;
+SELECT id, m FROM corners.words, regexp_matches(w, '\w+', 'g') m;
+SELECT id, upper(w COLLATE "default"), 'É' ILIKE ANY (ARRAY[w, 'é']), upper(lag(w) OVER (ORDER BY id)) FROM corners.words ORDER BY id;
+
+-- case: corner-collation-written-or-of-a-name
+SELECT id, upper(plain COLLATE "C"), plain ILIKE 'é%' COLLATE "POSIX" FROM corners.words ORDER BY id;
+SELECT id, upper(plain::name), plain::name ~* 'é', plain::name ILIKE 'é%', upper('é'::name || plain) FROM corners.words ORDER BY id;
+SELECT plain FROM corners.words ORDER BY plain || ''::name;
+SELECT plain FROM corners.words ORDER BY plain::name || '';
+SELECT * FROM (SELECT plain COLLATE "C" AS p FROM corners.words ORDER BY 1 LIMIT 9) s ORDER BY p DESC;
+-- error: 42P21
+SELECT plain COLLATE "C" < plain COLLATE "POSIX" FROM corners.words;
+
+-- case: corner-subquery-that-no-row-needs
+SELECT bool_and(g = 0 OR (SELECT id FROM corners.two WHERE two.g = t.g) = 3) FROM corners.points t;
+SELECT id, g <> 0 AND (SELECT id FROM corners.two WHERE two.g = t.g) = 3 FROM corners.points t ORDER BY id;
+SELECT id FROM corners.points t WHERE (SELECT id FROM corners.two WHERE two.g = t.g) = 3 AND g <> 0 ORDER BY id;
+SELECT max((SELECT id FROM corners.two WHERE two.g = t.g)) FILTER (WHERE g > 0), max(coalesce(id, (SELECT id FROM corners.two))) FROM corners.points t;
+SELECT id, EXISTS (SELECT FROM corners.two WHERE two.g = t.g AND two.id = 2) OR 6 / g > 3 FROM corners.points t ORDER BY id;
+SELECT id, CASE WHEN g > 0 THEN (SELECT max(6 / t.g + two.id) FROM corners.two) END FROM corners.points t ORDER BY id;
+SELECT id, g = 0 OR EXISTS (SELECT FROM corners.two WHERE two.id = 3 / t.g) FROM corners.points t ORDER BY id;
+
+-- case: corner-grouping-sets-of-one-expression
+SELECT g AS a, g AS b, count(*) FROM corners.points GROUP BY a, ROLLUP (b);
+SELECT g + 1, g + 1, sum(id) FROM corners.points GROUP BY CUBE (1, 2);
+SELECT g AS a, count(*), grouping(g) FROM corners.points GROUP BY ROLLUP (a, g);
+
+-- case: corner-set-functions-after-distinct-on
+SELECT DISTINCT ON (g) g, id, generate_series(1, 3) FROM corners.points ORDER BY g, id;
+SELECT DISTINCT ON (g) unnest(ARRAY[id, g]) + 1, x FROM corners.points ORDER BY g DESC, id DESC LIMIT 3;
+SELECT DISTINCT ON (g) g, generate_series(1, id - 1) FROM corners.points ORDER BY g, id;
+SELECT DISTINCT ON (g) g, generate_series(1, 3) AS n FROM corners.points ORDER BY g, n DESC;
+SELECT DISTINCT ON (g) g, generate_series(1, 2) FROM corners.points GROUP BY g ORDER BY g;
+
+-- case: corner-infinite-frame-offsets
+SELECT id, count(*) OVER (ORDER BY x RANGE BETWEEN 'inf' FOLLOWING AND 'inf' FOLLOWING), sum(id) OVER (ORDER BY x RANGE BETWEEN 'inf' PRECEDING AND 'inf' PRECEDING) FROM corners.points ORDER BY id;
+SELECT id, sum(id) OVER (ORDER BY x RANGE BETWEEN 'inf' PRECEDING AND 'inf' FOLLOWING), sum(id) OVER (ORDER BY x DESC RANGE BETWEEN 'inf' PRECEDING AND 1 FOLLOWING) FROM corners.points ORDER BY id;
+SELECT id, max(id) OVER (ORDER BY x::real DESC RANGE BETWEEN 'inf'::real FOLLOWING AND UNBOUNDED FOLLOWING), avg(id) OVER (ORDER BY x NULLS FIRST RANGE BETWEEN UNBOUNDED PRECEDING AND 'inf' PRECEDING) FROM corners.points ORDER BY id;
+SELECT id, sum(id) OVER (ORDER BY x RANGE BETWEEN 1 PRECEDING AND 2 FOLLOWING) FROM corners.points ORDER BY id;
+
+-- case: corner-whole-row-under-aliases
+SELECT row_to_json(w), (w).a, to_jsonb(w.*) FROM corners.two w (a, b) ORDER BY a;
+SELECT (w).*, row_to_json(s) FROM corners.two w (a), (SELECT 1, 2) s (p, q) ORDER BY a;
+SELECT t.id, to_json(w), (w).b FROM corners.points t LEFT JOIN corners.two w (a, b) ON a = t.id ORDER BY 1;
+
+-- case: corner-comparing-across-types
+SELECT id, day > at, day = at, day <= at::timestamptz, day IN (at, '2000-01-01'::timestamp), nullif(day, at) FROM corners.points ORDER BY id;
+SELECT count(*) FROM corners.points WHERE date '2202020-10-05' > at;
+SELECT id, day < ALL (SELECT at FROM corners.points WHERE at < '2100-01-01'), nullif(x::real, 1.5::float8) FROM corners.points ORDER BY id;
+
+-- case: corner-negative-zero
+SELECT id, x, x::text AS t, x::real AS r FROM corners.points ORDER BY x, id;
+SELECT id, lag(x) OVER (ORDER BY x, id)::text FROM corners.points;
+
+-- case: corner-grouping-by-a-key-beside-json
+SELECT id, doc, count(*) FROM corners.points GROUP BY id;
+SELECT id, doc, ARRAY[doc], count(*) FROM corners.points GROUP BY id, ROLLUP (g);
