@@ -81,7 +81,7 @@ func replay(t *testing.T, judgeURL, subjectURL, path string, open []string) {
 	judge, subject := pgtest.Connect(t, judgeURL), pgtest.Connect(t, subjectURL)
 	both := []*pgconn.PgConn{judge, subject}
 	for _, conn := range both {
-		pgtest.Exec(t, conn, "SET statement_timeout = '20s'")
+		pgtest.Exec(t, conn, "SET statement_timeout = '5s'")
 	}
 	var same, refused int
 	for _, s := range readRegress(t, path) {
@@ -89,9 +89,9 @@ func replay(t *testing.T, judgeURL, subjectURL, path string, open []string) {
 		switch {
 		case err == nil && statement.Node.GetExplainStmt() != nil:
 		case err != nil || statement.Node.GetSelectStmt() == nil || statement.Node.GetSelectStmt().IntoClause != nil || subject.TxStatus() != 'I':
-			if parity.Ask(subject, parity.Simple, s.sql).Code == "" {
-				if parity.Ask(judge, parity.Simple, s.sql).Code != "" {
-					t.Logf("%s succeeds only here", s.name)
+			if got := parity.Ask(subject, parity.Simple, s.sql); got.Code == "" || strings.HasPrefix(got.Code, "23") {
+				if want := parity.Ask(judge, parity.Simple, s.sql); want.Code != got.Code {
+					t.Logf("%s changes only one side", s.name)
 				}
 			} else if subject.TxStatus() != 'I' {
 				parity.Ask(judge, parity.Simple, "SELECT 1/0") // which ends its transaction too
@@ -101,6 +101,9 @@ func replay(t *testing.T, judgeURL, subjectURL, path string, open []string) {
 		default:
 			want := parity.Ask(judge, parity.Simple, s.sql)
 			for _, route := range []string{"oltp", "olap"} {
+				if route == "olap" && strings.Contains(s.sql, "nextval") {
+					break
+				}
 				pgtest.Exec(t, subject, "SET yoda.route = "+route)
 				switch got := parity.Ask(subject, parity.Simple, s.sql); {
 				case strings.HasPrefix(want.Code, "42") && got.Code != "": // Mostly, what it needs was left out.

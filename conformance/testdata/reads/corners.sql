@@ -61,3 +61,19 @@ SELECT id, lag(x) OVER (ORDER BY x, id)::text FROM corners.points;
 -- case: corner-grouping-by-a-key-beside-json
 SELECT id, doc, count(*) FROM corners.points GROUP BY id;
 SELECT id, doc, ARRAY[doc], count(*) FROM corners.points GROUP BY id, ROLLUP (g);
+
+-- case: corner-what-postgres-rejects
+-- error: 42803
+SELECT rank(g) WITHIN GROUP (ORDER BY id) FROM corners.two;
+-- error: 42803
+SELECT percentile_disc(g) WITHIN GROUP (ORDER BY id) FROM corners.two;
+-- error: 54000
+SELECT (ARRAY[g])[1][2][3][4][5][6][7] FROM corners.two;
+-- error: 42883
+SELECT text(two) FROM corners.two;
+-- error: 42P01
+SELECT * FROM corners.two FOR UPDATE OF points;
+
+-- case: corner-what-postgres-accepts
+SELECT g(two) FROM corners.two;
+SELECT g, rank(g + 1) WITHIN GROUP (ORDER BY id), percentile_disc(g) WITHIN GROUP (ORDER BY id) FROM corners.two GROUP BY g;

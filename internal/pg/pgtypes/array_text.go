@@ -109,6 +109,9 @@ func (r *arrayReader) read() (Array, error) {
 		dims = declared
 	}
 	if size, err := arraySize(dims); size == 0 {
+		if err == nil && slices.ContainsFunc(dims, func(d Dim) bool { return d.Length > 1 }) {
+			err = r.malformed(`Unexpected "}" character.`)
+		}
 		return Array{}, err
 	}
 	return Array{Dims: dims, Elems: r.elems}, nil

@@ -123,7 +123,7 @@ func (v *Values) CheckLiterals(sql string) error {
 		return refusal // An escaped quote ended a literal early.
 	}
 	for _, token := range scanned.Tokens {
-		if text := sql[token.Start:max(token.Start, token.End)]; strings.HasPrefix(text, "'") && strings.Contains(text, `\`) {
+		if text := sql[token.Start:max(token.Start, token.End)]; token.Token == pg.Token_USCONST || strings.HasPrefix(text, "'") && strings.Contains(text, `\`) {
 			return refusal.At(token.Start)
 		}
 	}

@@ -33,6 +33,9 @@ func (b *binder) aggregateOrWindow(s *scope, node *pg.FuncCall, chosen candidate
 	case proc.Kind == pgsig.Aggregate && len(written) == 0 && !node.AggStar:
 		wrongKind("%s(*) must be used to call a parameterless aggregate function")
 	}
+	if proc.OrderedSet {
+		b.noteDirectArguments(s, written[:len(written)-len(order)], written[len(written)-len(order):], node.Location)
+	}
 	if proc.OrderedSet && proc.Variadic != 0 {
 		return b.hypothetical(s, node, proc.Name, written[:len(written)-len(order)], order)
 	}
@@ -61,6 +64,17 @@ func (b *binder) aggregateOrWindow(s *scope, node *pg.FuncCall, chosen candidate
 	return b.addAggregate(s, aggregate, result, node.Location)
 }
 
+// noteDirectArguments keeps those of an ordered-set aggregate, which may read only what is grouped.
+func (b *binder) noteDirectArguments(s *scope, direct, aggregated []plan.Expr, location int32) {
+	owner := b.aggregatingScope(s, aggregated, "aggregate functions", location)
+	for inner := s; inner != owner; inner = inner.parent {
+		if inner.level != nil && inner.level != owner.level && slices.ContainsFunc(direct, func(arg plan.Expr) bool { return b.readsLevel(inner.level, arg) }) {
+			failAt(location, codes.Grouping, "outer-level aggregate cannot contain a lower-level variable in its direct arguments")
+		}
+	}
+	owner.level.direct = append(owner.level.direct, direct...)
+}
+
 // withCommitOrder adds the keys that put versions of equal start time in commit order.
 func (b *binder) withCommitOrder(keys []plan.SortKey, wanted bool) []plan.SortKey {
 	for _, key := range keys {
@@ -77,6 +91,9 @@ func (b *binder) checkDistinctAggregate(aggregate *plan.Aggregate, written []pla
 	}
 	for i, key := range aggregate.OrderBy {
 		at := slices.IndexFunc(aggregate.Args, func(arg plan.Expr) bool { return b.equal(arg, key.Expr) })
+		if cast, is := key.Expr.(*plan.Cast); is && cast.Explicit && !slices.ContainsFunc(written, func(arg plan.Expr) bool { return b.equal(arg, cast) }) {
+			at = -1 // A cast that is written is not one that the call implies.
+		}
 		if collate, is := key.Expr.(*plan.Collate); is && at < 0 && b.Env.Collation != nil {
 			unsupported(b.locate(collate.Arg), "ordering distinct values under another collation")
 		}

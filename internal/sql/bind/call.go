@@ -54,6 +54,9 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 		if cast := b.functionStyleCast(call); cast != nil {
 			return cast
 		}
+		if field := b.functionStyleField(call, candidates); field != nil && node.Over == nil {
+			return field
+		}
 		chosen = call.choose(candidates)
 	}
 	if node.Over != nil || chosen.proc.Kind != pgsig.Function {
@@ -216,9 +219,24 @@ func (b *binder) functionStyleCast(call writtenCall) plan.Expr {
 	}
 	arg := call.args[0]
 	cast, listed := pgsig.FindCast(arg.Type().OID, to.OID)
-	throughText := !listed && (isStringCategory(to) || isStringCategory(arg.Type()))
+	throughText := !listed && arg.Type().OID != pgtypes.RecordOID && (isStringCategory(to) || isStringCategory(arg.Type()))
 	if isUnknown(arg) || arg.Type().OID == to.OID || cast.Binary || throughText {
 		return b.coerce(arg, to, pgsig.Explicit)
+	}
+	return nil
+}
+
+// functionStyleField reads name(row) as row.name, where no function is meant. Else it returns nil.
+func (b *binder) functionStyleField(call writtenCall, candidates []candidate) plan.Expr {
+	if len(call.args) != 1 || call.schema != "" || call.names != nil || len(choose(candidates, typesOf(call.args))) > 0 {
+		return nil
+	}
+	if t := call.args[0].Type(); t.OID == pgtypes.RecordOID && t.Def != nil {
+		for _, field := range b.namedFields(call.args[0]) {
+			if field.name == call.name {
+				return field.expr
+			}
+		}
 	}
 	return nil
 }

@@ -164,6 +164,9 @@ func (b *binder) subscript(s *scope, e plan.Expr, brackets []*pg.Node) plan.Expr
 		}
 		failAt(b.locate(e), codes.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", e.Type())
 	}
+	if len(brackets) > pgtypes.MaxArrayDims {
+		fail(pgtypes.TooManyDims(len(brackets)))
+	}
 	result := &plan.Subscript{Arg: e, T: elem}
 	if result.Slice = slices.ContainsFunc(brackets, func(n *pg.Node) bool { return n.GetAIndices().IsSlice }); result.Slice {
 		result.T, _ = elem.Array()

@@ -265,6 +265,8 @@ func (b *binder) tableFunc(s *scope, node *pg.Node, definitions []*pg.Node) plan
 		failAt(parse.Location(node), codes.Syntax, `a column definition list is required for functions returning "record"`)
 	case shapeless && isCall:
 		call.T = b.recordDefinedBy(definitions)
+	case len(definitions) > 0 && e.Type().OID == pgtypes.RecordOID && returnsSet && len(call.Proc.Outputs) == 0:
+		unsupported(parse.Location(node), "expanding an array of rows in FROM")
 	case len(definitions) > 0:
 		failAt(parse.Location(node), codes.Syntax, `a column definition list is only allowed for functions returning "record"`)
 	}

@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
@@ -206,6 +207,11 @@ func (b *binder) aggregateSelect(s *scope, query *plan.Select, group *plan.Group
 			if at := slices.Index(s.level.keyTargets, target.Column); at >= 0 {
 				query.Targets[i].Expr = group.Keys[at].Column
 			}
+		}
+	}
+	for _, arg := range s.level.direct {
+		if eval.Evaluable(arg) { // A subquery would be changed in place.
+			rewrite(arg, toGroup)
 		}
 	}
 	later := &plan.Select{Where: group.Having, Windows: query.Windows, Expand: query.Expand, Targets: query.Targets, Extras: query.Extras}

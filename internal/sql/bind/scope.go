@@ -38,6 +38,8 @@ type level struct {
 	windows    []*plan.Window
 	windowDefs []*pg.WindowDef
 	expand     []*plan.FuncScan
+	// direct holds the direct arguments of ordered-set aggregates.
+	direct []plan.Expr
 	// keyTargets has, for each key of GROUP BY, the column of the select list that it is, or nil.
 	keyTargets []*plan.Column
 	// grouped is set if the query has a GROUP BY.

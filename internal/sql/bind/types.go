@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -27,6 +28,8 @@ func (c Context) typeNamed(name *pg.TypeName) pgtypes.Type {
 	case found:
 	case schema != "" && c.Catalog.Schema(schema) == nil && schema != "pg_catalog":
 		failAt(name.Location, codes.InvalidSchemaName, `schema "%s" does not exist`, schema)
+	case schema == "information_schema" && slices.Contains([]string{"cardinal_number", "character_data", "sql_identifier", "time_stamp", "yes_or_no"}, last):
+		unsupported(name.Location, `the domain "%s"`, last)
 	case c.Catalog.FindRelation(schema, last, c.SearchPath) != nil:
 		unsupported(name.Location, `using the row type of "%s"`, last)
 	default:
