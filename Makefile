@@ -14,6 +14,6 @@ lint:
 SEEDS ?= 200
 .PHONY: random-test
 random-test:
-	env=$$(scripts/test-tools.sh) && eval "$$env" && go test -timeout 0 ./conformance ./conformance/proxy -run TestRandomQueries -seeds $(SEEDS)
+	env=$$(scripts/test-tools.sh) && eval "$$env" && go test -timeout 0 ./conformance ./conformance/proxy -run TestRandomQueries -query-seeds $(SEEDS)
 
 -include mk/*.mk

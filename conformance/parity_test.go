@@ -26,14 +26,14 @@ func loadSchema(t *testing.T, urls ...string) {
 func TestEmbeddedReads(t *testing.T) {
 	judge, subject := embeddedPair(t)
 	loadSchema(t, judge, subject)
-	for route, answeredBy := range map[string]string{"auto": "", "olap": "olap", "oltp": "oltp"} {
-		refused := suite.Refused(t, "always")
-		if route != "auto" {
-			refused = append(refused, suite.Refused(t, route)...)
-		}
+	for _, r := range []struct {
+		route, answeredBy string
+		refused           []string
+	}{{"auto", "", []string{"always"}}, {"olap", "olap", []string{"always", "mirror", "olap"}}, {"oltp", "oltp", []string{"always", "oltp"}}} {
+		refused := suite.Refused(t, r.refused...)
 		for _, protocol := range parity.Protocols {
-			t.Run(route+"/"+string(protocol), func(t *testing.T) {
-				parity.Run{Judge: judge, Subject: subject, Protocol: protocol, Route: route, AnsweredBy: answeredBy, Refused: refused}.
+			t.Run(r.route+"/"+string(protocol), func(t *testing.T) {
+				parity.Run{Judge: judge, Subject: subject, Protocol: protocol, Route: r.route, AnsweredBy: r.answeredBy, Refused: refused}.
 					Check(t, suite.Cases(t, "reads"))
 			})
 		}

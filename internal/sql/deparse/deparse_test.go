@@ -94,7 +94,11 @@ func TestPrintedQueriesMeanTheSame(t *testing.T) {
 			}
 		}
 	}
-	if got, want := strings.Join(slices.Compact(refused), " "), "aggregate-hypothetical aggregate-of-whole-row clinic-search-and-cycle clinic-whole-row-result clinic-view"; got != want {
+	want := []string{
+		"aggregate-hypothetical", "aggregate-of-whole-row", "clinic-search-and-cycle", "clinic-whole-row-result", "clinic-view",
+		"corner-grouping-sets-of-one-expression", "corner-whole-row-under-aliases",
+	}
+	if got := slices.Compact(refused); !slices.Equal(got, want) {
 		t.Errorf("refused %s, want %s", got, want)
 	}
 }

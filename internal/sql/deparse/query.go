@@ -247,7 +247,7 @@ func (w *writer) groupBy(group *plan.Group) {
 	}
 	w.line(1-level, " GROUP BY ")
 	if group.Sets == nil {
-		each(w, group.Keys, ", ", func(key plan.Projection) { w.key(key.Expr) })
+		each(w, slices.DeleteFunc(slices.Clone(group.Keys), isImplied), ", ", func(key plan.Projection) { w.key(key.Expr) })
 		return
 	}
 	w.write("GROUPING SETS (")
@@ -255,7 +255,11 @@ func (w *writer) groupBy(group *plan.Group) {
 	w.write(")")
 }
 
+// isImplied finds a key that could not be written: it is there only because its table's primary key is.
+func isImplied(key plan.Projection) bool { return !pgtypes.Ordered(key.Column.T) }
+
 func (w *writer) groupingSet(group *plan.Group, keys []int) {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(at int) bool { return isImplied(group.Keys[at]) })
 	w.enclosed(true, func() { each(w, keys, ", ", func(at int) { w.key(group.Keys[at].Expr) }) })
 }
 

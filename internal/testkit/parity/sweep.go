@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "first seed of the random queries")
-	seeds     = flag.Uint64("seeds", 2, "number of seeds, each with its own data and queries")
+	firstSeed = flag.Uint64("query-seed", 1, "first seed of the random queries")
+	seeds     = flag.Uint64("query-seeds", 2, "number of seeds, each with its own data and queries")
 )
 
 // EachSeed runs a subtest for each seed that the flags ask for.
