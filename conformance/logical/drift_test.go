@@ -29,7 +29,8 @@ func TestACommitThatWaitsForAStandbyIsNotShown(t *testing.T) {
 		p := newPair(t, server, keyed)
 		p.write("ALTER SYSTEM SET synchronous_standby_names = '"+names+"'", "SELECT pg_reload_conf()")
 		proxytest.Eventually(t, "the setting", func() bool {
-			return p.onSource("SELECT current_setting('synchronous_standby_names'), bool_and(flush_lsn IS NULL) FROM pg_stat_replication") == names+" t"
+			// The proxy must not pass for the standby that * asks for.
+			return p.onSource("SELECT current_setting('synchronous_standby_names'), bool_and(flush_lsn IS NULL OR sync_priority = 0) FROM pg_stat_replication") == names+" t"
 		})
 		writer := pgtest.Connect(t, p.url)
 		insert := writer.Exec(t.Context(), "INSERT INTO t VALUES (9)")

@@ -113,3 +113,24 @@ func TestAVirtualColumnBreaksNoWrite(t *testing.T) {
 	p.write("ALTER TABLE t REPLICA IDENTITY FULL; DELETE FROM t WHERE id = 1")
 	p.expect("SELECT id, next FROM t", "3 4")
 }
+
+func TestTheTriggerOutlastsItsInstallersRights(t *testing.T) {
+	t.Parallel()
+	p := preparePair(t, pgtest.Shared(t), keyed+`CREATE ROLE lent LOGIN REPLICATION; ALTER TABLE t OWNER TO lent;
+		DO $$BEGIN EXECUTE format('GRANT CREATE ON DATABASE %I TO lent', current_database()); END$$`)
+	p.upstream = strings.Replace(p.url, "postgres@", "lent@", 1)
+	p.serve("")
+	p.agree("SELECT * FROM t ORDER BY id")
+	const owners = "SELECT DISTINCT proowner::regrole, nspowner::regrole FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid JOIN pg_namespace n ON n.oid = pronamespace"
+	p.expect(owners, "")
+	p.offline("ALTER ROLE lent SUPERUSER")
+	at := p.offline("ALTER ROLE lent NOSUPERUSER; INSERT INTO t VALUES (4)", keySwap)
+	p.expect(owners, "postgres postgres")
+	p.expect(asOf("t", at[0]), "1; 3; 4")
+
+	p.proxy.Stop(syscall.SIGTERM)
+	p.write("ALTER ROLE lent SUPERUSER")
+	p.serve("ddl_trigger = false")
+	p.agree("SELECT * FROM t ORDER BY id")
+	p.expect(owners, "")
+}

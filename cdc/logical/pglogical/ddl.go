@@ -22,6 +22,7 @@ const clientPatience = 300 * time.Millisecond
 
 // BeforeDDL takes out of our publication the tables that statements would leave unable to be updated, or could not
 // alter while they are published. It keeps them out until done is called, once the client's transaction has ended.
+// Where the event trigger is installed, it leaves nearly all of that to it.
 //
 // If that transaction has locked such a table, nobody else can take it out. The returned SQL then does, when run on
 // the client's connection first. For a role that may not, the publication stops carrying updates and deletes until

@@ -172,7 +172,7 @@ func Detach(ctx context.Context, source *postgres.Source, name string) error {
 		return fmt.Errorf("dropping publication %s: %w", name, err)
 	}
 	if err := conn.Run(ctx, dropTriggerSQL(name)); err != nil {
-		return fmt.Errorf("dropping the event trigger's schema %s: %w", name, err)
+		return fmt.Errorf("dropping the event trigger's schema %s, which takes a superuser: %w", name, err)
 	}
 	return nil
 }

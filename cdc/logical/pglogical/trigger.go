@@ -17,6 +17,9 @@ import (
 //go:embed trigger.sql
 var triggerTemplate string
 
+// bootstrapSuperuser is the OID of the role that initdb makes.
+const bootstrapSuperuser = 10
+
 // triggerEvents has what follows ON for each of the event triggers, which share one function.
 var triggerEvents = map[string]string{
 	"start": "ddl_command_start WHEN TAG IN ('ALTER TABLE')", "drop": "sql_drop", "end": "ddl_command_end",
@@ -68,8 +71,8 @@ func (p *Publisher) tendTrigger(ctx context.Context, conn *postgres.Conn, survey
 	if err != nil && !postgres.IsPassing(err) && postgres.Code(err) != codes.LockNotAvailable {
 		p.mayTryTrigger.Store(false)
 		p.toldOfTrigger.Do(func() {
-			p.options.Logger.Warn("the capture role cannot change the event trigger that reports schema changes: "+
-				"start once with it as a superuser", "error", err)
+			p.options.Logger.Warn("the capture role may not install or remove the event trigger that reports schema changes: "+
+				"make it a superuser for one start", "error", err)
 		})
 	}
 	return err == nil
@@ -89,5 +92,8 @@ func (p *Publisher) createTriggerSQL() string {
 		sql += fmt.Sprintf("; CREATE EVENT TRIGGER %s ON %s EXECUTE FUNCTION %s.note_ddl(); ALTER EVENT TRIGGER %[1]s ENABLE ALWAYS",
 			postgres.Quote(p.options.Name+"_"+suffix), event, schema)
 	}
-	return sql
+	// Whoever owns the function can run code in any superuser's DDL, so it must not stay with a role that may be demoted.
+	return sql + "; DO " + pgtypes.QuoteLiteral(fmt.Sprintf(`BEGIN IF current_setting('is_superuser')::boolean THEN
+		EXECUTE format('ALTER SCHEMA %%1$I OWNER TO %%2$s; ALTER FUNCTION %%1$I.note_ddl() OWNER TO %%2$s', %s, %d::regrole);
+		END IF; END`, pgtypes.QuoteLiteral(p.options.Name), bootstrapSuperuser))
 }
