@@ -7,6 +7,7 @@ SELECT upper(max(w)), lower(string_agg(w, '' ORDER BY id)), upper((array_agg(w O
 WITH c AS (SELECT w FROM corners.words UNION ALL SELECT 'é') SELECT upper(w), upper((SELECT min(w) FROM c WHERE w > 'z')) FROM c;
 SELECT id, m FROM corners.words, regexp_matches(w, '\w+', 'g') m;
 SELECT id, upper(w COLLATE "default"), 'É' ILIKE ANY (ARRAY[w, 'é']), upper(lag(w) OVER (ORDER BY id)) FROM corners.words ORDER BY id;
+SELECT upper((r).w), upper((r).plain) FROM (SELECT words AS r FROM corners.words) s;
 
 -- case: corner-collation-written-or-of-a-name
 SELECT id, upper(plain COLLATE "C"), plain ILIKE 'é%' COLLATE "POSIX" FROM corners.words ORDER BY id;
@@ -25,6 +26,11 @@ SELECT max((SELECT id FROM corners.two WHERE two.g = t.g)) FILTER (WHERE g > 0),
 SELECT id, EXISTS (SELECT FROM corners.two WHERE two.g = t.g AND two.id = 2) OR 6 / g > 3 FROM corners.points t ORDER BY id;
 SELECT id, CASE WHEN g > 0 THEN (SELECT max(6 / t.g + two.id) FROM corners.two) END FROM corners.points t ORDER BY id;
 SELECT id, g = 0 OR EXISTS (SELECT FROM corners.two WHERE two.id = 3 / t.g) FROM corners.points t ORDER BY id;
+
+-- case: corner-value-that-no-row-needs
+SELECT sum(2147483647 + (1 - g)) FILTER (WHERE g = 1), bool_and(g = 0 OR ((1 - g) * 100000)::int2 = 0) FROM corners.points;
+SELECT id, CASE WHEN g = 1 THEN s END FROM (SELECT id, g, 6 / g AS s FROM corners.points) q ORDER BY 1;
+WITH q AS (SELECT g, (SELECT id FROM corners.two WHERE two.g = t.g) AS s FROM corners.points t) SELECT sum(s) FILTER (WHERE g > 0) FROM q;
 
 -- case: corner-grouping-sets-of-one-expression
 SELECT g AS a, g AS b, count(*) FROM corners.points GROUP BY a, ROLLUP (b);

@@ -54,6 +54,8 @@ type binder struct {
 	firstIDs map[plan.Query]int
 	// strayCollates counts COLLATE clauses that no comparison or sort has taken up.
 	strayCollates int
+	// rows tells by a record's type where it was made.
+	rows map[*pgtypes.Def]*plan.Row
 	// wholeRows holds the columns of each whole row that is used as a value, under their aliases.
 	wholeRows map[plan.Expr][]namedExpr
 	// collations holds those of the columns that do not have their types' own.

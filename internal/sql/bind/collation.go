@@ -74,7 +74,7 @@ func (b *binder) ownCollation(e plan.Expr) collation {
 	case *plan.Subquery:
 		return b.ownCollation(e.Query.Outputs()[0])
 	case *plan.Field:
-		if row, is := e.Arg.(*plan.Row); is {
+		if row := b.rows[e.Arg.Type().Def]; row != nil {
 			return b.collationOf(row.Fields[e.Index])
 		}
 	}
@@ -104,6 +104,15 @@ func (b *binder) noteCollation(column *plan.Column, c collation) {
 		b.collations = map[*plan.Column]collation{}
 	}
 	b.collations[column] = c
+}
+
+// noteRow lets the fields of a row keep their collations wherever its value goes.
+func (b *binder) noteRow(row *plan.Row) *plan.Row {
+	if b.rows == nil {
+		b.rows = map[*pgtypes.Def]*plan.Row{}
+	}
+	b.rows[row.T.Def] = row
+	return row
 }
 
 // neededCollation is collationOf for an operation that cannot do without one.

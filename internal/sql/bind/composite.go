@@ -77,7 +77,7 @@ func (b *binder) row(s *scope, node *pg.RowExpr) plan.Expr {
 			fields = append(fields, namedExpr{name: fmt.Sprintf("f%d", len(fields)+1), expr: column.expr})
 		}
 	}
-	row := rowOf(fields)
+	row := b.noteRow(rowOf(fields))
 	for _, at := range untyped {
 		row.T.Def.Fields[at].Untyped = true
 	}

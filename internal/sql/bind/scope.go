@@ -226,6 +226,10 @@ func (b *binder) columnRef(s *scope, ref *pg.ColumnRef) plan.Expr {
 		}
 		e := b.columnOf(it, name, ref.Location)
 		if e == nil {
+			call := writtenCall{args: []plan.Expr{rowOf(it.columns)}}
+			if len(choose(call.candidates(b.overloads("", name)), typesOf(call.args))) > 0 {
+				unsupported(ref.Location, "writing %s(%s) as %s.%s", name, it.name, it.name, name)
+			}
 			failAt(ref.Location, codes.UndefinedColumn, "column %s.%s does not exist", it.name, name)
 		}
 		return e
@@ -278,7 +282,7 @@ func (b *binder) wholeRow(it *item, location int32) plan.Expr {
 	if it.scalar {
 		return it.columns[0].expr
 	}
-	row := rowOf(b.allColumns(it, location))
+	row := b.noteRow(rowOf(b.allColumns(it, location)))
 	if it.relation != nil {
 		row.T.Def.Schema, row.T.Def.Name = it.relation.Schema, it.relation.Name
 		for i, column := range it.relation.Columns { // The row has its table's type, whatever an alias calls the columns.

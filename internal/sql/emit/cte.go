@@ -82,6 +82,8 @@ func (p *printer) copyOf(site *Site) *namedRows {
 }
 
 func (p *printer) define(cte *plan.CTE) string {
+	p.onDemand++
+	defer func() { p.onDemand-- }()
 	if cte.Recursive {
 		return p.defineRecursive(cte)
 	}

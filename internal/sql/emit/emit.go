@@ -161,6 +161,9 @@ type printer struct {
 	conditional int
 	// filtering counts the enclosing terms of a WHERE, ON or HAVING, which an engine may test in any order.
 	filtering int
+	// onDemand counts the enclosing queries in FROM or WITH, and those with a LIMIT. Postgres may compute their values only
+	// where they are used.
+	onDemand int
 	// fallibleCalls counts the calls of Go printed so far that can fail.
 	fallibleCalls int
 	// buffered counts the enclosing queries that read all their rows before they yield one. Under them a failure
@@ -195,7 +198,7 @@ func (p *printer) fresh(prefix string) string {
 }
 
 func (p *printer) site(site *Site) int {
-	site.Speculative = p.decorrelates && p.level > 0
+	site.Speculative = p.decorrelates && p.level+p.onDemand > 0
 	p.out.Sites = append(p.out.Sites, site)
 	return len(p.out.Sites) - 1
 }

@@ -65,7 +65,7 @@ func (p *printer) column(column *plan.Column) value {
 }
 
 func (p *printer) inEngine(e plan.Expr, operands []value) (v value, exact bool) {
-	if category, _ := e.Type().Category(); category == 'D' || category == 'T' { // dates, times and intervals
+	if category, _ := e.Type().Category(); category == 'D' || category == 'T' || p.level+p.onDemand+p.conditional+p.filtering > 0 {
 		p.out.MayOverreach = p.typed
 	}
 	switch e := e.(type) {

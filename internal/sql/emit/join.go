@@ -28,7 +28,6 @@ func (p *printer) join(join *plan.Join, where *[]plan.Expr) *block {
 		return p.newStage().close(b, true)
 	}
 
-	p.out.MayOverreach = p.out.MayOverreach || lateral && p.decorrelates
 	p.level += flag(lateral)
 	right := p.source(join.Right)
 	p.level -= flag(lateral)

@@ -33,6 +33,10 @@ func (p *printer) selection(q *plan.Select) (*block, []value) {
 		p.buffered++
 		defer func() { p.buffered-- }()
 	}
+	if q.Limit != nil {
+		p.onDemand++
+		defer func() { p.onDemand-- }()
+	}
 	b := &block{order: ordering{kind: orderAsMade}}
 	where := plan.Conjuncts(q.Where)
 	if join, is := q.From.(*plan.Join); is {

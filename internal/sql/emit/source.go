@@ -89,6 +89,8 @@ func typesOf(columns []*plan.Column) []pgtypes.Type { return each(columns, (*pla
 
 // derived prints a subquery in FROM. An output that nothing reads is left out, unless it is volatile.
 func (p *printer) derived(q plan.Query) *block {
+	p.onDemand++
+	defer func() { p.onDemand-- }()
 	inner, values := p.query(q)
 	s := p.newStage()
 	var effects []string

@@ -13,7 +13,6 @@ func (p *printer) subquery(e *plan.Subquery) (v value) {
 	p.level++
 	defer func() { p.level-- }()
 	volatileCalls, fallibleCalls := p.volatileCalls, p.fallibleCalls
-	p.out.MayOverreach = p.decorrelates
 	switch e.Kind {
 	case plan.ExistsSubquery:
 		b, _ := p.query(e.Query)
@@ -51,7 +50,7 @@ func (p *printer) scalarSubquery(q plan.Query, t pgtypes.Type) value {
 	v = s.carry(v)
 	v = p.aggregateInGo(&aggregateCall{args: []value{v}, result: t, from: s.close(b, false)}, newOnlyRow)
 	check := p.out.Sites[len(p.out.Sites)-1]
-	check.Speculative = p.decorrelates && (p.level > 1 || p.conditional+p.filtering > 0)
+	check.Speculative = p.decorrelates && (p.level > 1 || p.conditional+p.filtering+p.onDemand > 0)
 	v.fallible = true
 	p.fallibleCalls++
 	return v

@@ -51,7 +51,7 @@ func start(frame *eval.Frame, conn *duck.Conn, q plan.Query, layouts Layouts, pa
 	}
 	if err != nil {
 		x.Close()
-		return nil, x.exceeded(err), x.explain(err)
+		return nil, x.exceeded(err, true), x.explain(err)
 	}
 	return x.statement.Finish(frame, x), false, nil
 }
@@ -83,7 +83,8 @@ func Explain(frame *eval.Frame, conn *duck.Conn, q plan.Query, layouts Layouts) 
 }
 
 // exceeded reports whether err is DuckDB's own complaint about a value or a query that Postgres may well accept.
-func (x *execution) exceeded(err error) bool {
+// Unless doubting, it takes an overflow of the integer types at its word.
+func (x *execution) exceeded(err error, doubting bool) bool {
 	failure := pgerr.From(err)
 	if _, fromGo := x.raised.Load(failure.Message); fromGo {
 		return false
@@ -92,8 +93,7 @@ func (x *execution) exceeded(err error) bool {
 	case codes.DataException, codes.FeatureNotSupported, codes.CardinalityViolation:
 		return true
 	case codes.NumericValueOutOfRange:
-		// The integer types' overflows are reworded so.
-		return x.statement.MayOverreach || !strings.HasSuffix(failure.Message, " out of range")
+		return doubting || !strings.HasSuffix(failure.Message, " out of range") // as those overflows are reworded
 	}
 	return false
 }
@@ -103,14 +103,15 @@ func isAboutData(err error) bool {
 	return pgerr.Is(err, codes.CardinalityViolation) || strings.HasPrefix(pgerr.From(err).SQLState(), dataExceptionClass)
 }
 
-// unasked stands for a failure in a subquery. DuckDB runs those for all rows at once, so Postgres may never meet it.
+// unasked stands for the failure of a speculative site. DuckDB computes for all rows at once, so Postgres may never meet it.
 func unasked(err error) error {
-	return pgerr.Unsupported("telling on the mirror whether any row needs a subquery that fails").WithDetail("%v", err)
+	return pgerr.New(codes.FeatureNotSupported, "the mirror cannot tell whether the query needs a value that fails with SQLSTATE %s", pgerr.From(err).SQLState()).
+		WithDetail("%v", err)
 }
 
 // explain turns a limit of DuckDB into a refusal, on which another engine can take over.
 func (x *execution) explain(err error) error {
-	if x.exceeded(err) && isAboutData(err) {
+	if x.exceeded(err, x.statement.MayOverreach) && isAboutData(err) {
 		return pgerr.Unsupported("computing with this value on the mirror").WithDetail("%v", err)
 	}
 	return err
