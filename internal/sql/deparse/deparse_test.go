@@ -96,7 +96,7 @@ func TestPrintedQueriesMeanTheSame(t *testing.T) {
 	}
 	want := []string{
 		"aggregate-hypothetical", "aggregate-of-whole-row", "clinic-search-and-cycle", "clinic-whole-row-result", "clinic-view",
-		"corner-collation-decides-letters", "corner-grouping-sets-of-one-expression", "corner-whole-row-under-aliases",
+		"corner-grouping-sets-of-one-expression", "corner-whole-row-under-aliases",
 	}
 	if got := slices.Compact(refused); !slices.Equal(got, want) {
 		t.Errorf("refused %s, want %s", got, want)

@@ -82,11 +82,11 @@ func (p *printer) copyOf(site *Site) *namedRows {
 }
 
 func (p *printer) define(cte *plan.CTE) string {
-	p.onDemand++
-	defer func() { p.onDemand-- }()
 	if cte.Recursive {
 		return p.defineRecursive(cte)
 	}
+	p.onDemand++
+	defer func() { p.onDemand-- }()
 	volatileCalls := p.volatileCalls
 	b, values := p.query(cte.Query)
 	s := p.namelessStage()
