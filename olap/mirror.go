@@ -61,6 +61,8 @@ type Mirror struct {
 	// layout is held for writing from before a commit that changes any table's layout or state until the change
 	// is published, and for reading while a query takes its snapshot. So the two always agree.
 	layout sync.RWMutex
+	// layoutChanges counts the times that layout has been taken for writing.
+	layoutChanges atomic.Int64
 	// publishing orders the writers' updates of published.
 	publishing sync.Mutex
 	published  atomic.Pointer[tableSet]

@@ -21,6 +21,8 @@ type Snapshot struct {
 	tables *tableSet
 	// pinned snapshots must not move on when DuckDB aborts their transaction, as any failed query does.
 	pinned bool
+	// loose ones have no transaction, and serve a single query that is run in one step.
+	loose bool
 }
 
 // Snapshot pins the mirror's present state, for several queries.
@@ -60,11 +62,41 @@ func (m *Mirror) Query(frame *eval.Frame, q plan.Query) (pgtypes.Rows, error) {
 		return nil, err
 	}
 	defer release()
+	if m.published.Load().mostRows(q) <= duck.WholeRows {
+		if rows, valid, err := m.queryWhole(frame, q); valid {
+			return rows, err
+		}
+	}
 	s, err := m.snapshot(frame.Ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := duckquery.Query(frame, s.conn, q, s.layouts(frame, q))
+	return s.queryOnce(frame, q)
+}
+
+// queryWhole saves a small query the cost of BEGIN. Its outcome is valid unless a table's layout changed meanwhile.
+func (m *Mirror) queryWhole(frame *eval.Frame, q plan.Query) (_ pgtypes.Rows, valid bool, err error) {
+	conn, err := m.db.Load().Connect()
+	if err != nil {
+		return nil, true, err
+	}
+	m.layout.RLock()
+	s, changes := &Snapshot{mirror: m, conn: conn, tables: m.published.Load(), loose: true}, m.layoutChanges.Load()
+	m.layout.RUnlock()
+	rows, err := s.queryOnce(frame, q)
+	if valid = m.layoutChanges.Load() == changes; !valid && err == nil {
+		rows.Close()
+	}
+	return rows, valid, err
+}
+
+// queryOnce gives the snapshot over to the result.
+func (s *Snapshot) queryOnce(frame *eval.Frame, q plan.Query) (pgtypes.Rows, error) {
+	query := duckquery.Query
+	if s.loose {
+		query = duckquery.QueryWhole
+	}
+	rows, err := query(frame, s.conn, q, s.layouts(frame, q))
 	if err != nil {
 		s.Close()
 		return nil, err
@@ -145,7 +177,7 @@ func (s *Snapshot) layouts(frame *eval.Frame, q plan.Query) duckquery.Layouts {
 // renew takes another snapshot for a query that is being tried again.
 func (s *Snapshot) renew(ctx context.Context) error {
 	switch {
-	case s.conn.InTransaction():
+	case s.loose, s.conn.InTransaction():
 		return nil
 	case s.pinned:
 		return pgerr.New(codes.SerializationFailure, "the transaction's snapshot of the mirror has been lost").

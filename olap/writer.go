@@ -140,6 +140,7 @@ func (w *Writer) commit(ctx context.Context) error {
 	if len(w.described) > 0 {
 		w.mirror.layout.Lock()
 		defer w.mirror.layout.Unlock()
+		w.mirror.layoutChanges.Add(1)
 	}
 	crashpoint.Reach(crashpoint.Committing)
 	// An interrupted commit would leave it unclear what to publish.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync/atomic"
 
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -31,8 +30,6 @@ type binding struct {
 	// named are the tables and views that its text names, by those names as SQL. types are the same for casts.
 	named map[string]*catalog.Relation
 	types map[string]pgtypes.OID
-	// verifiedAt is the upstream's snapshot when its definitions were last found to be the view's.
-	verifiedAt atomic.Pointer[string]
 }
 
 func (s *session) meaning(v *view) router.Meaning {

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -38,19 +41,14 @@ func definitionsSQL(version int) string {
 var impliedOperators = []string{"=", "<>", "<", "<=", ">", ">="}
 
 // verifyDefinitions returns a doubt unless the upstream's definitions are those that the read was bound to.
-// The client's transaction holds the locks. If no transaction has ended since they were last verified, they still are.
+// The client's transaction holds the locks that keep them so.
 func (g *reading) verifyDefinitions(ctx context.Context) error {
 	b, st := g.binding, &g.state
-	moment := st.row[stateSnapshot]
-	// A transaction sees its own changes, and under an old snapshot it misses the others'.
-	shared := !st.wrote() && !st.holdsSnapshot()
-	switch verified := b.verifiedAt.Load(); {
+	switch {
 	case b.aboutProxy:
 		return nil
 	case st.row[stateStarted] != b.view.survey.Started:
 		return &doubt{reason: "the upstream has restarted", outdated: true}
-	case shared && verified != nil && *verified == moment:
-		return nil
 	}
 	var functions []string
 	for _, call := range g.read.uses.calls {
@@ -62,8 +60,12 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 		arrayOf(st.path), arrayOf(functions), arrayOf(slices.Concat(impliedOperators, g.read.uses.operators)), oidArray(b.usedTypes()), oidArray(b.relations()),
 	}
 	var row link.Row
-	if !st.wrote() {
+	switch {
+	case st.wrote(): // Only the transaction itself sees what it may have changed.
+	case st.holdsSnapshot():
 		row = g.inspector.ask(ctx, b.view.definitionsSQL, arguments)
+	default:
+		row = g.inspector.askOnce(ctx, st.row[stateStarted]+st.row[stateSnapshot], b.view.definitionsSQL, arguments)
 	}
 	if row == nil {
 		reply, err := g.ask(g.question(suspendJITSQL), g.question(b.view.definitionsSQL, arguments...), g.question(resumeJITSQL))
@@ -84,9 +86,6 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 		if known := b.view.survey.Relations[oid]; i >= len(fingerprints) || fingerprints[i] != known.Fingerprint {
 			return &doubt{reason: fmt.Sprintf(`the definition of "%s" has changed`, known.Name), outdated: true}
 		}
-	}
-	if shared {
-		b.verifiedAt.Store(&moment)
 	}
 	return nil
 }
@@ -115,6 +114,31 @@ type inspector struct {
 	// prepared is the connection that has the statement. Only the session's holder touches it.
 	prepared *postgres.Conn
 	retryAt  atomic.Int64
+	// answers are the latest, by their arguments.
+	answers *lru.Cache[string, inspection]
+}
+
+type inspection struct {
+	snapshot string
+	row      link.Row
+}
+
+func newInspector(source *postgres.Source) *inspector {
+	answers, _ := lru.New[string, inspection](maxSyntaxes) // It fails only on a size below one.
+	return &inspector{session: source.NewSession(), answers: answers}
+}
+
+// askOnce is ask for a snapshot that has just been taken. While that stays the same, no transaction has ended.
+func (in *inspector) askOnce(ctx context.Context, snapshot, sql string, arguments []string) link.Row {
+	key := strings.Join(arguments, "")
+	if known, _ := in.answers.Get(key); known.snapshot == snapshot {
+		return known.row
+	}
+	row := in.ask(ctx, sql, arguments)
+	if row != nil {
+		in.answers.Add(key, inspection{snapshot, row})
+	}
+	return row
 }
 
 // ask returns nil if it cannot.

@@ -32,10 +32,20 @@ const (
 )
 
 // namesSQL resolves relations ($1) and types ($2), and tells which relations ($3) have a policy that applies.
-const namesSQL = `SELECT
-	ARRAY(SELECT pg_catalog.to_regclass(pg_catalog.unnest($1::pg_catalog.text[]))::pg_catalog.oid),
-	ARRAY(SELECT pg_catalog.to_regtype(pg_catalog.unnest($2::pg_catalog.text[]))::pg_catalog.oid),
-	ARRAY(SELECT pg_catalog.row_security_active(pg_catalog.unnest($3::pg_catalog.oid[])))`
+// The three lists are its columns, padded with NULLs. Subqueries would take longer to plan than all of this does.
+const namesSQL = `SELECT pg_catalog.to_regclass(pg_catalog.unnest($1::pg_catalog.text[]))::pg_catalog.oid,
+	pg_catalog.to_regtype(pg_catalog.unnest($2::pg_catalog.text[]))::pg_catalog.oid,
+	pg_catalog.row_security_active(pg_catalog.unnest($3::pg_catalog.oid[]))`
+
+// The columns of namesSQL.
+const (
+	namesRelation = iota
+	namesType
+	namesFiltered
+)
+
+// jitRows is the size of tables below which a plan is hardly ever costly enough to be compiled.
+const jitRows = 1_000
 
 // findings are what a probe has established about a read.
 type findings struct {
@@ -45,9 +55,8 @@ type findings struct {
 	promised []pgproto3.FieldDescription
 	// portalText is the text of the client's portal.
 	portalText string
-	// relations, types and filtered are the answers to namesSQL.
-	relations, types string
-	filtered         []string
+	// names is the answer to namesSQL.
+	names []link.Row
 	// plan is the planner's, as JSON, if it was asked for.
 	plan string
 }
@@ -126,8 +135,10 @@ func (g *reading) probe(explain bool) (*findings, error) {
 	check, plans, err := g.check(explain)
 	if err != nil {
 		return nil, err
-	} else if plans {
-		check = slices.Concat(g.question(suspendJITSQL), check, g.question(resumeJITSQL))
+	}
+	explained := 0
+	if plans && slices.ContainsFunc(b.profile.Tables, g.mayNeedJIT) {
+		explained, check = 1, slices.Concat(g.question(suspendJITSQL), check, g.question(resumeJITSQL))
 	}
 	if x.statement != nil && !r.nested {
 		check = append(check, &pgproto3.Describe{ObjectType: 'P', Name: x.portal})
@@ -137,43 +148,43 @@ func (g *reading) probe(explain bool) (*findings, error) {
 	if x.statement != nil {
 		portal = g.question(portalSQL, g.decode(x.portal))
 	}
-	reply, err := g.ask(check, portal, names, g.question(stateSQL))
+	reply, err := g.ask(check, portal, names, stateQuestions)
 	if err != nil {
 		return nil, cmp.Or(onlyIf(!g.ours && reply.Descriptions == nil, r.place(err)), err)
 	}
-	results := reply.Results
-	g.readState(results[len(results)-1][0])
-	resolved := results[len(results)-2][0]
-	found := &findings{
-		described: reply.Descriptions[0], promised: reply.Descriptions[len(reply.Descriptions)-1].Fields,
-		relations: resolved[0], types: resolved[1], filtered: elementsOf(resolved[2]),
-	}
-	if portal != nil && len(results[len(results)-3]) > 0 {
-		found.portalText = results[len(results)-3][0][0]
+	results := g.readState(reply)
+	found := &findings{described: reply.Descriptions[0], promised: reply.Descriptions[len(reply.Descriptions)-1].Fields, names: results[len(results)-1]}
+	if portal != nil && len(results[len(results)-2]) > 0 {
+		found.portalText = results[len(results)-2][0][0]
 	}
 	if explain {
-		found.plan = g.decode(results[1][0][0])
+		found.plan = g.decode(results[explained][0][0])
 	}
 	return found, nil
+}
+
+func (r *Relay) mayNeedJIT(table *catalog.Relation) bool {
+	rows, _ := r.mirroredRows(table)
+	return rows >= jitRows
 }
 
 // verify compares the findings, and the upstream's definitions, with the binding. It returns a doubt where they differ.
 func (g *reading) verify(ctx context.Context, f *findings) error {
 	b := g.binding
-	var relations, types []pgtypes.OID
-	for _, name := range slices.Sorted(maps.Keys(b.named)) {
-		relations = append(relations, b.named[name].OID)
+	for i, name := range slices.Sorted(maps.Keys(b.named)) {
+		if f.names[i][namesRelation] != strconv.Itoa(int(b.named[name].OID)) {
+			return &doubt{reason: "it names a table that the mirror does not have", outdated: true, lasting: true}
+		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(b.types)) {
-		types = append(types, b.types[name])
+	for i, name := range slices.Sorted(maps.Keys(b.types)) {
+		if f.names[i][namesType] != strconv.Itoa(int(b.types[name])) {
+			return &doubt{reason: "it names a type that the mirror does not have", outdated: true, lasting: true}
+		}
 	}
-	switch {
-	case f.relations != oidArray(relations):
-		return &doubt{reason: "it names a table that the mirror does not have", outdated: true, lasting: true}
-	case f.types != oidArray(types):
-		return &doubt{reason: "it names a type that the mirror does not have", outdated: true, lasting: true}
-	case slices.Contains(f.filtered, "t"):
-		return rowSecurityApplies(b.view.survey.Relations[b.relations()[slices.Index(f.filtered, "t")]])
+	for i, oid := range b.relations() {
+		if f.names[i][namesFiltered] != "f" {
+			return rowSecurityApplies(b.view.survey.Relations[oid])
+		}
 	}
 	if err := g.verifyDefinitions(ctx); err != nil {
 		return err

@@ -61,7 +61,7 @@ type Relay struct {
 	system    *catalog.Catalog
 	mirror    router.Captured
 	reader    *router.Reader
-	inspector inspector
+	inspector *inspector
 	syntaxes  *lru.Cache[string, *syntax]
 	// sizeOf is mirroredRows, kept as a value so that no read has to make one.
 	sizeOf func(*catalog.Relation) (int64, bool)
@@ -78,7 +78,7 @@ type Relay struct {
 func New(options Options) *Relay {
 	r := &Relay{Options: options, upstream: link.NewUpstream(options.Source), system: catalog.Empty()}
 	r.mirror = router.Captured{Mirror: options.Mirror, Pipeline: options.Pipeline, Logical: options.Capture}
-	r.reader, r.sizeOf, r.inspector.session = router.NewReader(r.mirror, options.Shadow), r.mirroredRows, options.Source.NewSession()
+	r.reader, r.sizeOf, r.inspector = router.NewReader(r.mirror, options.Shadow), r.mirroredRows, newInspector(options.Source)
 	r.syntaxes, _ = lru.New[string, *syntax](maxSyntaxes) // It fails only on a size below one.
 	status.AddTo(r.system)
 	return r

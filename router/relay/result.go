@@ -111,12 +111,11 @@ func (s *session) findResult(name string) (*result, error) {
 	if r == nil {
 		return nil, nil
 	}
-	reply, err := s.ask(s.question(portalSQL, s.decode(name)), s.question(stateSQL))
+	reply, err := s.ask(s.question(portalSQL, s.decode(name)), stateQuestions)
 	if err != nil {
 		return nil, err
 	}
-	s.readState(reply.Results[1][0])
-	if texts := reply.Results[0]; len(texts) == 0 || texts[0][0] != r.upstreamText {
+	if texts := s.readState(reply)[0]; len(texts) == 0 || texts[0][0] != r.upstreamText {
 		s.forgetResult(name)
 	}
 	s.mu.Lock()

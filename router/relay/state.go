@@ -41,7 +41,7 @@ var (
 	heldSettings = slices.Concat(answerSettings, yodaSettings)
 )
 
-// The columns of stateSQL. Those of heldSettings follow.
+// The columns of stateSQL, and then the rows of settingsSQL, which end with heldSettings.
 const (
 	stateSchemas = iota
 	stateUser
@@ -59,20 +59,20 @@ const (
 )
 
 // stateSQL, like all that the proxy asks on a client's connection, must mean the same under any search_path.
-var stateSQL = func() string {
-	sql := `SELECT pg_catalog.to_json(pg_catalog.current_schemas(true)), current_user,
-		pg_catalog.to_json(pg_catalog.now()), pg_catalog.to_json(pg_catalog.statement_timestamp()),
-		pg_catalog.txid_current_if_assigned(), pg_catalog.txid_current_snapshot(),
-		CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_current_wal_insert_lsn() END, ` + postgres.StartedSQL
-	for _, name := range slices.Concat([]string{"transaction_isolation", "lc_time", "lc_numeric", "lc_monetary"}, heldSettings) {
-		sql += ", pg_catalog.current_setting('" + name + "', true)"
-	}
-	return sql
-}()
+const stateSQL = `SELECT pg_catalog.to_json(pg_catalog.current_schemas(true)), current_user,
+	pg_catalog.to_json(pg_catalog.now()), pg_catalog.to_json(pg_catalog.statement_timestamp()),
+	pg_catalog.txid_current_if_assigned(), pg_catalog.txid_current_snapshot(),
+	CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_current_wal_insert_lsn() END, ` + postgres.StartedSQL
+
+// settingsSQL has a row for each setting, which takes a tenth of the time that as many columns would.
+var settingsSQL = `SELECT pg_catalog.current_setting(pg_catalog.unnest('{transaction_isolation,lc_time,lc_numeric,lc_monetary,` +
+	strings.Join(heldSettings, ",") + `}'::pg_catalog.text[]), true)`
+
+var stateQuestions = slices.Concat(questionOf(stateSQL), questionOf(settingsSQL))
 
 // state is what the upstream last said of the connection.
 type state struct {
-	// row is the answer to stateSQL. It is nil for a connection on which that cannot be asked.
+	// row is the answer to stateQuestions. It is nil for a connection on which that cannot be asked.
 	row    link.Row
 	values *settings.Values
 	// parameters hold values. invalid is what is wrong with one of yoda's, and doubt is why the others cannot be honoured.
@@ -121,11 +121,16 @@ var closePrivate = messages{&pgproto3.Close{ObjectType: 'P', Name: privateName},
 
 // question runs a statement of the proxy's own, with text parameters.
 func (s *session) question(sql string, arguments ...string) messages {
-	bind := &pgproto3.Bind{DestinationPortal: privateName, PreparedStatement: privateName}
-	for _, argument := range arguments {
-		bind.Parameters = append(bind.Parameters, append([]byte{}, s.encode(argument)...))
+	encoded := make([][]byte, len(arguments))
+	for i, argument := range arguments {
+		encoded[i] = append([]byte{}, s.encode(argument)...)
 	}
-	return slices.Concat(closePrivate, messages{&pgproto3.Parse{Name: privateName, Query: s.encode(sql)}, bind, &pgproto3.Execute{Portal: privateName}})
+	return questionOf(s.encode(sql), encoded...)
+}
+
+func questionOf(sql string, arguments ...[]byte) messages {
+	bind := &pgproto3.Bind{DestinationPortal: privateName, PreparedStatement: privateName, Parameters: arguments}
+	return slices.Concat(closePrivate, messages{&pgproto3.Parse{Name: privateName, Query: sql}, bind, &pgproto3.Execute{Portal: privateName}})
 }
 
 // ask sends questions within the client's transaction, and leaves nothing of them behind.
@@ -149,7 +154,7 @@ var defineSQL = `SELECT pg_catalog.set_config(name, COALESCE(pg_catalog.current_
 // startState reads the state of a new connection. If the upstream will not tell it, all that the client sends is relayed.
 func (s *session) startState() error {
 	s.state.values = settings.New("").Current()
-	reply, err := s.link.Ask(&pgproto3.Query{String: defineSQL + ";" + stateSQL})
+	reply, err := s.link.Ask(&pgproto3.Query{String: defineSQL + ";" + stateSQL + ";" + settingsSQL})
 	if failure, failed := errors.AsType[*link.Failure](err); failed {
 		s.unmirrored = "the upstream does not tell this connection's state: " + failure.Error()
 		if asked, _ := s.conn.Startup.Settings(); slices.ContainsFunc(asked, func(p wire.Parameter) bool { return isYodaSetting(p.Name) }) {
@@ -159,7 +164,7 @@ func (s *session) startState() error {
 	} else if err != nil {
 		return err
 	}
-	s.readState(reply.Results[1][0])
+	s.readState(reply)
 	asked, _ := s.conn.Startup.Settings()
 	for _, parameter := range asked {
 		if err := s.checkSetting(parameter.Name, parameter.Value); err != nil {
@@ -174,11 +179,11 @@ func (s *session) freshen() error {
 	if !s.state.stale || s.state.row == nil {
 		return nil
 	}
-	reply, err := s.askApart(s.question(stateSQL))
+	reply, err := s.askApart(stateQuestions)
 	if err != nil {
 		return err
 	}
-	s.readState(reply.Results[0][0])
+	s.readState(reply)
 	switch status, _ := s.link.Status(); {
 	case s.batch.bound:
 		s.state.undoable = inBatch
@@ -193,14 +198,21 @@ func (s *session) freshen() error {
 
 // rereadState reads the state, with the clocks and the WAL position, within the client's transaction.
 func (s *session) rereadState() error {
-	reply, err := s.ask(s.question(stateSQL))
+	reply, err := s.ask(stateQuestions)
 	if err == nil {
-		s.readState(reply.Results[0][0])
+		s.readState(reply)
 	}
 	return err
 }
 
-func (s *session) readState(row link.Row) {
+// readState takes in a reply that ends with the answers to stateQuestions, and returns the results before those.
+func (s *session) readState(reply link.Reply) (others [][]link.Row) {
+	at := len(reply.Results) - 2
+	s.setState(slices.Concat(reply.Results[at][0], slices.Concat(reply.Results[at+1]...)))
+	return reply.Results[:at]
+}
+
+func (s *session) setState(row link.Row) {
 	st, before := &s.state, s.state.row
 	if st.row = row; before != nil && !st.stale && before[stateSchemas] == row[stateSchemas] && slices.Equal(before[stateSettings:], row[stateSettings:]) {
 		return

@@ -2,6 +2,7 @@
 package duckquery
 
 import (
+	"context"
 	"strconv"
 	"strings"
 
@@ -23,7 +24,18 @@ type Layouts = func(*plan.Scan) (duck.Layout, error)
 // Arithmetic is first left to DuckDB. If a value exceeds its types before the first row, the query runs again with
 // that done in Go. The failure aborts conn's transaction, so Query then rolls back and asks for the layouts anew.
 func Query(frame *eval.Frame, conn *duck.Conn, q plan.Query, layouts Layouts) (pgtypes.Rows, error) {
-	rows, exceeded, err := start(frame, conn, q, layouts, emit.Fast)
+	return run(frame, conn, conn.Query, q, layouts)
+}
+
+// QueryWhole is Query by duck.Conn.QueryWhole, which sees one state even outside a transaction.
+func QueryWhole(frame *eval.Frame, conn *duck.Conn, q plan.Query, layouts Layouts) (pgtypes.Rows, error) {
+	return run(frame, conn, conn.QueryWhole, q, layouts)
+}
+
+type starter = func(ctx context.Context, sql string, types []pgtypes.Type) (*duck.Rows, error)
+
+func run(frame *eval.Frame, conn *duck.Conn, query starter, q plan.Query, layouts Layouts) (pgtypes.Rows, error) {
+	rows, exceeded, err := start(frame, query, q, layouts, emit.Fast)
 	if !exceeded {
 		return rows, err
 	}
@@ -32,12 +44,12 @@ func Query(frame *eval.Frame, conn *duck.Conn, q plan.Query, layouts Layouts) (p
 			return nil, err
 		}
 	}
-	rows, _, err = start(frame, conn, q, layouts, emit.Careful)
+	rows, _, err = start(frame, query, q, layouts, emit.Careful)
 	return rows, err
 }
 
 // start runs q as far as its first row. exceeded tells a limit of DuckDB from a failure that Postgres shares.
-func start(frame *eval.Frame, conn *duck.Conn, q plan.Query, layouts Layouts, pace emit.Pace) (_ pgtypes.Rows, exceeded bool, err error) {
+func start(frame *eval.Frame, query starter, q plan.Query, layouts Layouts, pace emit.Pace) (_ pgtypes.Rows, exceeded bool, err error) {
 	x, err := prepare(frame, q, layouts, pace)
 	if err != nil {
 		return nil, false, err
@@ -46,7 +58,7 @@ func start(frame *eval.Frame, conn *duck.Conn, q plan.Query, layouts Layouts, pa
 	for i, column := range x.statement.Columns {
 		types[i] = column.Type
 	}
-	if x.rows, err = conn.Query(frame.Ctx, x.statement.SQL, types); err == nil {
+	if x.rows, err = query(frame.Ctx, x.statement.SQL, types); err == nil {
 		x.first, err = x.rows.Next()
 	}
 	if err != nil {
