@@ -47,7 +47,9 @@ type echoSession struct {
 	status wire.TxStatus
 }
 
-func (s *echoSession) Abort()                {}
+func (s *echoSession) Abort() {}
+func (s *echoSession) Pause() {}
+
 func (s *echoSession) Ready() wire.Readiness { return wire.Readiness{Status: s.status} }
 
 func (s *echoSession) Query(sql string) error {

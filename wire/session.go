@@ -28,6 +28,8 @@ type Session interface {
 	Execute(portal string, limit int64) error
 	CloseStatement(name string)
 	ClosePortal(name string)
+	// Pause is called before a Flush, and before any wait for the client.
+	Pause()
 	// Sync ends the implicit transaction, if one is open.
 	Sync() error
 	// Abort is called after any error, to fail the transaction.
@@ -73,6 +75,9 @@ type dispatcher struct {
 
 // step handles one message. An error ends the connection.
 func (d *dispatcher) step() error {
+	if !d.conn.Pending() {
+		d.session.Pause()
+	}
 	message, err := d.conn.Receive()
 	if err != nil {
 		return err
@@ -90,6 +95,8 @@ func (d *dispatcher) step() error {
 		return nil
 	case kind == 'Q':
 		return d.conclude(d.query(message.Body()))
+	case kind == 'H':
+		d.session.Pause()
 	case kind == 'F':
 		return d.conclude(pgerr.Unsupported("the function call protocol"))
 	}

@@ -32,7 +32,7 @@ func demoCommand(common *commonFlags) *cobra.Command {
 				defer os.RemoveAll(dir)
 				overrides.DataDir = dir
 			}
-			settings := &config.Config{}
+			settings := &config.Config{Engine: config.Engine{Database: "shop"}}
 			if err := settings.Complete(overrides); err != nil {
 				return err
 			}

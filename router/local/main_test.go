@@ -51,6 +51,7 @@ func start(t testing.TB, options local.Options) server {
 	options.Pipeline.Add("local", trigger.New(options.Store))
 	must(t, options.Pipeline.CatchUp(ctx))
 
+	options.Database = local.NewDatabaseName("shop", nil)
 	options.Ledger = &timetravel.Ledger{Path: filepath.Join(dir, "erasures")}
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

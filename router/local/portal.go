@@ -44,6 +44,8 @@ type portal struct {
 	tag             wire.Tag
 	// cursor is nil until the statement has started, and for one that returns no rows.
 	cursor *cursor.Cursor
+	// held is the error of a start that came before the Execute.
+	held error
 	// read is where the cursor's rows come from, if the statement is a SELECT.
 	read *router.Run
 }
@@ -94,7 +96,10 @@ func (s *session) run(p *portal, limit int64) (tag wire.Tag, err error) {
 		return tag, err
 	}
 	defer s.limitTime(p)()
-	if p.started && p.cursor == nil {
+	if held := p.held; held != nil {
+		p.held = nil
+		return tag, held
+	} else if p.started && p.cursor == nil {
 		return tag, p.cannotRun()
 	}
 	err = s.start(p)
@@ -105,6 +110,23 @@ func (s *session) run(p *portal, limit int64) (tag wire.Tag, err error) {
 	}
 	p.failed = err != nil
 	return tag, router.WhyCanceled(p.ctx, err)
+}
+
+// Pause implements wire.Session. A portal's query sees the rows as they were at Bind, so those that are left waiting start now.
+func (s *session) Pause() {
+	for _, p := range s.waiting {
+		if s.portals[p.name] == p && !p.started && s.tx.state != txFailed {
+			s.running.Store(p)
+			stop := s.limitTime(p)
+			if p.held = router.WhyCanceled(p.ctx, s.start(p)); p.read != nil {
+				p.read.Delivered()
+			}
+			stop()
+			s.running.Store(nil)
+		}
+	}
+	clear(s.waiting)
+	s.waiting = s.waiting[:0]
 }
 
 // limitTime applies statement_timeout to the portal, until stop.

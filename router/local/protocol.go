@@ -1,6 +1,8 @@
 package local
 
 import (
+	"slices"
+
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -18,6 +20,7 @@ func (s *session) Query(sql string) error {
 	s.noteActivity(sql)
 	s.CloseStatement("")
 	s.ClosePortal("")
+	s.Pause()
 	if p, arguments := s.instance(sql); p != nil {
 		return s.runSimple(p, arguments, true)
 	}
@@ -119,7 +122,9 @@ func (s *session) Bind(message *pgproto3.Bind) error {
 	}
 	p := s.newPortal(statement, arguments)
 	p.name, p.columns, p.formats = message.DestinationPortal, columns, formats
-	s.portals[p.name] = p
+	if s.portals[p.name] = p; statement.isQuery() && statement.binding.profile.OnlyReads() {
+		s.waiting = append(s.waiting, p)
+	}
 	return nil
 }
 
@@ -163,6 +168,8 @@ func (s *session) Execute(name string, limit int64) error {
 		s.conn.Send(&pgproto3.EmptyQueryResponse{})
 		return nil
 	}
+	s.waiting = slices.DeleteFunc(s.waiting, func(other *portal) bool { return other == p })
+	s.Pause()
 	s.begin()
 	s.noteActivity(p.prepared.script)
 	tag, err := s.run(p, limit)

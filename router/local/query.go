@@ -16,6 +16,9 @@ const maxRebinds = 100
 
 // runQuery starts a read or a write on the engine that should have it.
 func (s *session) runQuery(frame *eval.Frame, p *prepared) (result outcome, err error) {
+	if err := s.router.options.Database.check(s.conn); err != nil { // It may have got its name since the connection began.
+		return outcome{}, err
+	}
 	tree := p.binding.tree
 	if frame, err = timetravel.Prepare(frame, tree); err != nil {
 		return outcome{}, err

@@ -32,6 +32,7 @@ type Options struct {
 	Store    *oltp.Store
 	Mirror   *olap.Mirror
 	Pipeline *cdc.Pipeline
+	Database *DatabaseName
 	// ReadOnly refuses all writes, as a pure sidecar does.
 	ReadOnly bool
 	// Defaults are settings, such as yoda.max_lag, with which connections start.
@@ -103,6 +104,10 @@ func (r *Router) Handle(ctx context.Context, conn *wire.Conn) (err error) {
 		}
 	}
 	conn.Send(&pgproto3.AuthenticationOk{})
+	router.ConnectToPast(&conn.Startup)
+	if err := r.options.Database.check(conn); err != nil {
+		return err
+	}
 	parameters, err := r.startingSettings(conn.Startup, rights)
 	if err != nil {
 		return err

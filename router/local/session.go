@@ -43,6 +43,8 @@ type session struct {
 
 	statements map[string]*prepared
 	portals    map[string]*portal
+	// waiting are the portals of reads that have been bound, and not started.
+	waiting []*portal
 	// running is the portal that a cancel request would stop.
 	running atomic.Pointer[portal]
 

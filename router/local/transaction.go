@@ -83,6 +83,7 @@ func (s *session) admit(stmt *statement) error {
 // Sync implements wire.Session.
 func (s *session) Sync() error {
 	if s.tx.state != txImplicit {
+		s.Pause()
 		return nil
 	}
 	return s.commit()
@@ -122,6 +123,9 @@ func (s *session) rollback() {
 
 func (s *session) commit() error {
 	err := s.holdCursors()
+	if err == nil && s.tx.wrote {
+		err = s.router.options.Database.claim(s.conn)
+	}
 	if err == nil {
 		s.closePortals(func(p *portal) bool { return !p.options.Has(cursor.Hold) })
 		err = s.store.Commit(s.frame(s.ctx, nil))

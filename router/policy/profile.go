@@ -91,6 +91,9 @@ func (p *Profile) noteCall(proc *pgsig.Proc) {
 	}
 }
 
+// OnlyReads reports whether the statement reads tables, and has no effect that would show if it were started and then dropped.
+func (p *Profile) OnlyReads() bool { return p.needsSource == "" && len(p.Tables) > 0 }
+
 // MayStopEarly reports whether a row store might answer without reading its tables to their ends.
 // sorts is set if it has no index that gives the order.
 func (p *Profile) MayStopEarly(sorts bool) bool { return p.pages || p.orderedPages && !sorts }

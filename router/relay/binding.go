@@ -10,6 +10,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/policy"
@@ -30,6 +31,42 @@ type binding struct {
 	// named are the tables and views that its text names, by those names as SQL. types are the same for casts.
 	named map[string]*catalog.Relation
 	types map[string]pgtypes.OID
+	// behindViews are the relations that its views name.
+	behindViews []viewAccess
+}
+
+// viewAccess is a relation as a view's definition names it.
+type viewAccess struct {
+	view, table pgtypes.OID
+	// asCaller is set for a security_invoker view. Any other reads with its owner's rights, and under its owner's policies.
+	asCaller bool
+	// only is set by the word ONLY.
+	only bool
+}
+
+func (b *binding) noteViews(cat *catalog.Catalog) error {
+	for _, view := range b.tree.Views {
+		definition, err := parse.One(view.Query)
+		if err != nil {
+			return err
+		}
+		// A definition has every name qualified, but for those of its WITH queries.
+		for _, name := range usesOf(definition.Node).relations {
+			if table := cat.FindRelation(name.Schemaname, name.Relname, nil); table != nil && !b.isDropped(table) {
+				b.behindViews = append(b.behindViews, viewAccess{view.OID, table.OID, hasOptionOn(view, "security_invoker"), !name.Inh})
+			}
+		}
+	}
+	return nil
+}
+
+// readsAsCaller is false for a table that is reached only through views that have their owners' rights.
+func (b *binding) readsAsCaller(table pgtypes.OID) bool {
+	through := func(asCaller bool) bool {
+		return slices.ContainsFunc(b.behindViews, func(a viewAccess) bool { return a.table == table && a.asCaller == asCaller })
+	}
+	named := slices.ContainsFunc(slices.Collect(maps.Values(b.named)), func(r *catalog.Relation) bool { return r.OID == table })
+	return named || through(true) || !through(false)
 }
 
 func (s *session) meaning(v *view) router.Meaning {
@@ -71,6 +108,9 @@ func (s *session) bind(v *view, r *read, parameters []uint32) (*binding, error) 
 		named: map[string]*catalog.Relation{}, types: map[string]pgtypes.OID{},
 	}
 	b.noteNames(r, binder)
+	if err := b.noteViews(binder.Catalog); err != nil {
+		return nil, err
+	}
 	b.aboutProxy = slices.ContainsFunc(tree.Scans, func(scan *plan.Scan) bool { return scan.Relation.Kind == catalog.Virtual }) ||
 		slices.ContainsFunc(tree.Procs, func(proc *pgsig.Proc) bool { return proc.Schema == catalog.YodaSchema })
 	b.obstacle = cmp.Or(b.upstreamFunction(), b.partialRead(r), v.rules.Obstacle(tree))

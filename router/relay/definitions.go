@@ -19,8 +19,9 @@ import (
 )
 
 // definitionsSQL looks, on the schemas $1, for what users have made that could stand in for a built-in function ($2) or
-// operator ($3), and for casts among built-in types, the types $4 and the rows of the relations $5. It ends with those
-// relations' fingerprints. What takes one of an extension's own types does not count: the mirror computes nothing on those.
+// operator ($3), and for casts among built-in types, the types $4 and the rows of the relations $5. Then come those
+// relations' fingerprints, and any of the tables $7 whose policies apply to the owner of the matching view in $6.
+// What takes one of an extension's own types does not count: the mirror computes nothing on those.
 func definitionsSQL(version int) string {
 	const ofExtension = `EXISTS (SELECT FROM pg_catalog.pg_type WHERE oid = ANY (types) AND oid >= 16384 AND typtype = 'b' AND typcategory <> 'A' OFFSET 0)`
 	return `SELECT
@@ -34,7 +35,12 @@ func definitionsSQL(version int) string {
 		WHERE oid >= 16384 AND (castmethod = 'f' OR GREATEST(castsource, casttarget) < 16384)
 			AND (castsource < 16384 OR castsource = ANY (used)) AND (casttarget < 16384 OR casttarget = ANY (used))) made (types)
 	WHERE NOT ` + ofExtension + ` LIMIT 1),
-	ARRAY(SELECT ` + postgres.FingerprintSQL(version, "rel.oid") + ` FROM pg_catalog.unnest($5) WITH ORDINALITY rel (oid, n) ORDER BY n)`
+	ARRAY(SELECT ` + postgres.FingerprintSQL(version, "rel.oid") + ` FROM pg_catalog.unnest($5) WITH ORDINALITY rel (oid, n) ORDER BY n),
+	(SELECT t.relname FROM (SELECT pg_catalog.unnest($6::pg_catalog.oid[]), pg_catalog.unnest($7::pg_catalog.oid[])) pair (viewer, viewed),
+		LATERAL (SELECT relowner FROM pg_catalog.pg_class WHERE oid = viewer OFFSET 0) v,
+		LATERAL (SELECT relname, relowner, relforcerowsecurity FROM pg_catalog.pg_class WHERE oid = viewed OFFSET 0) t
+	WHERE NOT (SELECT rolsuper OR rolbypassrls FROM pg_catalog.pg_roles WHERE oid = v.relowner)
+		AND (t.relforcerowsecurity OR NOT pg_catalog.pg_has_role(v.relowner, t.relowner, 'USAGE')) LIMIT 1)`
 }
 
 // impliedOperators are those that IN, BETWEEN, CASE, NULLIF and USING apply without naming them.
@@ -56,8 +62,15 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 			functions = append(functions, name)
 		}
 	}
+	var viewers, viewed []pgtypes.OID
+	for _, access := range b.behindViews {
+		if !access.asCaller && b.view.survey.Relations[access.table].RowSecurity {
+			viewers, viewed = append(viewers, access.view), append(viewed, access.table)
+		}
+	}
 	arguments := []string{
 		arrayOf(st.path), arrayOf(functions), arrayOf(slices.Concat(impliedOperators, g.read.uses.operators)), oidArray(b.usedTypes()), oidArray(b.relations()),
+		oidArray(viewers), oidArray(viewed),
 	}
 	var row link.Row
 	switch {
@@ -73,9 +86,11 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 			return err
 		}
 		row = reply.Results[1][0]
-		row[0] = g.decode(row[0])
+		row[0], row[3] = g.decode(row[0]), g.decode(row[3])
 	}
-	switch shadowed, cast := row[0], row[1]; {
+	switch shadowed, cast, filtered := row[0], row[1], row[3]; {
+	case filtered != "":
+		return rowSecurityApplies(filtered)
 	case shadowed != "":
 		return &doubt{reason: "the upstream has its own definition of " + shadowed, lasting: true}
 	case cast != "":
@@ -164,7 +179,9 @@ func (in *inspector) ask(ctx context.Context, sql string, arguments []string) (r
 		}
 		result := conn.ExecPrepared(ctx, privateName, parameters, nil, nil).Read()
 		if result.Err == nil {
-			row = link.Row{string(result.Rows[0][0]), string(result.Rows[0][1]), string(result.Rows[0][2])}
+			for _, value := range result.Rows[0] {
+				row = append(row, string(value))
+			}
 		}
 		return result.Err
 	})

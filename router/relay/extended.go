@@ -40,6 +40,8 @@ type portal struct {
 	statement *statement
 	// run is set for a read that is to be relayed.
 	run *router.Run
+	// snapshot is the upstream's at Bind, if the Execute did not follow at once.
+	snapshot string
 	// bind is nil if the portal is to run upstream.
 	bind *pgproto3.Bind
 }
@@ -124,6 +126,9 @@ func (s *session) onBind(message wire.Message) error {
 			p.bind = nil
 		}
 	}
+	if s.justBound = nil; g.Verb == skim.Read {
+		s.justBound = p.bind
+	}
 	s.forgetResult(string(name))
 	s.portals[string(name)], s.batch.bound = p, true
 	s.link.Forward(message, nil)
@@ -170,7 +175,8 @@ func (s *session) onExecute(message wire.Message) error {
 	p, isFirst := s.portals[string(name)]
 	var execute pgproto3.Execute
 	if (p.bind != nil || !isFirst && s.holdsResults()) && execute.Decode(message.Body()) == nil {
-		x := &call{portal: execute.Portal, limit: int64(int32(execute.MaxRows)), bind: p.bind, statement: p.statement}
+		x := &call{portal: execute.Portal, limit: int64(int32(execute.MaxRows)), bind: p.bind, statement: p.statement, snapshot: p.snapshot}
+		s.justBound = nil
 		delete(s.portals, x.portal)
 		answered, err := s.executeHere(x)
 		if answered || err != nil {

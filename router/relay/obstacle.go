@@ -12,7 +12,6 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
@@ -64,16 +63,9 @@ func (b *binding) partialRead(r *read) string {
 	at := slices.IndexFunc(b.profile.Tables, func(table *catalog.Relation) bool {
 		return !b.isDropped(table) && len(b.view.survey.Relations[table.OID].Children) > 0
 	})
-	if at < 0 {
-		return ""
-	}
-	names := slices.Clone(r.uses.relations)
-	for _, view := range b.tree.Views {
-		if definition, err := parse.One(view.Query); err == nil { // It has just been bound.
-			names = append(names, usesOf(definition.Node).relations...)
-		}
-	}
-	if slices.ContainsFunc(names, func(name *pg.RangeVar) bool { return !name.Inh }) {
+	only := slices.ContainsFunc(r.uses.relations, func(name *pg.RangeVar) bool { return !name.Inh }) ||
+		slices.ContainsFunc(b.behindViews, func(access viewAccess) bool { return access.only })
+	if at >= 0 && only {
 		return fmt.Sprintf(`it may read table "%s" without its partitions`, b.profile.Tables[at].Name)
 	}
 	return ""

@@ -17,6 +17,8 @@ type call struct {
 	statement *statement
 	portal    string
 	limit     int64
+	// snapshot is its portal's, if that was left waiting.
+	snapshot string
 	// bind has the parameters and the result formats. It is nil for a portal that has been executed before.
 	bind *pgproto3.Bind
 	// formatsOwnRows is set for a statement, such as COPY, to whose query the result formats do not apply.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
@@ -182,18 +181,16 @@ func (g *reading) verify(ctx context.Context, f *findings) error {
 		}
 	}
 	for i, oid := range b.relations() {
-		if f.names[i][namesFiltered] != "f" {
-			return rowSecurityApplies(b.view.survey.Relations[oid])
+		if f.names[i][namesFiltered] != "f" && b.readsAsCaller(oid) {
+			return rowSecurityApplies(b.view.survey.Relations[oid].Name)
 		}
 	}
 	if err := g.verifyDefinitions(ctx); err != nil {
 		return err
 	}
 	for _, oid := range b.relations() {
-		switch known := b.view.survey.Relations[oid]; {
-		case known.RowSecurity && len(b.tree.Views) > 0: // Behind a view, whether a policy applies depends on the view's owner.
-			return rowSecurityApplies(known)
-		case hasOptionOn(known.Relation, "security_barrier"): // The mirror could evaluate a condition, and raise its error, on rows that the view hides.
+		// The mirror could evaluate a condition, and raise its error, on rows that the view hides.
+		if known := b.view.survey.Relations[oid]; hasOptionOn(known.Relation, "security_barrier") {
 			return &doubt{reason: fmt.Sprintf(`view "%s" is a security barrier`, known.Name), forbidden: true}
 		}
 	}
@@ -203,8 +200,8 @@ func (g *reading) verify(ctx context.Context, f *findings) error {
 	return g.checkDropped(b)
 }
 
-func rowSecurityApplies(table *postgres.Relation) error {
-	return &doubt{reason: fmt.Sprintf(`row-level security applies to table "%s"`, table.Name), forbidden: true}
+func rowSecurityApplies(table string) error {
+	return &doubt{reason: fmt.Sprintf(`row-level security applies to table "%s"`, table), forbidden: true}
 }
 
 func hasOptionOn(relation *catalog.Relation, name string) bool {

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,6 +50,8 @@ type Options struct {
 	Capture *logical.Source
 	// Defaults are the values of yoda's settings for connections that do not choose any.
 	Defaults []wire.Parameter
+	// AllowFrom are the networks whose clients are admitted where the upstream's pg_hba.conf cannot be read.
+	AllowFrom []netip.Prefix
 	// ListsHistory reports whether all of a role's catalog queries are to find the history schemas.
 	ListsHistory func(role string) bool
 	Logger       *slog.Logger
@@ -76,7 +79,7 @@ type Relay struct {
 
 // New returns a relay, which must be closed.
 func New(options Options) *Relay {
-	r := &Relay{Options: options, upstream: link.NewUpstream(options.Source), system: catalog.Empty()}
+	r := &Relay{Options: options, upstream: link.NewUpstream(options.Source, options.AllowFrom), system: catalog.Empty()}
 	r.mirror = router.Captured{Mirror: options.Mirror, Pipeline: options.Pipeline, Logical: options.Capture}
 	r.reader, r.sizeOf, r.inspector = router.NewReader(r.mirror, options.Shadow), r.mirroredRows, newInspector(options.Source)
 	r.syntaxes, _ = lru.New[string, *syntax](maxSyntaxes) // It fails only on a size below one.
@@ -84,9 +87,10 @@ func New(options Options) *Relay {
 	return r
 }
 
-// Close ends the relay's own connection, once its clients have gone.
+// Close ends the relay's own connections, once its clients have gone.
 func (r *Relay) Close() error {
 	r.inspector.session.Close()
+	r.upstream.Close()
 	return nil
 }
 
@@ -98,6 +102,7 @@ func (r *Relay) Stats() *policy.Stats { return r.reader.Stats() }
 
 // Handle implements wire.Handler.
 func (r *Relay) Handle(ctx context.Context, conn *wire.Conn) error {
+	router.ConnectToPast(&conn.Startup)
 	if err := checkStartup(conn.Startup); err != nil {
 		return err
 	}

@@ -34,6 +34,8 @@ type session struct {
 	reported   *link.Reported
 	statements map[string]*statement
 	portals    map[string]portal
+	// justBound is the Bind of a read that the mirror may answer, until something other than its Describe follows.
+	justBound *pgproto3.Bind
 	// hasStandIns is set once a named statement upstream is not the one that the client prepared.
 	hasStandIns bool
 	batch       batch
@@ -99,8 +101,14 @@ func (s *session) serve(ctx context.Context) error {
 	}
 	for {
 		message, err := s.conn.Receive()
+		if err == nil && s.isLeftWaiting(message) {
+			err = s.markWaiting()
+		}
 		if err == nil {
 			err = s.handle(message)
+		}
+		if err == nil && !s.conn.Pending() && s.isLeftWaiting(nil) {
+			err = s.markWaiting()
 		}
 		if err == nil && (!s.conn.Pending() || s.link.Full()) {
 			err = s.link.Flush()

@@ -209,7 +209,7 @@ func (g *reading) admitIn(ctx context.Context, v *view) (_ *router.Query, err er
 			return nil, &router.Decline{Reason: d.Reason, Kind: router.Situational}
 		}
 	}
-	if obstacle := cmp.Or(g.obstacle(), g.settingObstacle(g.read, b)); obstacle != "" {
+	if obstacle := cmp.Or(g.obstacle(), g.settingObstacle(g.read, b), g.portalObstacle()); obstacle != "" {
 		return nil, &doubt{reason: obstacle}
 	}
 	if err := g.verify(ctx, found); err != nil {

@@ -57,6 +57,7 @@ type Server struct {
 
 // Engine is the [engine] section.
 type Engine struct {
+	Database     string   `toml:"database"`
 	DataDir      string   `toml:"data_dir"`
 	OLTPPath     string   `toml:"oltp_path"`
 	OLAPBackend  string   `toml:"olap_backend"`

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"path"
 	"slices"
 	"strconv"
@@ -32,6 +33,8 @@ type Sidecar struct {
 	EnableLocalOLTP bool   `toml:"enable_local_oltp"`
 	// RelayOnly leaves out the mirror and capture.
 	RelayOnly bool `toml:"relay_only"`
+	// AllowFrom admits clients where the upstream's pg_hba.conf cannot be read.
+	AllowFrom []netip.Prefix `toml:"allow_from"`
 
 	Publication string `toml:"publication"`
 	// UnboundedWAL allows a slot although the source puts no limit on the WAL that it keeps for it.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/gofrs/flock"
 )
@@ -30,22 +31,37 @@ type State struct {
 	MirrorPath string `json:"mirror_path,omitempty"`
 	// Mode is the way of serving that the directory was last used for.
 	Mode string `json:"mode,omitempty"`
+	// Database is the name under which clients reach it, in the modes with their own catalog.
+	Database string `json:"database,omitempty"`
 	// Slot names the replication slot and publication that this directory keeps on its source.
 	Slot string `json:"slot,omitempty"`
 }
 
-// ForBackup returns the state of a copy that has all of its files inside. The copy gets a slot of its own, since
+// StateForBackup returns the state of a copy that has all of its files inside. The copy gets a slot of its own, since
 // starting on it must not take changes away from the original.
-func (s State) ForBackup() State {
+func (d *Dir) StateForBackup() State {
+	d.serving.Lock()
+	defer d.serving.Unlock()
+	s := d.State
 	s.SQLitePath, s.MirrorPath, s.Slot = "", "", ""
 	return s
+}
+
+// Name stores the database's name.
+func (d *Dir) Name(database string) error {
+	d.serving.Lock()
+	defer d.serving.Unlock()
+	d.State.Database = database
+	return d.Save()
 }
 
 // Dir is an open, locked data directory.
 type Dir struct {
 	State State
-	path  string
-	locks []*flock.Flock
+	// serving guards State once clients are served.
+	serving sync.Mutex
+	path    string
+	locks   []*flock.Flock
 }
 
 // Open creates the directory if need be, locks it, and reads its state.

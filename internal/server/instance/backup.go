@@ -75,7 +75,7 @@ func (in *Instance) backup(ctx context.Context, path string) error {
 		}
 	}
 	if err == nil {
-		target.State = in.dir.State.ForBackup()
+		target.State = in.dir.StateForBackup()
 		err = errors.Join(target.Save(), disk.SyncDirectory(path), disk.SyncDirectory(filepath.Dir(path)))
 	}
 	if err = errors.Join(err, target.Close(), os.Remove(target.Path("lock"))); err != nil {

@@ -1,11 +1,13 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/yoda-proxy/yoda/cdc/trigger"
 	"github.com/yoda-proxy/yoda/oltp"
@@ -66,8 +68,16 @@ func (in *Instance) claimSQLite() (string, error) {
 func (in *Instance) newRouter(store *oltp.Store) *local.Router {
 	return local.New(local.Options{
 		Store: store, Mirror: in.mirror, Pipeline: in.pipeline, ReadOnly: ModeOf(in.config) == Pure, Defaults: in.defaultSettings(),
-		Authenticate: in.authenticator(), Ledger: in.ledger, Shadow: in.shadow, ListsHistory: in.listsHistory,
+		Authenticate: in.authenticator(), Ledger: in.ledger, Shadow: in.shadow, ListsHistory: in.listsHistory, Database: in.databaseName(),
 	})
+}
+
+// databaseName is the configured one, else the stem of the SQLite file that was named, else the first that writes.
+func (in *Instance) databaseName() *local.DatabaseName {
+	state := &in.dir.State
+	file := filepath.Base(cmp.Or(state.SQLitePath, "."))
+	state.Database = cmp.Or(in.config.Engine.Database, strings.TrimSuffix(file, filepath.Ext(file)), state.Database)
+	return local.NewDatabaseName(state.Database, in.dir.Name)
 }
 
 // defaultSettings are the configured starting values of connections' settings.

@@ -18,6 +18,7 @@ func (in *Instance) openProxy(ctx context.Context) (wire.Handler, error) {
 	}
 	options := relay.Options{
 		Source: source, Ledger: in.ledger, Shadow: in.shadow, Defaults: in.defaultSettings(), ListsHistory: in.listsHistory, Logger: in.logger,
+		AllowFrom: in.config.Sidecar.AllowFrom,
 	}
 	if in.relaysOnly() {
 		options.Broken = status.ErrRelayOnly

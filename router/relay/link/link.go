@@ -3,6 +3,7 @@ package link
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"io"
 	"maps"
 	"net"
@@ -36,6 +37,8 @@ type Link struct {
 	client   *wire.Conn
 	socket   net.Conn
 	secret   []byte
+	// tls is how the socket was secured, if it was.
+	tls      *tls.Config
 	reported atomic.Pointer[Reported]
 
 	// out and unsent are the messages that wait for Flush.

@@ -43,7 +43,7 @@ func TestTrustInTheProxyAdmitsOnlyLocalClients(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, config := &wire.Server{Handler: greeter{NewUpstream(source)}}, source.Config()
+	server, config := &wire.Server{Handler: greeter{NewUpstream(source, nil)}}, source.Config()
 	for address, want := range map[string]string{"127.0.0.1": "", "::1": "", "192.0.2.7": "28000"} {
 		config.DialFunc = func(context.Context, string, string) (net.Conn, error) {
 			client, served := net.Pipe()

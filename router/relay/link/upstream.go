@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"net"
+	"net/netip"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -19,6 +20,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/base/socket"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/router/relay/hba"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -26,12 +28,17 @@ import (
 type Upstream struct {
 	source *postgres.Source
 	config *pgconn.Config
+	gate   *hba.Gate
 }
 
-// NewUpstream relays to a source. Its credentials are used for the owner's connections only.
-func NewUpstream(source *postgres.Source) *Upstream {
-	return &Upstream{source: source, config: source.Config()}
+// NewUpstream relays to a source. Its credentials serve the owner's connections, and reading pg_hba.conf.
+// allowFrom is as for hba.New.
+func NewUpstream(source *postgres.Source, allowFrom []netip.Prefix) *Upstream {
+	return &Upstream{source: source, config: source.Config(), gate: hba.New(source, allowFrom)}
 }
+
+// Close frees what logins use.
+func (u *Upstream) Close() { u.gate.Close() }
 
 // Database is the one that the connection string names.
 func (u *Upstream) Database() string { return u.config.Database }
@@ -47,7 +54,10 @@ func (u *Upstream) Open(ctx context.Context, client *wire.Conn) (*Link, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, l.hangUp)()
-	if err = l.authenticate(first); err == nil {
+	if err = l.admit(ctx, first); err == nil {
+		err = l.authenticate(first)
+	}
+	if err == nil {
 		err = l.readGreeting()
 	}
 	if err != nil {
@@ -81,7 +91,7 @@ func (u *Upstream) greetBy(ctx context.Context, routes []*pgconn.FallbackConfig,
 			continue
 		}
 		l := newLink(u, client, socket)
-		l.Database = client.Startup.Database
+		l.Database, l.tls = client.Startup.Database, route.TLSConfig
 		_ = socket.SetDeadline(time.Now().Add(u.config.ConnectTimeout))
 		first, err := l.exchange(startup)
 		_ = socket.SetDeadline(time.Time{})
@@ -121,6 +131,11 @@ func (u *Upstream) dial(ctx context.Context, route *pgconn.FallbackConfig, plain
 	if conn = socket.Direct(conn); err != nil || route.TLSConfig == nil {
 		return conn, err
 	}
+	return u.secure(ctx, conn, route.TLSConfig, plainWillDo)
+}
+
+// secure starts TLS on a new connection, and closes that if it fails.
+func (u *Upstream) secure(ctx context.Context, conn net.Conn, config *tls.Config, plainWillDo bool) (_ net.Conn, err error) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	accepted := u.config.SSLNegotiation == "direct"
 	if !accepted {
@@ -129,7 +144,7 @@ func (u *Upstream) dial(ctx context.Context, route *pgconn.FallbackConfig, plain
 	switch {
 	case err != nil:
 	case accepted:
-		secured := tls.Client(conn, route.TLSConfig)
+		secured := tls.Client(conn, config)
 		if err = secured.HandshakeContext(ctx); err == nil {
 			return secured, nil
 		}
@@ -176,6 +191,11 @@ func (u *Upstream) openAsOwner(ctx context.Context, client *wire.Conn) (*Link, e
 	}
 	l := newLink(u, client, taken.Conn)
 	l.Database, l.ProcessID, l.secret = u.Database(), taken.PID, taken.SecretKey
+	for _, route := range u.source.Routes(ctx) { // Their configurations differ only in the server's name.
+		if secured, is := taken.Conn.(*tls.Conn); is && route.TLSConfig != nil && (l.tls == nil || route.Host == secured.ConnectionState().ServerName) {
+			l.tls = route.TLSConfig
+		}
+	}
 	l.reported.Store(new(Reported(maps.Clone(taken.ParameterStatuses))))
 	client.Send(&pgproto3.AuthenticationOk{})
 	for name, value := range taken.ParameterStatuses {
@@ -189,6 +209,9 @@ func (l *Link) Cancel() {
 	ctx, cancel := context.WithTimeout(context.Background(), l.upstream.config.ConnectTimeout)
 	defer cancel()
 	socket, err := l.upstream.config.DialFunc(ctx, l.socket.RemoteAddr().Network(), l.socket.RemoteAddr().String())
+	if _, encrypted := l.socket.(*tls.Conn); err == nil && encrypted { // The request has the connection's secret key.
+		socket, err = l.upstream.secure(ctx, socket, cmp.Or(l.tls, l.upstream.config.TLSConfig), false)
+	}
 	if err != nil {
 		return // A cancel request has no answer, not even an error.
 	}
