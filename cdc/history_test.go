@@ -216,3 +216,18 @@ func TestErasingHistory(t *testing.T) {
 	r.Expect(versions("id, v", "t"), "1 b U 20 NULL", "3 b U 20 30", "3 c U 30 NULL")
 	r.ExpectError("SELECT * FROM t FOR SYSTEM_TIME AS OF to_timestamp(24)", codes.InvalidParameterValue, "00:00:25+00 to now")
 }
+
+func TestANameIsFollowedAcrossARestart(t *testing.T) {
+	r, first, renamed := newRig(t, temporal.Temporal), plain(1, "t"), plain(1, "old")
+	r.begin(10)
+	r.commit(r.feed.Create(first), r.change(first, "", "1 a"))
+	r.begin(20)
+	r.commit(r.feed.Declare(renamed))
+	other := plain(7, "t")
+	r.begin(30)
+	r.commit(r.feed.Restart([]olap.Definition{other, plain(8, "old")}, "another server"))
+	r.Must(r.beginCopy(other).Load(t.Context(), r.snapshot(40), rowsOf(other, "2 b")))
+	r.Expect("SELECT * FROM t FOR SYSTEM_TIME AS OF to_timestamp(15)", "1 a")
+	r.ExpectError("SELECT * FROM t FOR SYSTEM_TIME AS OF to_timestamp(25)", codes.InvalidParameterValue, "does not cover")
+	r.Expect("SELECT * FROM t", "2 b")
+}

@@ -20,10 +20,7 @@ func (f *Feed) Apply(oid pgtypes.OID, change temporal.Change) error {
 		if t == nil {
 			return nil
 		}
-		if f.current.Undated && t.undated != f.undated {
-			t.undated = f.undated
-			f.addGap(t, f.undated)
-		}
+		f.noteUndated(t)
 		if t.copy != nil {
 			if err := t.copy.backlog.add(entry{tx: *f.current, at: f.progress.Clock, change: change}); err != nil {
 				return err

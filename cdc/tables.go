@@ -158,7 +158,7 @@ func (f *Feed) rename(t *table, def olap.Definition) error {
 
 // finishPredecessor merges the rows of a renamed table whose history a definition is about to continue.
 func (f *Feed) finishPredecessor(def olap.Definition) error {
-	if before := f.writer.Predecessor(def); before != nil && before.State != olap.Dropped {
+	if before := f.writer.Predecessor(def); before != nil && f.tables[before.Relation.OID] != nil {
 		return f.finishRows(f.tables[before.Relation.OID])
 	}
 	return nil
@@ -178,6 +178,14 @@ func (f *Feed) AddGap(oid pgtypes.OID, gap temporal.Gap) error {
 		}
 		return nil
 	})
+}
+
+// noteUndated gives a table that the current transaction changes its gap, if it has one.
+func (f *Feed) noteUndated(t *table) {
+	if f.current.Undated && t.undated != f.undated {
+		t.undated = f.undated
+		f.addGap(t, f.undated)
+	}
 }
 
 func (f *Feed) addGap(t *table, gap temporal.Gap) {
@@ -236,6 +244,7 @@ func (f *Feed) drop(t *table) error {
 		return err
 	}
 	f.markDirty()
+	f.noteUndated(t)
 	if f.tables[t.Relation.OID] == t {
 		delete(f.tables, t.Relation.OID)
 	}

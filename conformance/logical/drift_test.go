@@ -135,12 +135,21 @@ func TestAValueThatCannotBeReadStopsOnlyItsTable(t *testing.T) {
 
 func TestCaptureGoesOnPastWhatTheSourceCannotDecode(t *testing.T) {
 	t.Parallel()
-	p := newPair(t, pgtest.Shared(t), keyed)
-	name := p.onSource("SELECT pubname FROM pg_publication")
-	at := p.offline("INSERT INTO t VALUES (4)", "ALTER PUBLICATION "+name+" RENAME TO away", "INSERT INTO t VALUES (5)", "ALTER PUBLICATION away RENAME TO "+name)
-	p.agree("SELECT * FROM t ORDER BY id")
-	p.expect(asOf("t", at[0]), "1; 3; 4")
-	p.expectPast(asOf("t", at[2]), "1; 3; 4; 5")
+	// Postgres 15 fails at such a change, and 18 skips it.
+	for _, server := range []*pgtest.Server{pgtest.Shared(t), pgtest.Start(t, pgtest.Options{BinDir: pgtest.BinDir18(t)})} {
+		p := newPair(t, server, keyed)
+		name := p.onSource("SELECT pubname FROM pg_publication")
+		away, back := "ALTER PUBLICATION "+name+" RENAME TO away", "ALTER PUBLICATION away RENAME TO "+name
+		at := p.offline("INSERT INTO t VALUES (4)", away, "INSERT INTO t VALUES (5)", back)
+		p.agree("SELECT * FROM t ORDER BY id")
+		p.expect(asOf("t", at[0]), "1; 3; 4")
+		p.expectPast(asOf("t", at[2]), "1; 3; 4; 5")
+
+		p.write(away, "INSERT INTO t VALUES (6)")
+		p.expectError("SELECT yoda.sync()", "publication")
+		p.write(back)
+		p.agree("SELECT * FROM t ORDER BY id")
+	}
 }
 
 // The minor releases before May 2025 fail this without a new connection. YODA_TEST_PGBIN can name one.
