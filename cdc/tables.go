@@ -26,14 +26,6 @@ type table struct {
 	undated temporal.Gap
 }
 
-// gapsFrom adds a gap that has not ended. Polled tables get none, since they promise only the versions that were seen.
-func (t *table) gapsFrom(after temporal.Instant) temporal.Gaps {
-	if t.Dated {
-		return t.Gaps
-	}
-	return t.Gaps.Open(after)
-}
-
 // TableStatus is what the feed knows of a table.
 type TableStatus struct {
 	olap.Definition
@@ -120,79 +112,6 @@ func (f *Feed) Declare(def olap.Definition) error {
 		f.refuseUnfit(t)
 		return nil
 	})
-}
-
-// Leave says that a table had its name at least until an instant, and has given it up since. A source that learns of renames
-// late calls it for all of them before it declares any.
-func (f *Feed) Leave(oid pgtypes.OID, until temporal.Instant) error {
-	return f.do(func() error {
-		if t := f.tables[oid]; t != nil {
-			f.writer.Leave(t.Table, until)
-		}
-		return nil
-	})
-}
-
-func (f *Feed) rename(t *table, def olap.Definition) error {
-	if before := f.writer.Predecessor(def); before != nil && before != t.Table {
-		f.cancelCopy(t) // The heir is another table to the mirror.
-	}
-	if err := f.finishPredecessor(def); err != nil {
-		return err
-	}
-	heir, whole, err := f.writer.Rename(f.ctx, t.Table, def, f.progress.Clock)
-	if err != nil {
-		return &tableError{id: t.ID, err: err}
-	}
-	if heir != t.Table {
-		t = &table{Table: heir}
-		f.tables[def.Relation.OID] = t
-		f.addGap(t, temporal.Gap{After: f.vacantAfter(t), Until: f.progress.Clock})
-	}
-	if !whole {
-		f.suspend(t, olap.Copying, "it took the name of another table")
-	}
-	f.refuseUnfit(t)
-	return nil
-}
-
-// finishPredecessor merges the rows of a renamed table whose history a definition is about to continue.
-func (f *Feed) finishPredecessor(def olap.Definition) error {
-	if before := f.writer.Predecessor(def); before != nil && f.tables[before.Relation.OID] != nil {
-		return f.finishRows(f.tables[before.Relation.OID])
-	}
-	return nil
-}
-
-// vacantAfter is the last instant at which the history that a table continues is known to be that of its name.
-func (f *Feed) vacantAfter(t *table) temporal.Instant {
-	return max(cmp.Or(t.DroppedAt, f.progress.Clock), temporal.Beginning+1) - 1
-}
-
-// AddGap says that a table's rows are not known for some time. One that has no end is for a table that is about to be
-// dropped, or that is not Ready.
-func (f *Feed) AddGap(oid pgtypes.OID, gap temporal.Gap) error {
-	return f.do(func() error {
-		if t := f.tables[oid]; t != nil {
-			f.addGap(t, gap)
-		}
-		return nil
-	})
-}
-
-// noteUndated gives a table that the current transaction changes its gap, if it has one.
-func (f *Feed) noteUndated(t *table) {
-	if f.current.Undated && t.undated != f.undated {
-		t.undated = f.undated
-		f.addGap(t, f.undated)
-	}
-}
-
-func (f *Feed) addGap(t *table, gap temporal.Gap) {
-	if gaps := t.Gaps.Add(gap); !t.Dated && !slices.Equal(gaps, t.Gaps) {
-		f.writer.SetState(t.Table, t.State, t.Reason, gaps)
-		f.markDirty()
-	}
 }
 
 // adopt adds a table whose past is unknown.

@@ -103,7 +103,8 @@ func (r *run) doubt(oid pgtypes.OID) {
 func (r *run) watches(oid pgtypes.OID, survey *postgres.Survey) bool {
 	publication, err := r.publisher.Publication(survey)
 	table := survey.Relations[oid]
-	return r.proof.watches(r.publisher.Trigger(survey)) && err == nil && !(publication.ViaRoot && (table == nil || table.Class == postgres.Partitioned))
+	plain := table != nil && table.Class != postgres.Partitioned
+	return r.proof.watches(r.publisher.Trigger(survey)) && err == nil && (plain || !publication.ViaRoot)
 }
 
 // distrust opens a gap in the history of a table that has changed, from when it may have.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/yoda-proxy/yoda/cdc"
 
-	"github.com/jackc/pglogrepl"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
@@ -17,9 +16,6 @@ import (
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/temporal"
 )
-
-// originTolerance is how far a replication origin's commit time may be from when the source sends the transaction.
-const originTolerance = time.Second
 
 // errRenew asks for a new connection at once.
 var errRenew = errors.New("the replication connection is being renewed")
@@ -205,64 +201,6 @@ func (r *run) acknowledge() {
 			r.stream.Acknowledge(position.Offset)
 		}
 	}
-}
-
-func (r *run) deliver(message pglogrepl.Message) error {
-	if event, relation, isRow := pglogical.EventOf(message); isRow {
-		return r.inTransaction(func() error { return r.deliverRow(relation, event) })
-	}
-	switch m := message.(type) {
-	case *pglogrepl.BeginMessage:
-		r.xid, r.lookups = m.Xid, 0
-		r.opening = &cdc.Transaction{Time: m.CommitTime, Offset: uint64(m.FinalLSN), ID: uint64(m.Xid)}
-	case *pglogrepl.OriginMessage:
-		// The commit time is then the origin's word, and the source keeps none of its own. If the two agree, the stream is live.
-		if sent := r.stream.Sent(); r.opening != nil {
-			r.opening.Time, r.opening.Undated = sent, sent.Sub(r.opening.Time).Abs() > originTolerance
-		}
-	case *pglogrepl.TruncateMessage:
-		return r.inTransaction(func() error { return r.deliverTruncation(m.RelationIDs) })
-	case *pglogrepl.LogicalDecodingMessage:
-		if change, is := pglogical.SchemaChangeOf(m, r.options.Name); is {
-			return r.inTransaction(func() error { return r.deliverSchemaChange(change) })
-		}
-	case *pglogrepl.CommitMessage, nil:
-		if err := r.arrive(message != nil && r.opening == nil); err != nil {
-			return err
-		}
-		return r.lookAround()
-	}
-	return nil
-}
-
-// inTransaction begins the feed's transaction before its first step.
-func (r *run) inTransaction(step func() error) error {
-	if tx := r.opening; tx != nil {
-		r.opening = nil
-		r.stream.Unseen.Add(r.xid)
-		if err := r.feed.Begin(*tx); err != nil {
-			return err
-		}
-	}
-	return step()
-}
-
-// arrive moves the feed to the stream's position, at the end of a transaction that it has begun or else of none.
-func (r *run) arrive(begun bool) (err error) {
-	if r.opening = nil; !begun {
-		err = r.feed.Advance(r.position(), time.Time{})
-	} else if err = r.generate(); err == nil {
-		if r.doubted {
-			r.feed.SetNote(r.proof.note())
-			r.doubted = false
-		}
-		err = r.feed.Commit(r.position())
-	}
-	// A failure in the midst of a transaction would take those before it along.
-	if err == nil && r.obstacle.failures > 0 && r.obstacle.after == r.stream.Checkpoint().Proof() {
-		err = r.feed.Flush()
-	}
-	return err
 }
 
 // lookAround does, between transactions, what does not come from the stream.

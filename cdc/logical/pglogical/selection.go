@@ -1,5 +1,5 @@
 // Package pglogical is the Postgres side of logical capture: what to publish, the slot and its stream, first copies,
-// and the rules that say when a schema change needs a new copy. Package cdc joins it to the mirror.
+// and the rules that say when a schema change needs a new copy. Package logical joins it to the mirror.
 package pglogical
 
 import (
