@@ -34,14 +34,19 @@ func LogInserts(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation,
 	for _, v := range rows {
 		size += 4 + len(v.Text())
 	}
+	// The first release declared floats so that SQLite drops the sign of a zero.
+	declared, err := conn.Query(ctx, "SELECT type = 'REAL' FROM pragma_table_xinfo(?1) ORDER BY cid", sqlite.Text(table.StoredAs))
+	if err != nil {
+		return err
+	}
 	packed := make([]byte, 0, size)
-	for _, v := range rows {
+	for i, v := range rows {
 		number := v.Int()
 		switch {
 		case v.Kind() >= sqlite.KindText:
 			number = int64(len(v.Text()))
-		case v.Kind() == sqlite.KindReal && v.Float() == 0:
-			number = 0 // The table has dropped the sign.
+		case v.Kind() == sqlite.KindReal && v.Float() == 0 && declared[i%len(declared)][0].Int() == 1:
+			number = 0
 		}
 		packed = append(binary.AppendVarint(append(packed, byte(v.Kind())), number), v.Text()...)
 	}
