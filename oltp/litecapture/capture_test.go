@@ -213,3 +213,35 @@ func TestVerifyNoticesWhatMayHaveHiddenChanges(t *testing.T) {
 		}
 	}
 }
+
+func TestAnyColumnOfAWideTableCanBeDropped(t *testing.T) {
+	columns := []string{"id INTEGER PRIMARY KEY"}
+	for i := range 3 * width {
+		columns = append(columns, fmt.Sprint("c", i))
+	}
+	r := newReplica(t, "CREATE TABLE t ("+strings.Join(columns, ", ")+"); CREATE UNIQUE INDEX i ON t (c1, c40 + 1) WHERE c20 > 0")
+	r.exec("DROP INDEX i")
+	for _, column := range []int{1, 14, 15, 20, 40, 47} {
+		r.exec(fmt.Sprintf("ALTER TABLE t DROP COLUMN c%d; REPLACE INTO t (id, c0) VALUES (1, 1); UPDATE t SET id = 2; DELETE FROM t", column))
+	}
+}
+
+func TestAColumnWithAnUnknownCollationIsCaptured(t *testing.T) {
+	r := newReplica(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT COLLATE NOCASE);
+		PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = replace(sql, 'NOCASE', 'LOCALIZED'); PRAGMA writable_schema = RESET`)
+	r.exec("INSERT INTO t VALUES (1, 'a'); REPLACE INTO t VALUES (1, 'b')")
+	r.follow("a replacement")
+}
+
+func TestLookingForConflictsScansNoTable(t *testing.T) {
+	r := newReplica(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT COLLATE NOCASE UNIQUE, b TEXT); CREATE UNIQUE INDEX i ON t (lower(b)) WHERE b <> ''`)
+	visits := 0
+	must(t, r.conn.CreateFunction("lower", 1, true, func(args []sqlite.Value) (sqlite.Value, error) {
+		visits++
+		return args[0], nil
+	}))
+	r.exec("WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200) INSERT INTO t SELECT i, i, i FROM n")
+	if visits == 0 || visits > 200*10 {
+		t.Errorf("200 inserts computed the index's expression %d times", visits)
+	}
+}

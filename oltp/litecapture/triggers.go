@@ -41,38 +41,63 @@ func triggersOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation)
 			triggers = append(triggers, trigger{name, fmt.Sprintf("CREATE TRIGGER %s %s ON %s BEGIN\n%sEND", name, event, sqlite.Quote(table.StoredAs), body)})
 		}
 	}
-	before, after := subqueries(image(table, "OLD"), ""), subqueries(image(table, "NEW"), "")
-	old, fresh := standIn("OLD", table.Columns...), standIn("NEW", table.Columns...)
-	add("insert", "AFTER INSERT", logValues(table, Insert, after, " FROM "+fresh))
-	add("update", "AFTER UPDATE", logValues(table, Update, slices.Concat(before, after), " FROM "+old+", "+fresh))
-	add("delete", "AFTER DELETE", logValues(table, Delete, before, " FROM "+old))
+	before, after := fields(table, "OLD"), fields(table, "NEW")
+	add("insert", "AFTER INSERT", logFields(table, Insert, after, fromStandIns))
+	add("update", "AFTER UPDATE", logFields(table, Update, slices.Concat(before, after), fromStandIns))
+	add("delete", "AFTER DELETE", logFields(table, Delete, before, fromStandIns))
 	add("inserting", "BEFORE INSERT", logConflicts(table, keys, ""))
 	add("updating", "BEFORE UPDATE"+keys.updateOf(), logConflicts(table, keys, " AND NOT ("+keys.isOld+")"))
 	return triggers, nil
 }
 
 // standIn is a row of NULLs under an alias. SQLite refuses to drop a column if a trigger's name for it would then mean
-// nothing. But a subquery looks a name up in its own tables, then in OLD and NEW, and then in the query around it. So triggers
-// name columns only in subqueries of a query on a stand-in, which takes over once another program has dropped one.
-func standIn(alias string, columns ...*catalog.Column) string {
+// nothing. So each name has a second meaning in a stand-in, which takes over once another program has dropped the column.
+// A subquery looks in OLD and NEW before it looks in the query around it, and a natural join in its left table first.
+func standIn(alias string, columns []string) string {
 	list := []string{"NULL"}
-	for _, column := range columns {
-		list = append(list, "NULL AS "+sqlite.Quote(column.StoredAs))
+	for _, column := range slices.Compact(slices.Sorted(slices.Values(columns))) {
+		list = append(list, "NULL AS "+column)
 	}
 	return "(SELECT " + strings.Join(list, ", ") + ") AS " + alias
 }
 
-func subqueries(values []string, from string) []string {
-	wrapped := make([]string, len(values))
-	for i, value := range values {
-		wrapped[i] = "(SELECT " + value + from + ")"
+// field is a value to log: a column of the row with that alias, or else its rowid.
+type field struct{ sql, alias, column string }
+
+func fields(table *catalog.Relation, alias string) []field {
+	var all []field
+	for i, value := range image(table, alias) {
+		f := field{sql: value, alias: alias}
+		if i < len(table.Columns) {
+			f.column = sqlite.Quote(table.Columns[i].StoredAs)
+		}
+		if alias != heldAlias {
+			f.sql = "(SELECT " + value + ")"
+		} else if f.column != "" {
+			f.sql = f.column
+		}
+		all = append(all, f)
 	}
-	return wrapped
+	return all
 }
 
-// newValue is a column of NEW, with a stand-in of its own.
-func newValue(name string) string {
-	return "(SELECT (SELECT NEW." + sqlite.Quote(name) + ") FROM " + standIn("NEW", &catalog.Column{StoredAs: name}) + ")"
+func columnsOf(chunk []field, aliases ...string) (columns []string) {
+	for _, f := range chunk {
+		if f.column != "" && slices.Contains(aliases, f.alias) {
+			columns = append(columns, f.column)
+		}
+	}
+	return columns
+}
+
+func fromStandIns(chunk []field) string {
+	var standIns []string
+	for _, alias := range []string{"OLD", "NEW"} {
+		if slices.ContainsFunc(chunk, func(f field) bool { return f.alias == alias }) {
+			standIns = append(standIns, standIn(alias, columnsOf(chunk, alias)))
+		}
+	}
+	return strings.Join(standIns, ", ")
 }
 
 // rowIDName returns a name of the rowid that no column has taken. It is empty if there is none.
@@ -100,12 +125,16 @@ func image(table *catalog.Relation, alias string) []string {
 // heldAlias names the table inside a trigger, where its own name might be "new" or "old".
 const heldAlias = "_yoda_held"
 
-// logValues logs one record, or none if from, which yields at most one row, yields none.
-func logValues(table *catalog.Relation, kind Kind, values []string, from string) string {
+// logFields logs one record, or none if from, which yields at most one row, yields none.
+func logFields(table *catalog.Relation, kind Kind, all []field, from func(chunk []field) string) string {
 	var statements strings.Builder
-	for chunk := range slices.Chunk(values, width) {
-		fmt.Fprintf(&statements, "INSERT INTO _yoda_log (kind, relation, at%s) SELECT %d, %d, %s, %s%s;\n",
-			valueColumns(len(chunk)), kind, table.OID, now, strings.Join(chunk, ", "), from)
+	for chunk := range slices.Chunk(all, width) {
+		var values []string
+		for _, f := range chunk {
+			values = append(values, f.sql)
+		}
+		fmt.Fprintf(&statements, "INSERT INTO _yoda_log (kind, relation, at%s) SELECT %d, %d, %s, %s FROM %s;\n",
+			valueColumns(len(chunk)), kind, table.OID, now, strings.Join(values, ", "), from(chunk))
 		kind = continued
 	}
 	return statements.String()
@@ -113,20 +142,17 @@ func logValues(table *catalog.Relation, kind Kind, values []string, from string)
 
 func logConflicts(table *catalog.Relation, keys uniqueKeys, exception string) string {
 	var statements strings.Builder
-	logHeld := func(kind Kind, condition string, more ...string) {
-		held := " FROM " + sqlite.Quote(table.StoredAs) + " AS " + heldAlias + " WHERE " + condition + exception
-		values := append(subqueries(image(table, heldAlias), held), more...)
-		statements.WriteString(logValues(table, kind, values, " FROM "+standIn(heldAlias, table.Columns...)+" WHERE (SELECT 1"+held+")"))
+	logHeld := func(kind Kind, c conflict, more ...field) {
+		statements.WriteString(logFields(table, kind, append(fields(table, heldAlias), more...), func(chunk []field) string {
+			columns := slices.DeleteFunc(append(columnsOf(chunk, heldAlias, "NEW"), c.columns...), func(name string) bool { return keys.incomparable[name] })
+			return sqlite.Quote(table.StoredAs) + " AS " + heldAlias + " NATURAL LEFT JOIN " + standIn("NEW", columns) + " WHERE " + c.condition + exception
+		}))
 	}
 	if rowID := rowIDName(table); rowID != "" {
-		logHeld(rowIDConflict, heldAlias+"."+rowID+" = NEW."+rowID)
+		logHeld(rowIDConflict, conflict{condition: heldAlias + "." + rowID + " = (SELECT NEW." + rowID + ")"})
 	}
-	tried := image(table, "NEW")
-	for i, column := range table.Columns {
-		tried[i] = newValue(column.StoredAs)
-	}
-	for _, conflict := range keys.conflicts {
-		logHeld(keyConflict, conflict, tried...)
+	for _, c := range keys.conflicts {
+		logHeld(keyConflict, c, fields(table, "NEW")...)
 	}
 	return statements.String()
 }

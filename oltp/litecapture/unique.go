@@ -14,11 +14,13 @@ import (
 // uniqueKeys describes a table's unique indexes as SQLite has them, which may be more than the catalog can say.
 type uniqueKeys struct {
 	// conflicts has, for each index, the condition that the held row has the key of NEW.
-	conflicts []string
+	conflicts []conflict
 	// isOld is the condition that the held row is the one being updated.
 	isOld string
 	// columns are those whose update can change a key. It is nil if any can.
 	columns []string
+	// incomparable columns have a collation that only another program has, so they cannot be joined to a stand-in.
+	incomparable map[string]bool
 }
 
 func (k uniqueKeys) updateOf() string {
@@ -40,7 +42,7 @@ func uniqueKeysOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Relatio
 		if err != nil {
 			return keys, err
 		}
-		keys.conflicts = append(keys.conflicts, conflict.condition)
+		keys.conflicts = append(keys.conflicts, conflict)
 		keys.columns = append(keys.columns, conflict.columns...)
 	}
 	columns, err := conn.Query(ctx, "SELECT name, pk, hidden FROM pragma_table_xinfo(?1)", name)
@@ -49,9 +51,12 @@ func uniqueKeysOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Relatio
 	}
 	var sameKey []string
 	generatedKey := false
+	keys.incomparable = map[string]bool{}
 	for _, column := range columns {
 		quoted := sqlite.Quote(column[0].Text())
-		if column[1].Int() > 0 {
+		comparison, err := conn.Prepare("SELECT " + quoted + " = ?1 FROM " + sqlite.Quote(table.StoredAs))
+		comparison.Close()
+		if keys.incomparable[quoted] = err != nil; column[1].Int() > 0 {
 			keys.columns = append(keys.columns, quoted)
 			sameKey = append(sameKey, heldAlias+"."+quoted+" IS OLD."+quoted)
 		}
@@ -85,7 +90,7 @@ func conflictOn(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation,
 		row := []string{"NULL"}
 		for _, column := range table.Columns {
 			if quoted := sqlite.Quote(column.StoredAs); mentions(expression, column.StoredAs) {
-				row, c.columns = append(row, newValue(column.StoredAs)+" AS "+quoted), append(c.columns, quoted)
+				row, c.columns = append(row, "NEW."+quoted+" AS "+quoted), append(c.columns, quoted)
 			}
 		}
 		return fmt.Sprintf("(SELECT %s FROM (SELECT %s))", expression, strings.Join(row, ", "))
@@ -95,7 +100,7 @@ func conflictOn(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation,
 		collate := " COLLATE " + sqlite.Quote(part[1].Text())
 		switch quoted := sqlite.Quote(part[0].Text()); {
 		case !part[0].IsNull():
-			terms, c.columns = append(terms, heldAlias+"."+quoted+" = "+newValue(part[0].Text())+collate), append(c.columns, quoted)
+			terms, c.columns = append(terms, quoted+" = (SELECT NEW."+quoted+")"+collate), append(c.columns, quoted)
 		case i < len(expressions):
 			terms = append(terms, "("+expressions[i]+")"+collate+" = "+ofNew(expressions[i]))
 		default:
