@@ -40,7 +40,7 @@ func checkPure(c *sidecar) {
 	c.shows("SELECT id FROM items WHERE id = 1", "1")
 	c.shows("SHOW yoda.last_route", "olap")
 	c.shows("SELECT column_name FROM information_schema.key_column_usage WHERE table_name = 'items'", "id")
-	c.shows("SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('public', 'clinic', 'corners')", "items")
+	c.shows("SELECT tablename FROM pg_tables WHERE schemaname = 'public'", "items")
 }
 
 func hybrid(t *testing.T, s source) {
