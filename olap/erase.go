@@ -2,6 +2,7 @@ package olap
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -25,8 +26,24 @@ func (w *Writer) Expire(ctx context.Context, t *Table, horizon temporal.Instant)
 }
 
 // Forget erases every version of a key except a current row, and returns how many there were.
-// Key has a value for each of the table's key columns, in their order.
+// Key has a value for each of the table's key columns, in their order. What a swap has left of the table under
+// another name is erased too, and not counted.
 func (w *Writer) Forget(ctx context.Context, t *Table, key []pgtypes.Value) (int64, error) {
+	for _, other := range w.droppedKin(t) {
+		converted := slices.Clone(key)
+		for i, num := range t.Key {
+			if from, to := t.Relation.Column(num).Type, other.Relation.Column(other.Key[i]).Type; from.OID != to.OID && !key[i].IsNull() {
+				converted[i] = casting(from, to).apply(key[i])
+			}
+		}
+		if _, err := w.forget(ctx, other, converted); err != nil {
+			return 0, err
+		}
+	}
+	return w.forget(ctx, t, key)
+}
+
+func (w *Writer) forget(ctx context.Context, t *Table, key []pgtypes.Value) (int64, error) {
 	if !w.mirror.keepsHistory() {
 		return 0, nil
 	}

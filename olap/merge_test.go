@@ -226,3 +226,27 @@ func TestANameKeepsItsHistoryWhenItsTableIsRenamed(t *testing.T) {
 		t.Errorf("the gaps are %v, want %v", b.table.Gaps, want)
 	}
 }
+
+func TestForgettingReachesWhatASwapLeftBehind(t *testing.T) {
+	b := newBench(t, temporal.Temporal, 1)
+	b.merge(1, "> 1 a x", "> 2 b x")
+	old := b.table
+	wider := definition(2, "n", 1)
+	wider.Relation.Columns[0].Type = pgtypes.Int8
+	fresh, err := b.writer.Create(t.Context(), wider, 3)
+	b.must(err)
+	b.table = fresh
+	b.merge(4, "> 1 a y", "> 2 b y")
+	_, _, err = b.writer.Rename(t.Context(), old, definition(1, "old", 1), 10)
+	b.must(err)
+	wider.Relation = wider.Relation.Clone()
+	wider.Relation.Name = "t"
+	heir, _, err := b.writer.Rename(t.Context(), fresh, wider, 10)
+	b.must(err)
+	b.must(b.writer.Drop(t.Context(), old, 11))
+	_, err = b.writer.Forget(t.Context(), heir, []pgtypes.Value{pgtypes.IntValue(1)})
+	b.must(err)
+	b.expectHistory("2 b y I 5 10", "2 b y D 10")
+	b.table = old
+	b.expectHistory("2 b x I 2 11", "2 b x D 11")
+}

@@ -83,6 +83,7 @@ func (w *Writer) revive(ctx context.Context, t *Table, def Definition, at tempor
 func (w *Writer) fork(ctx context.Context, t *Table, until, at temporal.Instant) (*Table, error) {
 	f := t.clone()
 	f.ID, f.FormerNames, f.DroppedAt, f.Sharing = int(w.mirror.lastID.Add(1)), nil, at, false
+	f.adoptKin(t)
 	f.Gaps = t.Gaps.Open(until).Close(at)
 	w.tables[f.ID], w.described[f.ID] = f, true
 	s, end := w.script(ctx, f), instant(until)
@@ -119,6 +120,7 @@ func (w *Writer) Rename(ctx context.Context, t *Table, def Definition, at tempor
 	if heir, err = w.Create(ctx, def, at); err != nil {
 		return nil, false, err
 	}
+	heir.adoptKin(t)
 	if whole = t.State == Ready && slices.Equal(heir.Exclusions, t.Exclusions); whole {
 		if err := w.handOver(ctx, t, heir, at); err != nil {
 			return nil, false, err
@@ -129,6 +131,23 @@ func (w *Writer) Rename(ctx context.Context, t *Table, def Definition, at tempor
 	t.Relation.Schema, t.Relation.Name = old.Relation.Schema, old.Relation.Name
 	t.Relation.OID = catalog.FirstFollowedOID + pgtypes.OID(t.ID)*oidsPerTable
 	return heir, whole, w.Drop(ctx, t, at)
+}
+
+func (t *Table) adoptKin(other *Table) {
+	t.Kin = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Kin, other.Kin, []int{other.ID}))))
+}
+
+// droppedKin lists the dropped tables that may hold copies of a table's versions under the same key.
+func (w *Writer) droppedKin(t *Table) (kin []*Table) {
+	for _, id := range t.Kin {
+		other := w.tables[id]
+		if other != nil && other != t && other.State == Dropped && slices.EqualFunc(t.Key, other.Key, func(a, b int16) bool {
+			return t.Relation.Column(a).Name == other.Relation.Column(b).Name
+		}) {
+			kin = append(kin, other)
+		}
+	}
+	return kin
 }
 
 // handOver gives one table's rows to an empty one with the same columns.

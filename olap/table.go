@@ -96,6 +96,8 @@ type Table struct {
 	Sharing bool `json:",omitempty"`
 	// FormerNames are those that it gave up by being renamed, and that no table has taken since. It is not changed in place.
 	FormerNames []FormerName `json:",omitempty"`
+	// Kin are the IDs of the tables from which it took history or rows along with its name. It is not changed in place.
+	Kin []int `json:",omitempty"`
 	// DroppedAt is when the table was last dropped, or zero.
 	DroppedAt temporal.Instant `json:",omitempty"`
 
