@@ -50,6 +50,10 @@ SELECT id, sum(id) OVER (ORDER BY x RANGE BETWEEN 'inf' PRECEDING AND 'inf' FOLL
 SELECT id, max(id) OVER (ORDER BY x::real DESC RANGE BETWEEN 'inf'::real FOLLOWING AND UNBOUNDED FOLLOWING), avg(id) OVER (ORDER BY x NULLS FIRST RANGE BETWEEN UNBOUNDED PRECEDING AND 'inf' PRECEDING) FROM corners.points ORDER BY id;
 SELECT id, sum(id) OVER (ORDER BY x RANGE BETWEEN 1 PRECEDING AND 2 FOLLOWING) FROM corners.points ORDER BY id;
 
+-- case: corner-frames-that-end-among-peers
+SELECT id, count(*) OVER (PARTITION BY id > 8 ORDER BY g RANGE BETWEEN UNBOUNDED PRECEDING AND 0 PRECEDING) FROM corners.points ORDER BY id;
+SELECT id, count(*) OVER (ORDER BY at DESC RANGE BETWEEN '1 day' FOLLOWING AND '2 days' FOLLOWING) FROM corners.points WHERE at < 'infinity' ORDER BY id;
+
 -- case: corner-whole-row-under-aliases
 SELECT row_to_json(w), (w).a, to_jsonb(w.*) FROM corners.two w (a, b) ORDER BY a;
 SELECT (w).*, row_to_json(s) FROM corners.two w (a), (SELECT 1, 2) s (p, q) ORDER BY a;

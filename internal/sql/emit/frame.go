@@ -28,6 +28,9 @@ type ruler struct {
 func (p *printer) framedOrder(frame plan.Frame, terms []term) string {
 	var sql string
 	scale := ruler{unit: pgtypes.Int8}
+	if frame.Mode == plan.FrameRange && frame.End.Kind == plan.Preceding && p.isZero(frame.End.Offset) {
+		frame.End = plan.FrameBound{Kind: plan.CurrentRow} // DuckDB would leave some of the row's peers out.
+	}
 	if frame.Mode == plan.FrameRange && (frame.Start.Offset != nil || frame.End.Offset != nil) {
 		var key string
 		key, scale = p.rangeKey(terms[0].value, frame)
@@ -41,6 +44,14 @@ func (p *printer) framedOrder(frame plan.Frame, terms []term) string {
 		sql += " EXCLUDE " + frame.Exclude
 	}
 	return sql
+}
+
+func (p *printer) isZero(offset plan.Expr) bool {
+	known, _ := p.known(p.expr(offset))
+	if known.Kind() == pgtypes.KindText {
+		return known.Numeric().IsZero()
+	}
+	return known == pgtypes.IntValue(0) || known.Kind() == pgtypes.KindFloat && known.Float() == 0 || known == pgtypes.IntervalValue(0, 0, 0)
 }
 
 // rangeKey returns the sort key of a RANGE frame with offsets.
@@ -98,7 +109,7 @@ func timeRuler(t pgtypes.Type) ruler {
 	const far = math.MaxInt64 / 2
 	span := func(months, days int32, micros int64) (pgtypes.Value, error) {
 		allDays := int64(months)*30 + int64(days)
-		if max(allDays, -allDays) > far/2/microsPerDay || max(micros, -micros) > far/2 {
+		if max(allDays, -allDays) > far/2/microsPerDay || micros > far/2 || micros < -far/2 {
 			return pgtypes.Null, errRange
 		}
 		return pgtypes.IntValue(allDays*microsPerDay + micros), nil
