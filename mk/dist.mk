@@ -5,5 +5,5 @@ dist:
 	rm -rf dist/$(DIST) && mkdir -p dist/$(DIST)/completion
 	go build -ldflags='-s -w' -o dist/$(DIST)/yoda-proxy ./cmd/yoda-proxy
 	for shell in bash zsh fish; do dist/$(DIST)/yoda-proxy completion $$shell >dist/$(DIST)/completion/yoda-proxy.$$shell; done
-	cp -r README.md docs packaging/yoda-proxy.service dist/$(DIST)/
+	cp -r README.md CHANGELOG.md docs packaging/yoda-proxy.service dist/$(DIST)/
 	tar -C dist -czf dist/$(DIST).tar.gz $(DIST)

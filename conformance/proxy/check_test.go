@@ -93,3 +93,13 @@ func TestTheUpstreamsEstimateDecidesTheFirstRun(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAWriteKeepsOnlyItsOwnTransactionUpstream(t *testing.T) {
+	c := start(t, salesSchema).client()
+	for _, sql := range []string{"BEGIN", "LOCK sales", "COMMIT", "DELETE FROM sales WHERE id = 1", count} {
+		if err := c.ExecParams(t.Context(), sql, nil, nil, nil, nil).Read().Err; err != nil {
+			t.Fatal(err)
+		}
+	}
+	c.gives("SHOW yoda.last_route", "olap")
+}

@@ -109,7 +109,6 @@ func (s *session) commandOf(st *statement) *command {
 func (s *session) onBind(message wire.Message) error {
 	name, rest := cut(message.Body())
 	source, arguments := cut(rest)
-	s.tidy()
 	p := portal{statement: s.statements[string(source)]}
 	g := p.gist()
 	if !g.Verb.IsControl() {

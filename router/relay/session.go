@@ -121,6 +121,7 @@ func (s *session) serve(ctx context.Context) error {
 
 // handle deals with one message. An error ends the connection.
 func (s *session) handle(message wire.Message) (err error) {
+	s.tidy()
 	if reported := s.link.Reported(); reported != s.reported {
 		s.reported, s.skimmer.Backslashes = reported, (*reported)["standard_conforming_strings"] == "off"
 	}

@@ -20,7 +20,6 @@ import (
 
 func (s *session) onQuery(message wire.Message) error {
 	sql, _ := cut(message.Body())
-	s.tidy()
 	delete(s.statements, "")
 	delete(s.portals, "")
 	g, text, rest := s.skimmer.Skim(sql)
