@@ -41,6 +41,8 @@ type Pipeline struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	holds   atomic.Int32
+	// Settle, if set before the first Sync, finishes what a Sync of all sources promises beside catching up.
+	Settle func(context.Context) error
 
 	mu      sync.Mutex
 	streams []*stream
@@ -132,6 +134,9 @@ func (p *Pipeline) CatchUp(ctx context.Context, sources ...string) error {
 
 // Sync is CatchUp with thorough fences, and it also waits until no table is being copied.
 func (p *Pipeline) Sync(ctx context.Context, sources ...string) (err error) {
+	if len(sources) == 0 && p.Settle != nil {
+		err = p.Settle(ctx)
+	}
 	for _, s := range p.named(sources...) {
 		failure := s.catchUp(ctx, true)
 		if failure == nil {

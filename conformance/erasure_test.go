@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
@@ -69,7 +71,8 @@ func TestForgetLeavesNoBytes(t *testing.T) {
 			expect(t, "places that have another", fmt.Sprint(holders(t, server.Dir, secrets[2])), "[backups lake yoda-data]")
 		}
 		forget(1)
-		restart(syscall.SIGTERM, func() { isGone(1) })
+		c.rows("SELECT yoda.sync()")
+		isGone(1)
 		forget(2)
 		restart(syscall.SIGKILL, func() {})
 		restart(syscall.SIGTERM, func() { isGone(2) })
@@ -77,5 +80,34 @@ func TestForgetLeavesNoBytes(t *testing.T) {
 		c.define("UPDATE people SET name = 'after'")
 		c.gives("[[3 I] [3 U] [3 U]]", "SELECT id, _yoda_operation FROM yoda_history.people ORDER BY _yoda_seq")
 		proxytest.MustRun(t, server.Dir, at.with("verify")...)
+	})
+}
+
+func TestRewritingTheFilesLosesNoOtherVersion(t *testing.T) {
+	t.Parallel()
+	withHistory(t, func(t *testing.T, url string) {
+		c, writer := travel(t, url), travel(t, url)
+		c.define("CREATE TABLE counter (id int PRIMARY KEY, n int); CREATE TABLE people (id int PRIMARY KEY)")
+		c.rows("INSERT INTO counter VALUES (1, 0)")
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		written := make(chan error, 1)
+		go func() {
+			var err error
+			for ; err == nil && ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
+				err = writer.conn.Exec(t.Context(), "UPDATE counter SET n = n + 1").Close()
+			}
+			written <- err
+		}()
+		for range 3 {
+			c.rows("INSERT INTO people VALUES (1)")
+			c.rows("DELETE FROM people")
+			c.gives("[[2]]", `SELECT yoda.forget('people', '{"id": 1}')`)
+			c.rows("SELECT yoda.sync()")
+		}
+		stop()
+		must(t, <-written)
+		c.gives(c.rows("SELECT n + 1, n + 1 FROM counter"), "SELECT count(*), count(DISTINCT n) FROM yoda_history.counter")
+		c.gives("[[0]]", "SELECT count(*) FROM yoda_history.people")
 	})
 }

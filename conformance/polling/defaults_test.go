@@ -1,7 +1,10 @@
 package polling
 
 import (
+	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 )
@@ -54,5 +57,21 @@ func TestSQLiteDefaultsInLocalTime(t *testing.T) {
 	for id, stamp := range []string{"2023-11-15 07:13:20", "2023-11-14T22:14:20Z"} {
 		s.run("INSERT INTO items VALUES (%d, '%s')", id, stamp)
 		c.expect(fmt.Sprint("SELECT _yoda_valid_from FROM items WHERE id = ", id), fmt.Sprint(1700000000+60*id))
+	}
+}
+
+func forgottenRowsLeaveTheFiles(t *testing.T, s source) {
+	const secret = "Zq8#kW2!xV"
+	s.createItems("bigint")
+	s.run("INSERT INTO items VALUES (1, '%s', 900, 900, NULL), (2, 'b', 900, 900, NULL)", secret)
+	c := s.follow(t, "", itemsEntry)
+	s.run("DELETE FROM items WHERE id = 1")
+	c.expect(`SELECT yoda.forget('items', '{"id": 1}')`, "2")
+	c.expect(versions, "2|b|I|900|NULL")
+	files, _ := filepath.Glob(filepath.Join(c.Dir, "yoda-data", "mirror*"))
+	for _, file := range files {
+		if content, _ := os.ReadFile(file); bytes.Contains(content, []byte(secret)) {
+			t.Errorf("%s has the forgotten row", file)
+		}
 	}
 }

@@ -12,7 +12,7 @@ var onBothSources = []scenario{
 	threeVersions, softDeletes, deleteFlag, hardDeletes, ties, precision, epochUnits, textSpellings, futureRow, nullCursors,
 	compositeKeyAndColumnList, columnsAreFollowed, tableMadeAgain, startUpNamesWhatIsMissing, badKeyStopsOneTable,
 	lostWatermark, watermarkAheadOfMirror, randomSoftDeletes, randomHardDeletes,
-	deletesAreFoundUnasked, aLargeTableIsComparedOnlyIfItsCountIsOff,
+	forgottenRowsLeaveTheFiles, deletesAreFoundUnasked, aLargeTableIsComparedOnlyIfItsCountIsOff,
 }
 
 func TestPostgres(t *testing.T) {

@@ -7,19 +7,19 @@ import (
 	"github.com/yoda-proxy/yoda/olap/lake"
 )
 
-// keepCopies starts the Parquet copy, and has a clean stop take what yoda.forget has erased out of every file.
+// keepCopies starts the Parquet copy, and has yoda.sync() and a clean stop take what yoda.forget has erased out of every file.
 func (in *Instance) keepCopies() error {
 	parquet, err := in.keepParquetCopy()
 	if err != nil || in.mirror == nil {
 		return err
 	}
-	scrub := func(ctx context.Context) error {
+	in.pipeline.Settle = func(ctx context.Context) error {
 		if err := in.ledger.Settle(func() error { return in.scrub(ctx, parquet) }); err != nil {
 			return fmt.Errorf("erased versions are still on disk: %w", err)
 		}
 		return nil
 	}
-	in.onClose(func() error { return scrub(context.Background()) })
+	in.onClose(func() error { return in.pipeline.Settle(context.Background()) })
 	return nil
 }
 
