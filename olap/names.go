@@ -1,6 +1,7 @@
 package olap
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -75,7 +76,7 @@ func (w *Writer) revive(ctx context.Context, t *Table, def Definition, at tempor
 			return nil, err
 		}
 	}
-	t.State, t.Reason = Ready, ""
+	t.State, t.Reason, t.Absent = Ready, "", t.Absent.Add(temporal.Gap{After: cmp.Or(t.DroppedAt, at) - 1, Until: at})
 	return t, w.Rebind(ctx, t, def, at)
 }
 

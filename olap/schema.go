@@ -18,7 +18,7 @@ func (w *Writer) Create(ctx context.Context, def Definition, at temporal.Instant
 	if t := w.Predecessor(def); t != nil {
 		return w.revive(ctx, t, def, at)
 	}
-	t := &Table{ID: int(w.mirror.lastID.Add(1)), Source: w.source, Definition: def, State: Ready}
+	t := &Table{ID: int(w.mirror.lastID.Add(1)), Source: w.source, Definition: def, State: Ready, Absent: temporal.Gaps{}.StartingAt(at)}
 	for _, column := range def.Relation.Columns {
 		t.Stored = append(t.Stored, t.newColumn(column.Type))
 	}
@@ -64,15 +64,18 @@ func (w *Writer) reshape(ctx context.Context, t *Table, def Definition, at tempo
 	old, s := t.clone(), w.script(ctx, t)
 	w.described[t.ID] = true
 	t.Definition, t.Stored = def, make([]duck.Column, len(def.Relation.Columns))
-	t.Exclusions = make([]Exclusion, len(t.Stored))
+	t.Exclusions, t.Added = make([]Exclusion, len(t.Stored)), make([]temporal.Instant, len(t.Stored))
 	for i, column := range def.Relation.Columns {
 		position := formerly(column)
 		if position < 0 {
-			t.Stored[i] = t.newColumn(column.Type)
+			t.Stored[i], t.Added[i] = t.newColumn(column.Type), at
 			s.alter(w.mirror.parts(t), "ADD COLUMN %s %s", t.Stored[i].Name, t.Stored[i].Rep.SQL())
 			continue
 		}
 		t.Stored[i] = s.retype(t, old.Stored[position], old.Relation.Columns[position].Type, column.Type)
+		if old.Added != nil {
+			t.Added[i] = old.Added[position]
+		}
 		if old.excludesAt(position) {
 			t.Exclusions[i] = old.Exclusions[position]
 		}

@@ -98,6 +98,10 @@ type Table struct {
 	FormerNames []FormerName `json:",omitempty"`
 	// Kin are the IDs of the tables from which it took history or rows along with its name. It is not changed in place.
 	Kin []int `json:",omitempty"`
+	// Absent are the times when it is not known to have existed. Added says when each of Stored came, or zero if that was with
+	// the table. Both are nil where the first release made it, and are not changed in place.
+	Absent temporal.Gaps      `json:",omitempty"`
+	Added  []temporal.Instant `json:",omitempty"`
 	// DroppedAt is when the table was last dropped, or zero.
 	DroppedAt temporal.Instant `json:",omitempty"`
 

@@ -28,14 +28,17 @@ func (s *subject) narrowTo(instant pgtypes.Value) error {
 	if err != nil {
 		return err
 	}
-	if versions == 0 && len(t.Gaps) == 0 {
+	// Where the table's creation was not recorded, only a version proves it.
+	isRecorded := slices.ContainsFunc(slices.Concat(t.Absent, t.Gaps), func(gap temporal.Gap) bool { return gap.After == temporal.Beginning })
+	if t.Absent.Check(s.table.Name, temporal.Period{First: at, Last: at}) != nil || !isRecorded && versions == 0 {
 		return pgerr.New(codes.InvalidParameterValue, `table "%s" is not known to have existed at %s`, s.table.Name, at)
 	}
 	var columns []*catalog.Column
 	key := slices.Clone(s.key)
 	for i, column := range s.columns {
 		// One that takes no NULL, and had never held anything else, was added or filled later.
-		unknown := t.Excludes(column.Num) || versions > 0 && values[i] == 0 && cmp.Or(s.definition().Column(column.Num), column).NotNull
+		unknown := t.Excludes(column.Num) || len(t.Added) == len(s.columns) && t.Added[i] > at ||
+			versions > 0 && values[i] == 0 && cmp.Or(s.definition().Column(column.Num), column).NotNull
 		switch part := slices.Index(s.key, i); {
 		case part >= 0 && unknown:
 			return pgerr.New(codes.InvalidParameterValue, `key column "%s" of table "%s" did not exist at %s`, column.Name, s.table.Name, at)
