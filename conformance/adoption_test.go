@@ -172,3 +172,16 @@ func TestDetachLeavesNothingOfOursInTheFile(t *testing.T) {
 	a.gives("[[a] [b] [c]]", "SELECT v FROM yoda_history.t ORDER BY _yoda_seq")
 	a.fails("23505", "INSERT INTO own VALUES (3, 'x')")
 }
+
+func TestANumberAmongTimesFailsUntilItIsMended(t *testing.T) {
+	a := adopt(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, at DATETIME); INSERT INTO t VALUES (1, '2024-05-01 12:00:00'), (2, 1717243200000)")
+	const count = "SELECT count(*) FROM t WHERE at > '2024-01-01'"
+	for _, route := range []string{"oltp", "olap"} {
+		if _, err := a.conn.Exec(t.Context(), "SET yoda.route = "+route+"; "+count).ReadAll(); err == nil || !strings.Contains(err.Error(), "unit") {
+			t.Errorf("%s: got %v, want an error that names the cause", route, err)
+		}
+	}
+	writeAsAnotherProgram(t, a.path, "UPDATE t SET at = datetime(at / 1000, 'unixepoch') WHERE typeof(at) = 'integer'")
+	a.rows("SELECT yoda.sync()")
+	a.bothGive("[[2]]", count)
+}

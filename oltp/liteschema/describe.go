@@ -53,6 +53,7 @@ func Describe(ctx context.Context, conn *sqlite.Conn, name string, former *catal
 		return nil, err
 	}
 	for i, column := range untyped {
+		fittings[i].refuseTimes() // A cursor may mix spellings.
 		// A type that still fits is kept, since past versions have it.
 		if kept := slices.Index(fittings[i].candidates, column.Type); kept < 0 || fittings[i].unfit[kept] {
 			column.Type, _ = fittings[i].result()

@@ -96,8 +96,8 @@ func candidateTypes(declared string) []pgtypes.Type {
 type fitting struct {
 	candidates []pgtypes.Type
 	// unfit and loose tell for each candidate whether a value would change, or is not stored as we store it.
-	unfit, loose []bool
-	hasNull      bool
+	unfit, loose                []bool
+	hasNull, hasNumber, hasText bool
 }
 
 func newFitting(candidates []pgtypes.Type) *fitting {
@@ -109,19 +109,39 @@ func (f *fitting) see(v sqlite.Value) {
 		f.hasNull = true
 		return
 	}
+	isNumber := v.Kind() == sqlite.KindInteger || v.Kind() == sqlite.KindReal
+	f.hasNumber, f.hasText = f.hasNumber || isNumber, f.hasText || !isNumber
 	for i, t := range f.candidates {
-		if f.unfit[i] {
-			continue
+		if isNumber && temporalPatterns[t.OID] != nil {
+			f.loose[i] = true // The whole column decides: see refuseTimes.
+		} else if !f.unfit[i] {
+			f.try(i, v)
 		}
-		// The last two candidates show any value as its text or bytes. Before them, that is not enough.
-		lastResort := i >= len(f.candidates)-2
-		loaded, err := litecodec.Load(t, v)
-		f.unfit[i] = err != nil || !lastResort && !fits(t, v, loaded) || t.OID == pgtypes.TextOID && v.Kind() == sqlite.KindBlob
-		f.loose[i] = f.loose[i] || !f.unfit[i] && litecodec.Store(t, loaded) != v
 	}
 }
 
+func (f *fitting) try(i int, v sqlite.Value) {
+	t := f.candidates[i]
+	// The last two candidates show any value as its text or bytes. Before them, that is not enough.
+	lastResort := i >= len(f.candidates)-2
+	loaded, err := litecodec.Load(t, v)
+	f.unfit[i] = err != nil || !lastResort && !fits(t, v, loaded) || t.OID == pgtypes.TextOID && v.Kind() == sqlite.KindBlob
+	f.loose[i] = f.loose[i] || !f.unfit[i] && litecodec.Store(t, loaded) != v
+}
+
+// refuseTimes rules out the types of dates and times, if the column has a number.
+func (f *fitting) refuseTimes() {
+	for i, t := range f.candidates {
+		f.unfit[i] = f.unfit[i] || f.hasNumber && temporalPatterns[t.OID] != nil
+	}
+}
+
+// result leaves a column of times that also has numbers one of times, in which reading a number fails.
+// As text, it would compare the two kinds by their characters.
 func (f *fitting) result() (t pgtypes.Type, loose bool) {
+	if !f.hasText {
+		f.refuseTimes()
+	}
 	at := slices.Index(f.unfit, false)
 	return f.candidates[at], f.loose[at]
 }

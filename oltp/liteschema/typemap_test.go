@@ -31,6 +31,8 @@ func TestAdoptedTypeHoldsEveryValue(t *testing.T) {
 		{"DATETIME", "('2020-01-02T03:04:05+02:00')", "timestamp with time zone", true},
 		{"DATETIME", "('2020-01-02 03:04:05.123456789')", "text", true},
 		{"DATETIME", "(1700000000)", "bigint", false},
+		{"DATETIME", "(1700000000), ('2020-01-02 03:04:05')", "timestamp without time zone", true},
+		{"DATETIME", "(1700000000), ('soon')", "text", true},
 		{"DATE", "('2020-01-02')", "date", false},
 		{"DATE", "('2020-01-02 10:00:00')", "timestamp without time zone", false},
 		{"DATE", "('01/02/2020')", "text", true},

@@ -46,12 +46,12 @@ func TestOtherProgramsSpellings(t *testing.T) {
 		want   string // empty for an error
 	}{
 		{pgtypes.Timestamp, sqlite.Text("2023-11-14T22:13:20.000Z"), instant},
-		{pgtypes.Timestamp, sqlite.Int(1700000000), instant},
-		{pgtypes.TimestampTZ, sqlite.Int(1700000000000), instant},
-		{pgtypes.Timestamp, sqlite.Text("1700000000000000"), instant},
-		{pgtypes.Timestamp, sqlite.Float(2460263.425925926), instant},
+		{pgtypes.Timestamp, sqlite.Int(1700000000), ""},
+		{pgtypes.TimestampTZ, sqlite.Int(1700000000000), ""},
+		{pgtypes.Timestamp, sqlite.Text("1700000000000000"), ""},
+		{pgtypes.Timestamp, sqlite.Float(2460263.425925926), ""},
 		{pgtypes.Timestamp, sqlite.Text("now"), ""},
-		{pgtypes.Date, sqlite.Int(1700000000), "'2023-11-14'"},
+		{pgtypes.Date, sqlite.Int(1700000000), ""},
 		{pgtypes.Bool, sqlite.Int(-1), "1"},
 		{pgtypes.Float8, sqlite.Int(3), "3.0"},
 		{pgtypes.Text, sqlite.Int(3), "'3'"},

@@ -22,6 +22,9 @@ func Load(t pgtypes.Type, v sqlite.Value) (pgtypes.Value, error) {
 	loaded, err := loadForeign(t, v)
 	if err != nil {
 		cause := pgerr.From(err)
+		if cause == errNumberAsTime {
+			return pgtypes.Null, pgerr.New(cause.Code, "stored value %.100s cannot be read as type %s: %s", printable(v), t, cause.Message)
+		}
 		return pgtypes.Null, pgerr.New(cause.Code, "stored value %.100s cannot be read as type %s", printable(v), t).
 			WithDetail("%s", cause.Message).WithHint("Another program may have written it to the SQLite file.")
 	}
@@ -154,7 +157,7 @@ func loadNumber(t pgtypes.Type, v sqlite.Value) (pgtypes.Value, error) {
 	isReal := v.Kind() == sqlite.KindReal
 	switch {
 	case isTemporal(t):
-		return loadEpoch(t, v)
+		return pgtypes.Null, errNumberAsTime
 	case t.OID == pgtypes.BoolOID:
 		// SQLite takes every number but zero as true.
 		return pgtypes.BoolValue(isReal && v.Float() != 0 || !isReal && v.Int() != 0), nil

@@ -2,13 +2,11 @@ package litecodec
 
 import (
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
@@ -182,46 +180,12 @@ func loadTemporalText(t pgtypes.Type, text string) (pgtypes.Value, error) {
 		// Words such as "now" name no fixed instant.
 		return pgtypes.Null, pgerr.New(codes.InvalidDatetimeFormat, "it is not a date or time")
 	case t.OID != pgtypes.TimeOID && len(text) > compactDate && isDigits(text):
-		if epoch, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return loadEpoch(t, sqlite.Int(epoch))
-		}
+		return pgtypes.Null, errNumberAsTime
 	case t.OID == pgtypes.TimestampOID:
 		t.OID = pgtypes.TimestampTZOID
 	}
 	return pgtypes.Parse(pgtypes.Canonical, t, text)
 }
 
-// loadEpoch reads a number as a Julian day if it is a REAL in their range, else as time since 1970
-// in the unit that its magnitude suggests.
-func loadEpoch(t pgtypes.Type, v sqlite.Value) (pgtypes.Value, error) {
-	const firstJulianDay, lastJulianDay, unixJulianDay = 1721425.5, 5373484.5, 2440587.5
-	number := float64(v.Int())
-	if v.Kind() == sqlite.KindReal {
-		number = v.Float()
-	}
-	size := math.Abs(number)
-	if t.OID == pgtypes.TimeOID || size >= math.MaxInt64 {
-		return pgtypes.Null, pgerr.New(codes.InvalidDatetimeFormat, "it is not a date or time")
-	}
-	unit := int64(1)
-	if size < 1e11 {
-		unit = microsPerSecond
-	} else if size < 1e14 {
-		unit = 1000
-	}
-	micros := v.Int() * unit
-	switch {
-	case size >= 1e17:
-		micros = int64(number) / 1000
-	case v.Kind() == sqlite.KindReal && number >= firstJulianDay && number < lastJulianDay:
-		micros = int64(math.Round((number-unixJulianDay)*secondsPerDay*1000)) * 1000
-	case v.Kind() == sqlite.KindReal:
-		micros = int64(math.Round(number * float64(unit)))
-	}
-	micros -= pgtypes.EpochMicros
-	if t.OID == pgtypes.DateOID {
-		days, _ := splitDays(micros)
-		return pgtypes.IntValue(days), nil
-	}
-	return pgtypes.IntValue(micros), nil
-}
+// A number may count seconds, milliseconds or Julian days, and its size does not tell which.
+var errNumberAsTime = pgerr.New(codes.InvalidDatetimeFormat, "it is a number, whose unit is not known; store it as text, as SQLite's datetime(x, 'unixepoch') gives")
