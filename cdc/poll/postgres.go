@@ -32,6 +32,7 @@ func connectPostgres(ctx context.Context, source *postgres.Source, allRows bool)
 	if err != nil {
 		return nil, err
 	}
+	conn.IgnoresLog = true
 	err = conn.Run(ctx, fmt.Sprintf("SET default_transaction_read_only = on; SET lock_timeout = '1s'; SET row_security = %t", !allRows))
 	if err != nil {
 		conn.Close()

@@ -75,3 +75,11 @@ func forgottenRowsLeaveTheFiles(t *testing.T, s source) {
 		}
 	}
 }
+
+func logPositionsAreNotNeeded(t *testing.T, s source) {
+	s.run("REVOKE EXECUTE ON FUNCTION pg_current_wal_insert_lsn, pg_current_wal_lsn, pg_current_wal_flush_lsn, pg_last_wal_replay_lsn FROM PUBLIC")
+	s.createItems("timestamptz")
+	c := s.follow(t, "", itemsEntry)
+	s.run(insertNow, 1)
+	c.expect(ids, "1")
+}

@@ -19,7 +19,7 @@ func TestPostgres(t *testing.T) {
 	t.Parallel()
 	server := startPostgres(t)
 	runAll(t, func(t *testing.T) source { return postgresSource(t, server) }, append(onBothSources,
-		lateCommit, lateCommitAcrossARestart, lockedTable, viewsAndSchemas, pureSidecar, hybrid, nameClash, parityReads, behindTheRelay, localTimes)...)
+		lateCommit, lateCommitAcrossARestart, lockedTable, viewsAndSchemas, pureSidecar, hybrid, nameClash, parityReads, behindTheRelay, localTimes, logPositionsAreNotNeeded)...)
 }
 
 func TestSQLite(t *testing.T) {

@@ -63,7 +63,11 @@ func (s *Source) String() string {
 
 // Conn is a session in which values print as pgtypes.Canonical reads them, names outside pg_catalog must be
 // qualified, and a query that row security would cut short fails instead.
-type Conn struct{ *pgconn.PgConn }
+type Conn struct {
+	*pgconn.PgConn
+	// IgnoresLog leaves the LSN out of moments and surveys. Aurora refuses to tell it.
+	IgnoresLog bool
+}
 
 // The join leaves out the settings that an older server lacks. SQL_ASCII is read as it is, since one name that is
 // not UTF-8 would otherwise fail every query of the catalog.
@@ -94,7 +98,7 @@ func (s *Source) connect(ctx context.Context, config *pgconn.Config) (*Conn, err
 		return nil, err
 	}
 	s.reached.Store(new(raw.Conn().RemoteAddr().String()))
-	conn := &Conn{raw}
+	conn := &Conn{PgConn: raw}
 	if err := conn.Run(ctx, sessionSettings); err != nil {
 		conn.Close()
 		return nil, err

@@ -65,13 +65,18 @@ const momentSQL = `SELECT current_setting('wal_block_size')::int AS pagesize,
 	pg_size_bytes(current_setting('wal_segment_size')) AS segmentsize,
 	txid_snapshot_xmax(txid_current_snapshot()) AS next, ARRAY(SELECT txid_snapshot_xip(txid_current_snapshot())) AS running,
 	clock_timestamp() AS time, now() AS began, current_setting('synchronous_standby_names') <> '' AS synchronous,
-	CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END - '0/0' AS lsn,
 	` + StartedSQL + ` AS started, current_setting('server_version_num')::int AS version`
+
+const lsnSQL = `, CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END - '0/0' AS lsn`
 
 // Now reads the present moment. In a repeatable read transaction its snapshot is the transaction's.
 func (c *Conn) Now(ctx context.Context) (Moment, error) {
 	var now Moment
-	if err := c.Get(ctx, &now, momentSQL); err != nil {
+	sql := momentSQL
+	if !c.IgnoresLog {
+		sql += lsnSQL
+	}
+	if err := c.Get(ctx, &now, sql); err != nil {
 		return now, err
 	}
 	now.LSN = now.RecordEnd(now.LSN)
