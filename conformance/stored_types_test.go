@@ -29,6 +29,19 @@ func TestTimeTravelOnTypesThatTheMirrorOnlyStores(t *testing.T) {
 	c.gives("[[0 1 0]]", `SELECT * FROM yoda.restore('users', %s, '{"mail": "ANN@X"}')`, before)
 	c.gives(was, ann)
 
+	c.define(`CREATE TABLE words (id int PRIMARY KEY, w text COLLATE "en-x-icu", ws varchar(9)[] COLLATE "en-x-icu")`)
+	c.rows("INSERT INTO words VALUES (1, 'a', '{x}'), (2, 'B', NULL); SET timezone = 'Asia/Tokyo'")
+	before = c.now()
+	c.rows("UPDATE words SET w = 'c' WHERE id = 1")
+	c.gives("[[1 a {x}] [2 B NULL]]", "SELECT * FROM words FOR SYSTEM_TIME AS OF %s ORDER BY id", before)
+	c.gives(`[[{"w": "a", "id": 1, "ws": ["x"]}]]`, "SELECT before FROM yoda.diff('words', %s, now())", before)
+	c.gives("[[0 1 0]]", "SELECT * FROM yoda.restore('words', %s)", before)
+	for _, ordering := range []string{"w", "w::text", "w::varchar", "coalesce(''::text, w)", "ROW(w)", "w < 'b'", "ws", "ws[1]", "ARRAY[w]", "upper(w)", "w || ''", "nullif(w, '')"} {
+		c.fails("0A000", "SELECT id FROM yoda_history.words ORDER BY %s", ordering)
+	}
+	c.fails("0A000", "SELECT 'b'::text UNION ALL SELECT w FROM yoda_history.words ORDER BY 1")
+	c.fails("0A000", "SELECT max(w) FROM yoda_history.words")
+
 	c.rows("UPDATE users SET mail = 'BO@x' WHERE mail = 'bo@x'; DELETE FROM users WHERE mail = 'bo@x'")
 	c.gives("[[5]]", `SELECT yoda.forget('users', '{"mail": "Bo@X"}')`)
 	c.gives("[[Ann@x] [Ann@x] [Ann@x]]", "SELECT mail FROM yoda_history.users")

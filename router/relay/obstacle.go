@@ -123,7 +123,7 @@ func (s *session) settingObstacle(r *read, b *binding) (obstacle string) {
 }
 
 // settingFreeTypes are carried as text that is the same under all settings.
-var settingFreeTypes = []string{
+var settingFreeTypes = []string{"collated text",
 	"inet", "cidr", "macaddr", "macaddr8", "bit", "varbit", "xml", "tsvector", "tsquery", "pg_lsn", "citext", "hstore", "ltree",
 	"int4range", "int8range", "numrange", "int4multirange", "int8multirange", "nummultirange",
 }

@@ -56,7 +56,7 @@ func (b *binder) coerce(e plan.Expr, to pgtypes.Type, context pgsig.CastContext)
 		e = b.typeUnknown(e, to)
 	}
 	from, explicit := e.Type(), context == pgsig.Explicit
-	if from.OID == to.OID && (from.Mod == to.Mod || to.Mod == pgtypes.NoMod && !explicit) {
+	if from.OID == to.OID && from.IsOpaque() == to.IsOpaque() && (from.Mod == to.Mod || to.Mod == pgtypes.NoMod && !explicit) {
 		return e
 	}
 	if from.IsOpaque() || to.IsOpaque() || pgfunc.CastFor(from, to, explicit) == nil {

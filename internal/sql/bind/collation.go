@@ -6,6 +6,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
@@ -19,6 +20,21 @@ var (
 
 func isBytewise(name string) bool {
 	return slices.Contains(asciiCollations, name) || slices.Contains(unicodeCollations, name)
+}
+
+// carriedType makes a column opaque whose collation is not followed here. It can be returned, but not computed on.
+func (b *binder) carriedType(column *catalog.Column) pgtypes.Type {
+	t := column.Type
+	if t.Def == nil && column.Collation != "" && (b.Env.Collation != nil || !isBytewise(column.Collation)) {
+		elem, array := t, t
+		if t.IsArray() {
+			elem, _ = t.Elem()
+		} else {
+			array, _ = t.Array()
+		}
+		t.Def = &pgtypes.Def{OID: elem.OID, ArrayOID: array.OID, Schema: catalog.SystemSchema, Name: "collated text", Opaque: true}
+	}
+	return t
 }
 
 // collation is what Postgres derives for an expression. The zero value is the database's, which any other outranks.

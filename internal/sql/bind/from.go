@@ -132,7 +132,7 @@ func (b *binder) historyItem(s *scope, table *catalog.Relation, name *pg.RangeVa
 func (b *binder) relationColumns(s *scope, relation *catalog.Relation) []*plan.Column {
 	columns := make([]*plan.Column, len(relation.Columns))
 	for i, column := range relation.Columns {
-		columns[i] = b.newColumn(s, column.Name, column.Type)
+		columns[i] = b.newColumn(s, column.Name, b.carriedType(column))
 		columns[i].Table, columns[i].Num = relation.OID, column.Num
 		if column.Collation != "" {
 			b.noteCollation(columns[i], collation{name: column.Collation})

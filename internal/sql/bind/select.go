@@ -184,7 +184,7 @@ func (b *binder) sortKey(e plan.Expr, term *pg.SortBy) plan.SortKey {
 
 func (b *binder) requireOrder(e plan.Expr, kind string) {
 	t := e.Type()
-	if t.IsOpaque() {
+	if holdsOpaque(t) {
 		unsupported(b.locate(e), "comparing values of type %s", t)
 	}
 	if !pgtypes.Ordered(t) {
