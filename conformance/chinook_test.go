@@ -89,7 +89,10 @@ func TestDumpsLoad(t *testing.T) {
 	runScript(t, subject, "testdata/old_dump.sql")
 	loadSchema(t, judge)
 	dump := filepath.Join(t.TempDir(), "dump.sql")
-	runTool(t, "pg_dump", "--clean", "--if-exists", "-f", dump, judge)
-	runScript(t, subject, dump)
+	// What --clean does first with a view that rests on a key fails on an empty database, in Postgres too.
+	for _, options := range [][]string{{"--schema", "clinic"}, {"--clean", "--if-exists"}} {
+		runTool(t, "pg_dump", append(options, "-f", dump, judge)...)
+		runScript(t, subject, dump)
+	}
 	sameOnBothRoutes(t, judge, subject)
 }

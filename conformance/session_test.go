@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
@@ -90,6 +92,21 @@ func TestAPortalSeesTheRowsOfItsBind(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestTheFirstReadAfterAnotherProgramsDDL(t *testing.T) {
+	server := proxytest.Serve(t, t.TempDir(), "--db", "app.db")
+	c := travel(t, server.URL("app"))
+	c.define("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); SET yoda.route = olap")
+	other, err := sqlite.Open(filepath.Join(server.Dir, "app.db"), sqlite.OpenCreate)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer other.Close()
+	if err := other.Exec(t.Context(), "PRAGMA busy_timeout = 10000; ALTER TABLE t ADD n integer"); err != nil {
+		t.Fatal(err)
+	}
+	c.gives("[[1 NULL]]", "SELECT * FROM t")
 }
 
 func TestTheEmbeddedDatabaseHasOneName(t *testing.T) {

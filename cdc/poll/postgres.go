@@ -32,7 +32,6 @@ func connectPostgres(ctx context.Context, source *postgres.Source, allRows bool)
 	if err != nil {
 		return nil, err
 	}
-	conn.IgnoresLog = true
 	err = conn.Run(ctx, fmt.Sprintf("SET default_transaction_read_only = on; SET lock_timeout = '1s'; SET row_security = %t", !allRows))
 	if err != nil {
 		conn.Close()
@@ -188,7 +187,7 @@ func (p *postgresDialect) blame(err error) fault {
 	return tableFault
 }
 
-func (*postgresDialect) name(column *catalog.Column) string { return pgtypes.QuoteIdent(column.Name) }
+func (*postgresDialect) name(column *catalog.Column) string { return postgres.Quote(column.Name) }
 func (*postgresDialect) quote(expression string) string     { return "quote_nullable(" + expression + ")" }
 func (*postgresDialect) hash(text string) string            { return "hashtext((" + text + `) COLLATE "C")` }
 

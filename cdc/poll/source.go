@@ -62,6 +62,7 @@ func New(options Options) (*Source, error) {
 		if err != nil {
 			return nil, err
 		}
+		server.IgnoresLog = true
 		s.connect = func(ctx context.Context) (database, error) { return connectPostgres(ctx, server, options.AllRows) }
 	}
 	var err error

@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 func deletesAreFoundUnasked(t *testing.T, s source) {
@@ -82,4 +85,11 @@ func logPositionsAreNotNeeded(t *testing.T, s source) {
 	c := s.follow(t, "", itemsEntry)
 	s.run(insertNow, 1)
 	c.expect(ids, "1")
+
+	relay := proxytest.Serve(t, proxytest.WriteConfig(t, s.config("", "forward_writes = true\n"+itemsEntry)))
+	run := sessionOn(t, pgtest.Connect(t, relay.URL(s.run("SELECT current_database()")[0])))
+	run("SELECT yoda.sync(); SET ROLE pg_read_all_data")
+	if got := run("SELECT count(*) FROM yoda_history.items"); got[0] != "1" {
+		t.Errorf("behind the relay, got %v", got)
+	}
 }

@@ -46,6 +46,7 @@ func TestClientsFallBackWhenTheProxyDies(t *testing.T) {
 func TestFailoverToAPromotedStandby(t *testing.T) {
 	primary := pgtest.Start(t, pgtest.Options{})
 	connect(t, primary.URL("postgres")).exec(salesSchema)
+	proxytest.FavourTheMirror(t, primary.URL("postgres"))
 	standby := primary.StartStandby(t)
 	// The standby comes first, so that only target_session_attrs keeps clients off it.
 	s := serve(t, t.TempDir(), eitherOf("postgres", standby.Port, primary.Port)+"&target_session_attrs=read-write")
@@ -63,7 +64,7 @@ func TestFailoverToAPromotedStandby(t *testing.T) {
 	promoted.exec("DELETE FROM sales WHERE id = 2")
 	c = s.client()
 	c.exec("DELETE FROM sales WHERE id = 3")
-	c.gives(count, "2997")
+	c.gives(count+" AS now", "2997")
 	proxytest.Eventually(t, "capture on the new primary", func() bool { return c.Exec(t.Context(), "SELECT yoda.sync()").Close() == nil })
 	c.givesOn("olap", count, "2997")
 	c.gives(count+" FOR SYSTEM_TIME AS OF '"+before+"'", "3000")

@@ -28,7 +28,7 @@ func splitInsert(cat *catalog.Catalog, b *binding) {
 		return
 	}
 	query := &plan.Statement{Query: insert.Input, Params: b.tree.Params, Scans: b.tree.Scans, Procs: b.tree.Procs, LocksRows: b.tree.LocksRows}
-	b.feed = &binding{tree: query, profile: policy.Analyze(query)}
+	b.feed = &binding{meaning: b.meaning, tree: query, profile: policy.Analyze(query)}
 
 	scan := &plan.Scan{Relation: &catalog.Relation{Kind: catalog.Virtual, Schema: feedSchema, Name: "feed"}, Alias: "feed"}
 	input := &plan.Select{From: scan}
@@ -73,7 +73,7 @@ func (s *session) runFed(frame *eval.Frame, b *binding) (oltp.Result, error) {
 
 // Feed implements oltp.Feeder.
 func (s *session) Feed(frame *eval.Frame, insert *plan.Statement, prepared *oltp.Statement) (*oltp.Statement, func(), error) {
-	b := &binding{tree: insert, profile: policy.Analyze(insert), stored: prepared}
+	b := &binding{meaning: s.currentScope().meaning, tree: insert, profile: policy.Analyze(insert), stored: prepared}
 	if splitInsert(s.store.Catalog(), b); b.feed == nil {
 		return prepared, func() {}, nil
 	}
@@ -87,7 +87,7 @@ func (s *session) openFeed(frame *eval.Frame, b *binding) (err error) {
 		return err
 	}
 	s.feed, err = s.router.reader.QueryMirror(frame.Ctx, reading{s, frame, b.feed})
-	changed := s.checkFollowed(frame.Ctx, b.feed.profile.Tables)
+	changed := s.checkTables(frame.Ctx, b.feed)
 	if changed != nil && err == nil {
 		s.closeFeed()
 	}

@@ -52,18 +52,17 @@ func (s *session) followTables(ctx context.Context) error {
 	return s.router.FollowTables(ctx)
 }
 
-// checkFollowed has a statement bound again if the source changed one of its tables while the mirror caught up.
-func (s *session) checkFollowed(ctx context.Context, tables []*catalog.Relation) error {
-	mirror := s.router.options.Mirror
-	if !slices.ContainsFunc(tables, func(table *catalog.Relation) bool {
+// checkTables has a statement bound again if catching up has shown that a source, or another program, changed one of its tables.
+func (s *session) checkTables(ctx context.Context, b *binding) error {
+	mirror, bound := s.router.options.Mirror, b.meaning.Names.Catalog
+	if slices.ContainsFunc(b.profile.Tables, func(table *catalog.Relation) bool {
 		t := mirror.Table(table.OID)
 		return table.Followed && (t == nil || t.Relation != table || t.State == olap.Dropped)
 	}) {
-		return nil
+		_ = s.followTables(ctx) // If the catalog stays behind, the mirror says which table it cannot read.
 	}
-	_ = s.followTables(ctx) // If the catalog stays behind, the mirror says which table it cannot read.
-	for _, table := range tables {
-		if table.Followed && s.store.Catalog().Relation(table.OID) != table {
+	for _, table := range b.profile.Tables {
+		if s.store.Catalog().Relation(table.OID) != bound.Relation(table.OID) {
 			return oltp.ErrCatalogChanged
 		}
 	}

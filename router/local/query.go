@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
@@ -78,13 +79,14 @@ func commandOf(write plan.Write) string {
 // read starts a SELECT.
 func (s *session) read(frame *eval.Frame, p *prepared) (outcome, error) {
 	run, err := s.router.reader.Open(frame.Ctx, s.identify(p, frame.Params), reading{s, frame, p.binding})
-	if changed := s.checkFollowed(frame.Ctx, p.binding.profile.Tables); changed != nil {
-		if err == nil {
+	if err != nil || run.Route == settings.RouteOLAP { // The store notices a changed table by itself.
+		changed := s.checkTables(frame.Ctx, p.binding)
+		if changed != nil && err == nil {
 			run.Close()
 		}
-		return outcome{}, changed
-	} else if err != nil {
-		return outcome{}, err
+		if err = cmp.Or(changed, err); err != nil {
+			return outcome{}, err
+		}
 	}
 	s.settings.LastRoute = run.Route
 	return outcome{rows: run, tag: wire.Tag{Command: "SELECT", Counted: true}}, nil

@@ -10,9 +10,9 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/router/cursor"
 	"github.com/yoda-proxy/yoda/router/policy"
@@ -262,14 +262,14 @@ func (c *command) tableRead() *read {
 func quoteAll(names []string, separator string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
-		quoted[i] = pgtypes.QuoteIdent(name)
+		quoted[i] = postgres.Quote(name)
 	}
 	return strings.Join(quoted, separator)
 }
 
 func quoteRelation(name *pg.RangeVar) string {
 	if name.Schemaname == "" {
-		return pgtypes.QuoteIdent(name.Relname)
+		return postgres.Quote(name.Relname)
 	}
 	return quoteAll([]string{name.Schemaname, name.Relname}, ".")
 }

@@ -147,7 +147,7 @@ func (g *reading) probe(explain bool) (*findings, error) {
 	if x.statement != nil {
 		portal = g.question(portalSQL, g.decode(x.portal))
 	}
-	reply, err := g.ask(check, portal, names, stateQuestions)
+	reply, err := g.ask(check, portal, names, g.stateQuestions)
 	if err != nil {
 		return nil, cmp.Or(onlyIf(!g.ours && reply.Descriptions == nil, r.place(err)), err)
 	}

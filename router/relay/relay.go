@@ -11,6 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -66,6 +67,8 @@ type Relay struct {
 	reader    *router.Reader
 	inspector *inspector
 	syntaxes  *lru.Cache[string, *syntax]
+	// stateQuestions read a connection's state.
+	stateQuestions messages
 	// sizeOf is mirroredRows, kept as a value so that no read has to make one.
 	sizeOf func(*catalog.Relation) (int64, bool)
 
@@ -83,6 +86,7 @@ func New(options Options) *Relay {
 	r.mirror = router.Captured{Mirror: options.Mirror, Pipeline: options.Pipeline, Logical: options.Capture}
 	r.reader, r.sizeOf, r.inspector = router.NewReader(r.mirror, options.Shadow), r.mirroredRows, newInspector(options.Source)
 	r.syntaxes, _ = lru.New[string, *syntax](maxSyntaxes) // It fails only on a size below one.
+	r.stateQuestions = slices.Concat(questionOf(stateSQL(options.Capture != nil)), questionOf(settingsSQL))
 	status.AddTo(r.system)
 	return r
 }

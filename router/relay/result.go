@@ -111,7 +111,7 @@ func (s *session) findResult(name string) (*result, error) {
 	if r == nil {
 		return nil, nil
 	}
-	reply, err := s.ask(s.question(portalSQL, s.decode(name)), stateQuestions)
+	reply, err := s.ask(s.question(portalSQL, s.decode(name)), s.stateQuestions)
 	if err != nil {
 		return nil, err
 	}

@@ -59,16 +59,20 @@ const (
 )
 
 // stateSQL, like all that the proxy asks on a client's connection, must mean the same under any search_path.
-const stateSQL = `SELECT pg_catalog.to_json(pg_catalog.current_schemas(true)), current_user,
-	pg_catalog.to_json(pg_catalog.now()), pg_catalog.to_json(pg_catalog.statement_timestamp()),
-	pg_catalog.txid_current_if_assigned(), pg_catalog.txid_current_snapshot(),
-	CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_current_wal_insert_lsn() END, ` + postgres.StartedSQL
+// The WAL position is asked for only where a stream needs it, since Aurora refuses to tell it without one.
+func stateSQL(withPosition bool) string {
+	position := "NULL"
+	if withPosition {
+		position = "CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_current_wal_insert_lsn() END"
+	}
+	return `SELECT pg_catalog.to_json(pg_catalog.current_schemas(true)), current_user,
+		pg_catalog.to_json(pg_catalog.now()), pg_catalog.to_json(pg_catalog.statement_timestamp()),
+		pg_catalog.txid_current_if_assigned(), pg_catalog.txid_current_snapshot(), ` + position + ", " + postgres.StartedSQL
+}
 
 // settingsSQL has a row for each setting, which takes a tenth of the time that as many columns would.
 var settingsSQL = `SELECT pg_catalog.current_setting(pg_catalog.unnest('{transaction_isolation,lc_time,lc_numeric,lc_monetary,` +
 	strings.Join(heldSettings, ",") + `}'::pg_catalog.text[]), true)`
-
-var stateQuestions = slices.Concat(questionOf(stateSQL), questionOf(settingsSQL))
 
 // state is what the upstream last said of the connection.
 type state struct {
@@ -154,7 +158,7 @@ var defineSQL = `SELECT pg_catalog.set_config(name, COALESCE(pg_catalog.current_
 // startState reads the state of a new connection. If the upstream will not tell it, all that the client sends is relayed.
 func (s *session) startState() error {
 	s.state.values = settings.New("").Current()
-	reply, err := s.link.Ask(&pgproto3.Query{String: defineSQL + ";" + stateSQL + ";" + settingsSQL})
+	reply, err := s.link.Ask(&pgproto3.Query{String: defineSQL + ";" + stateSQL(s.Capture != nil) + ";" + settingsSQL})
 	if failure, failed := errors.AsType[*link.Failure](err); failed {
 		s.unmirrored = "the upstream does not tell this connection's state: " + failure.Error()
 		if asked, _ := s.conn.Startup.Settings(); slices.ContainsFunc(asked, func(p wire.Parameter) bool { return isYodaSetting(p.Name) }) {
@@ -179,7 +183,7 @@ func (s *session) freshen() error {
 	if !s.state.stale || s.state.row == nil {
 		return nil
 	}
-	reply, err := s.askApart(stateQuestions)
+	reply, err := s.askApart(s.stateQuestions)
 	if err != nil {
 		return err
 	}
@@ -198,7 +202,7 @@ func (s *session) freshen() error {
 
 // rereadState reads the state, with the clocks and the WAL position, within the client's transaction.
 func (s *session) rereadState() error {
-	reply, err := s.ask(stateQuestions)
+	reply, err := s.ask(s.stateQuestions)
 	if err == nil {
 		s.readState(reply)
 	}

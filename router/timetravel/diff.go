@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
@@ -82,7 +83,7 @@ func (s *subject) comparable(position int, value string) string {
 func (s *subject) isKeySQL(first int) string {
 	var terms []string
 	for i, at := range s.key {
-		column, value := s.comparable(at, pgtypes.QuoteIdent(s.columns[at].Name)), s.comparable(at, fmt.Sprint("$", first+i))
+		column, value := s.comparable(at, postgres.Quote(s.columns[at].Name)), s.comparable(at, fmt.Sprint("$", first+i))
 		if s.ignoresCase(at) {
 			column, value = "lower("+column+")", "lower("+value+")"
 		}
@@ -99,7 +100,7 @@ func (s *subject) comparisonSQL(oneKey bool) string {
 		filter = s.isKeySQL(3)
 	}
 	for i, column := range s.columns {
-		list = append(list, fmt.Sprintf("%s AS c%d", pgtypes.QuoteIdent(column.Name), i))
+		list = append(list, fmt.Sprintf("%s AS c%d", postgres.Quote(column.Name), i))
 	}
 	var join, order []string
 	for _, at := range s.key {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/yoda-proxy/yoda/internal/base/disk"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
@@ -54,7 +55,7 @@ func (s *subject) spellings(key []pgtypes.Value) ([][]pgtypes.Value, error) {
 	}
 	var names []string
 	for _, at := range s.key {
-		names = append(names, pgtypes.QuoteIdent(s.columns[at].Name))
+		names = append(names, postgres.Quote(s.columns[at].Name))
 	}
 	rows, err := s.query(fmt.Sprintf("SELECT DISTINCT %s FROM %s FOR SYSTEM_TIME ALL WHERE %s", strings.Join(names, ", "), s.name(), s.isKeySQL(1)), key)
 	if err != nil {

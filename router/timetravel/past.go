@@ -8,6 +8,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -57,7 +58,7 @@ func (s *subject) narrowTo(instant pgtypes.Value) error {
 func (s *subject) countUpTo(instant pgtypes.Value) (versions int64, values []int64, err error) {
 	counts := []string{"count(*)"}
 	for _, column := range s.columns {
-		counts = append(counts, "count("+pgtypes.QuoteIdent(column.Name)+")")
+		counts = append(counts, "count("+postgres.Quote(column.Name)+")")
 	}
 	rows, err := s.query(fmt.Sprintf("SELECT %s FROM %s FOR SYSTEM_TIME ALL WHERE _yoda_from <= $1", strings.Join(counts, ", "), s.name()), nil, instant)
 	if err != nil {

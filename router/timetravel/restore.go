@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
@@ -164,7 +165,7 @@ func (s *subject) writeSQL(operation string) string {
 	const rows = "pg_catalog.jsonb_array_elements($1::pg_catalog.text::pg_catalog.jsonb) AS past (fields)"
 	var names, values, match, assignments []string
 	for i, column := range s.columns {
-		name := pgtypes.QuoteIdent(column.Name)
+		name := postgres.Quote(column.Name)
 		value := fmt.Sprintf("(past.fields ->> %d)::%s", i, pgtypes.FormatType(column.Type.Bare(), nil))
 		defined := cmp.Or(s.definition().Column(column.Num), column)
 		if slices.Contains(s.key, i) {

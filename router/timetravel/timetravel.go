@@ -10,6 +10,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/cdc"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
@@ -112,7 +113,7 @@ func open(call *pgfunc.Call, args []pgtypes.Value, purpose Purpose) (*subject, e
 }
 
 func (s *subject) name() string {
-	return pgtypes.QuoteIdent(s.table.Schema) + "." + pgtypes.QuoteIdent(s.table.Name)
+	return postgres.Quote(s.table.Schema) + "." + postgres.Quote(s.table.Name)
 }
 
 // readKey reads a key from a jsonb object, which must have just the key's columns.

@@ -28,6 +28,8 @@ const (
 // Source says how to reach a database. It prints without its password.
 type Source struct {
 	config *pgconn.Config
+	// IgnoresLog leaves the LSN out of the moments and surveys of later sessions. Aurora refuses to tell it.
+	IgnoresLog bool
 	// reached is the address of the server that took the latest session.
 	reached atomic.Pointer[string]
 }
@@ -65,8 +67,7 @@ func (s *Source) String() string {
 // qualified, and a query that row security would cut short fails instead.
 type Conn struct {
 	*pgconn.PgConn
-	// IgnoresLog leaves the LSN out of moments and surveys. Aurora refuses to tell it.
-	IgnoresLog bool
+	ignoresLog bool
 }
 
 // The join leaves out the settings that an older server lacks. SQL_ASCII is read as it is, since one name that is
@@ -98,7 +99,7 @@ func (s *Source) connect(ctx context.Context, config *pgconn.Config) (*Conn, err
 		return nil, err
 	}
 	s.reached.Store(new(raw.Conn().RemoteAddr().String()))
-	conn := &Conn{PgConn: raw}
+	conn := &Conn{PgConn: raw, ignoresLog: s.IgnoresLog}
 	if err := conn.Run(ctx, sessionSettings); err != nil {
 		conn.Close()
 		return nil, err

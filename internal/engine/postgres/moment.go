@@ -73,7 +73,7 @@ const lsnSQL = `, CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() EL
 func (c *Conn) Now(ctx context.Context) (Moment, error) {
 	var now Moment
 	sql := momentSQL
-	if !c.IgnoresLog {
+	if !c.ignoresLog {
 		sql += lsnSQL
 	}
 	if err := c.Get(ctx, &now, sql); err != nil {

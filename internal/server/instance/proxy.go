@@ -34,6 +34,7 @@ func (in *Instance) openProxy(ctx context.Context) (wire.Handler, error) {
 	if options.Capture != nil {
 		options.Watcher = options.Capture.Watcher()
 	} else {
+		source.IgnoresLog = true
 		options.Watcher = source.Watch(nil)
 		in.onClose(func() error {
 			options.Watcher.Close()
