@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -128,25 +129,30 @@ func BenchmarkIndexed(b *testing.B) {
 	})
 }
 
-// BenchmarkSmallRead measures what any read of the mirror costs: when nothing else goes on, and when the source has
-// committed something since the last one, so that its definitions must be checked.
+// BenchmarkSmallRead measures what any read of the mirror costs. A new literal has to be parsed and bound,
+// and after a commit on the source, the definitions must be checked and the stream waited for.
 func BenchmarkSmallRead(b *testing.B) {
 	const runs, bound = 300, 2 * time.Millisecond
 	direct, proxied := startSidecar(b, "CREATE TABLE small (id int PRIMARY KEY, n int); INSERT INTO small SELECT i, i FROM generate_series(1, 100) i")
 	forced, relayed, other := pgtest.Connect(b, proxied+"&yoda.route=olap"), pgtest.Connect(b, proxied), pgtest.Connect(b, direct)
-	for _, busy := range []bool{false, true} {
+	for _, c := range []struct {
+		work            string
+		varies, commits bool
+	}{{"a strong read of 100 rows", false, false}, {"the same with a new literal", true, false}, {"the same after a commit", false, true}} {
 		var reads, trifles []time.Duration
 		for n := range runs * *rounds {
-			if busy {
+			if c.commits {
 				pgtest.Exec(b, other, "SELECT txid_current()")
 			}
-			sql := fmt.Sprintf("SELECT count(*), sum(n) FROM small WHERE n > %d", -n)
+			sql := "SELECT count(*), sum(n) FROM small WHERE n > -1"
+			if c.varies {
+				sql += strconv.Itoa(n)
+			}
 			reads, trifles = append(reads, fetch(b, forced, sql)()), append(trifles, fetch(b, relayed, "SELECT 1")())
 		}
 		if got := pgtest.Exec(b, forced, "SELECT count(*), sum(n) FROM small")[0]; got[0] != "100" || got[1] != "5050" {
 			b.Errorf("got %v", got)
 		}
-		work := map[bool]string{false: "a strong read of 100 rows", true: "the same after a commit"}[busy]
-		recordTimes(work, "a relayed SELECT 1 + 2 ms", median(reads), median(trifles)+bound, 1)
+		recordTimes(c.work, "a relayed SELECT 1 + 2 ms", median(reads), median(trifles)+bound, 1)
 	}
 }

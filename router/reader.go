@@ -5,6 +5,7 @@ package router
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
@@ -21,6 +22,8 @@ type Reader struct {
 	shadow     *shadow.Sampler
 	stats      policy.Stats
 	experience *policy.Experience
+	// wastedAt is when a head start was last of no use, in Unix nanoseconds.
+	wastedAt atomic.Int64
 }
 
 // NewReader returns a reader that has no experience yet. The mirror is nil if there is none, and the sources must then
@@ -80,12 +83,11 @@ func (rd *Reader) decide(ctx context.Context, read Read, source Source, insistOn
 		return profile, d, err
 	}
 	if !rd.experience.Choose(&d, read.Subject, uint64(read.Values)) || insistOnEstimate && d.Presumed() {
-		asked := time.Now()
 		estimate, err := source.Estimate(ctx, d)
 		if err != nil {
 			return nil, d, err
 		}
-		rd.experience.Weigh(&d, uint64(read.Values), estimate, time.Since(asked))
+		rd.experience.Weigh(&d, uint64(read.Values), estimate)
 	}
 	d.Fit(source.Settings().StatementTimeout)
 	return profile, d, nil

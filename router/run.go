@@ -100,11 +100,18 @@ func (r *Run) ask(ctx context.Context, source Source, limit, patience time.Durat
 		}
 		return err
 	}
-	q, err := r.admit(ctx, source, patience)
-	if err != nil {
+	if err := r.reader.checkPin(r.read, r.profile); err != nil {
 		return err
 	}
-	err = r.readFirst(ctx, limit, func(ctx context.Context) (pgtypes.Rows, error) { return r.reader.query(ctx, q) })
+	early := r.reader.startEarly(ctx, source)
+	q, err := r.admit(ctx, source, patience)
+	if err != nil {
+		r.reader.abandon(early)
+		return err
+	}
+	err = r.readFirst(ctx, limit, func(ctx context.Context) (pgtypes.Rows, error) {
+		return r.reader.finish(ctx, early, q, source.Settings())
+	})
 	if _, declined := errors.AsType[*Decline](err); err == nil || declined || ctx.Err() != nil {
 		return err
 	}
@@ -113,9 +120,6 @@ func (r *Run) ask(ctx context.Context, source Source, limit, patience time.Durat
 
 // admit returns once the mirror may run the read.
 func (r *Run) admit(ctx context.Context, source Source, patience time.Duration) (*Query, error) {
-	if err := r.reader.checkPin(r.read, r.profile); err != nil {
-		return nil, err
-	}
 	q, err := source.Admit(ctx)
 	if err != nil {
 		return nil, err

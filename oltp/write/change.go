@@ -131,7 +131,7 @@ func (c *change) readBack(stored []sqlite.Value, row []pgtypes.Value) error {
 			return err
 		}
 		if given := row[at]; !given.IsNull() && v != given && slices.Contains(c.columns, at) &&
-			(v.IsNull() || !pgtypes.Ordered(column.Type) || pgtypes.Compare(pgtypes.Canonical, column.Type, v, given) != 0) {
+			(v.IsNull() || column.Type.IsFloat() && given.Float() == 0 || !pgtypes.Ordered(column.Type) || pgtypes.Compare(pgtypes.Canonical, column.Type, v, given) != 0) {
 			return pgerr.Unsupported(`storing this value exactly in column "%s" of the adopted table "%s"`, column.Name, c.table.Name).
 				WithDetail("The column's SQLite type would turn it into %.100s.", stored[at])
 		}

@@ -92,6 +92,9 @@ func (s *session) parseScript(sql string) ([]*statement, error) {
 		return statements, nil
 	}
 	parsed, err := parse.Script(sql)
+	if err == nil {
+		err = parse.RefuseLaterNumbers(sql)
+	}
 	if err != nil {
 		return nil, err
 	}

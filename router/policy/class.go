@@ -71,7 +71,7 @@ func (c *class) choose(d *Decision, epoch uint64, misses int) {
 
 	switch {
 	case c.source.runs == 0 && c.mirror.runs == 0 && c.estimate.Blind:
-		onSource("an index may serve it, so the source gets a short try", mirror/4>>misses)
+		onSource("an index may serve it, so the source gets a short try", shortTry(mirror, misses))
 	case c.source.runs == 0 && c.mirror.runs == 0 && c.startsOnMirror():
 		onMirror("the mirror is estimated to suit it", mirrorTrial+3*source)
 	case c.source.runs == 0 && c.mirror.runs == 0:
@@ -108,6 +108,20 @@ func (c *class) choose(d *Decision, epoch uint64, misses int) {
 	}
 }
 
+// finished stands in for a count of misses, when the latest short try was none.
+const finished = -1
+
+// shortTry is how long a source without an estimate gets for new values. Now and then it is long enough to beat the mirror.
+func shortTry(mirror time.Duration, misses int) time.Duration {
+	switch {
+	case misses == 0:
+		return mirror / 4
+	case misses == finished, misses%(4*spotCheck) == 1:
+		return mirror + mirror/2
+	}
+	return mirror / 16
+}
+
 // startsOnMirror is the choice by estimates alone.
 func (c *class) startsOnMirror() bool {
 	switch source := c.estimate.Time; {
@@ -126,7 +140,7 @@ func (c *class) startsOnMirror() bool {
 func (c *class) worthTrying(source time.Duration) bool {
 	least := c.work.least()
 	if c.timed && c.mirror.runs == 0 {
-		least = max(least, c.expected/2)
+		least = max(least, c.expected)
 	}
 	if trifle := 20*c.estimate.Time < least; trifle && source < blatant {
 		return c.source.runs > 1 && source > 5*least

@@ -17,10 +17,9 @@ const (
 	// An estimate holds for this long, since the source's statistics change without notice.
 	estimateLife = time.Minute
 
-	// Asking for estimates may cost one part in estimateShare of the time of a shape's slower runs.
-	estimateShare           = 20
-	firstCredit, fullCredit = 3 * time.Millisecond, 50 * time.Millisecond
-	leastCharge             = 50 * time.Microsecond
+	// An estimate costs a light read as much again, so new values get one only for this many runs after the mirror had a
+	// chance, or the source was unusually slow. Beside that, one run in spotCheck does.
+	curiosity, spotCheck = 2, 32
 )
 
 // Subject is a kind of read. The same text can mean other tables, or other rows, to another role.
@@ -44,10 +43,15 @@ type record struct {
 	classes []*class
 	// estimated is set once the source has been asked, and sighted once any values are remembered.
 	estimated, sighted bool
-	// credit is the time that may be spent on estimates. futile counts those in a row that found a trifle.
-	credit time.Duration
-	futile int
-	// misses counts the short tries in a row that the source did not finish.
+	// curious counts the runs with new values that are still to get an estimate, and unchecked those that went without.
+	curious, unchecked int
+	// surprised is set from an unusually slow run to the next estimate.
+	surprised bool
+	// usual is the source's latest time in a class that it won.
+	usual time.Duration
+	// doubted keeps slow runs from counting, after those that turned out to be trifles. On a busy source all are slow.
+	doubted bench
+	// misses counts the short tries in a row that the source did not finish, and is finished after one that it did.
 	misses int
 	// mirror is its latest time in any class, on tables of mirrorRows.
 	mirror     time.Duration
@@ -111,11 +115,12 @@ func (e *Experience) Choose(d *Decision, subject Subject, values uint64) (chosen
 		return true
 	}
 	// Without an estimate the source answers, which is never worse than having no proxy.
-	return seen.slow == 0 && r.misses == 0 && r.credit <= 0 && (r.estimated || d.work.slight)
+	promising := seen.slow > 0 || seen.class != nil && (seen.class.mirror.runs > 0 || seen.epoch != epoch && !d.work.slight)
+	return !promising && r.curious == 0 && (r.estimated || d.work.slight)
 }
 
-// Weigh completes the decision that Choose could not. Getting the estimate took that long.
-func (e *Experience) Weigh(d *Decision, values uint64, estimate Estimate, took time.Duration) {
+// Weigh completes the decision that Choose could not.
+func (e *Experience) Weigh(d *Decision, values uint64, estimate Estimate) {
 	r, epoch := d.record, e.epoch.Load()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -128,16 +133,11 @@ func (e *Experience) Weigh(d *Decision, values uint64, estimate Estimate, took t
 		c.source.add(seen.slow, false, false)
 	}
 	e.sightings.Add(instance{r, values}, sighting{class: c, at: time.Now(), rows: d.work.rows, epoch: epoch})
-	if !r.estimated {
-		r.credit += firstCredit + took
+	if r.surprised && estimate.Time < d.work.least() {
+		r.doubted.lose(longRest/2, forEver)
 	}
-	r.estimated, r.sighted = true, true
-	if r.futile++; estimate.Time > d.work.least() || seen.slow > blatant {
-		r.futile = 0
-	}
-	if c.choose(d, epoch, r.misses); d.Route == settings.RouteOLTP { // A read on the mirror is planned upstream anyway.
-		r.credit = max(r.credit-max(took, leastCharge), -fullCredit)
-	}
+	r.estimated, r.sighted, r.surprised = true, true, false
+	c.choose(d, epoch, r.misses)
 }
 
 func (r *record) classOf(estimate Estimate, w work) *class {
@@ -172,32 +172,44 @@ func (e *Experience) Learn(d Decision, values uint64, o Outcome) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	onSource := o.Elapsed
-	if c != nil {
-		if c.estimate.Blind && c.source.runs == 0 && o.Route == settings.RouteOLTP {
-			if r.misses = min(r.misses+1, 3); !o.Stopped {
-				r.misses = 0
-			}
-		}
-		c.note(o, e.epoch.Load())
-	}
-	switch {
-	case o.Route == settings.RouteOLAP && c != nil:
-		r.benched, r.mirror, r.mirrorRows = bench{}, c.times().Mirror.Duration, d.work.rows
-		onSource = max(c.times().Source.Duration, o.Elapsed)
-	case d.Route == settings.RouteOLTP:
+	if d.Route == settings.RouteOLTP {
 		r.benched.pass()
 	}
-	if onSource <= d.work.least() {
+	if c == nil {
+		if !d.benched && r.isSurprised(o.Elapsed, d.work) {
+			r.curious, r.sighted, r.surprised = curiosity, true, true
+			e.sightings.Add(instance{r, values}, sighting{slow: o.Elapsed})
+		}
 		return
 	}
-	// On an overloaded source every lookup is slow, and estimates would only add to the load.
-	const futileToHalve = 4
-	r.credit = min(r.credit+onSource/estimateShare>>min(r.futile/futileToHalve, 10), fullCredit)
-	if c == nil && r.benched.runs == 0 && (r.credit > 0 && r.futile < futileToHalve || onSource > blatant) {
-		r.sighted = true
-		e.sightings.Add(instance{r, values}, sighting{slow: onSource})
+	if c.estimate.Blind && c.source.runs == 0 && o.Route == settings.RouteOLTP {
+		if r.misses = max(r.misses, 0) + 1; !o.Stopped {
+			r.misses = finished
+		}
 	}
+	epoch := e.epoch.Load()
+	c.note(o, epoch)
+	if o.Route == settings.RouteOLAP {
+		r.benched, r.mirror, r.mirrorRows = bench{}, c.times().Mirror.Duration, d.work.rows
+	}
+	var next Decision
+	if c.choose(&next, epoch, r.misses); next.Route == settings.RouteOLAP || next.Limit > 0 {
+		r.curious, r.doubted = curiosity, bench{}
+		return
+	}
+	r.curious, r.usual = max(r.curious-1, 0), next.Times.Source.Duration
+}
+
+// isSurprised takes in a run on the source that had no estimate, and reports whether the next ones should.
+func (r *record) isSurprised(elapsed time.Duration, w work) bool {
+	if elapsed <= w.least() {
+		return false
+	}
+	r.doubted.pass()
+	if r.unchecked++; elapsed > 10*max(r.usual, w.least()) || r.doubted.runs == 0 && (elapsed > 2*r.usual || r.unchecked >= spotCheck) {
+		r.unchecked = 0
+	}
+	return r.unchecked == 0
 }
 
 // Declined notes that the mirror did not answer. Unless the cause is a lasting one, it is forgiven once.

@@ -37,18 +37,21 @@ func newWorld(rows int64, slight bool) *world {
 	}
 }
 
-const estimateTime = 300 * time.Microsecond
+const estimateTime = 1500 * time.Microsecond
 
 // run returns the engine that answered, and the time that the client waited.
 func (w *world) run(values uint64, j job) (route settings.Route, total time.Duration) {
 	d := Decision{Route: settings.RouteOLTP, Either: true, Open: true, work: w.work}
 	if !w.Choose(&d, Subject{Shape: "q"}, values) {
-		w.Weigh(&d, values, j.estimate, estimateTime)
+		w.Weigh(&d, values, j.estimate)
 		w.estimates, total = w.estimates+1, estimateTime
 	}
 	for route, limit := d.Route, d.Limit; ; route, limit = OtherRoute(route), 0 {
 		o := Outcome{Route: route, Elapsed: j.source}
 		if route == settings.RouteOLAP {
+			if total == estimateTime && j.mirror > total { // The same round trip admits the read.
+				total = 0
+			}
 			if o.Elapsed, o.Waited = j.mirror, j.lag; j.declines || j.lag > d.Patience {
 				w.Declined(d, "declined", j.declines)
 				total += estimateTime + min(j.lag, d.Patience)
@@ -105,13 +108,10 @@ func TestAfterThreeRunsNoneIsSlower(t *testing.T) {
 						later, sum = append(later, took), sum+took
 					}
 					bound := source + source/5 + ms
-					if estimate.Blind && varied { // Each new set of values gives the source a short try.
-						bound += source / 2
-					}
 					if median := slices.Sorted(slices.Values(later[:9]))[4]; median > bound || sum/runs > bound {
 						t.Errorf("%+v, varied %t: the first runs took %v, and the mean is %v", j, varied, later[:9], sum/runs)
 					}
-					if source > 10*mirror && source > 5*w.work.least() && sum/runs > 2*mirror {
+					if source > 10*mirror && source > 5*w.work.least() && sum/runs > 2*mirror+estimateTime {
 						t.Errorf("%+v, varied %t: the mean is %v, so the mirror was not used", j, varied, sum/runs)
 					}
 				}

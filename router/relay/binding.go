@@ -204,6 +204,16 @@ func (b *binding) sameNames(other *binding) bool {
 		maps.EqualFunc(b.named, other.named, func(x, y *catalog.Relation) bool { return x.OID == y.OID })
 }
 
+// needsClock reports whether the read may depend on when it runs, or on the connection. Text can be cast from 'now'.
+func (b *binding) needsClock() bool {
+	needs := b.tree.ReadsClock || b.profile.History || slices.ContainsFunc(b.tree.Procs, func(proc *pgsig.Proc) bool { return proc.Volatility != pgsig.Immutable })
+	eachExpr(b.tree, func(e plan.Expr) {
+		cast, is := e.(*plan.Cast)
+		needs = needs || is && (cast.T.OID == pgtypes.TimeTZOID || !cast.T.IsString() && (cast.Arg.Type().IsString() || cast.Arg.Type().IsArray()))
+	})
+	return needs
+}
+
 // fingerprints are those of the upstream's tables that are read.
 func (b *binding) fingerprints() map[pgtypes.OID]string {
 	fingerprints := map[pgtypes.OID]string{}

@@ -169,6 +169,15 @@ func (g *reading) Estimate(context.Context, policy.Decision) (_ policy.Estimate,
 	return estimateOf(g.found.plan), nil
 }
 
+// Guess is for a read that depends on nothing which only the probe will tell: the clock, or its parameters' types.
+func (g *reading) Guess(ctx context.Context) *router.Query {
+	b := g.binding
+	if g.found != nil || g.ours || g.state.holdsSnapshot() || len(b.tree.Params) > 0 || b.needsClock() || g.obstacle() != "" {
+		return nil
+	}
+	return &router.Query{Tree: b.tree, Frame: &eval.Frame{Ctx: ctx, Env: g.session.env(b.view)}, Position: router.Position{Tables: b.profile.Tables}}
+}
+
 // Admit has the upstream check the read, and compares what it says with the binding.
 func (g *reading) Admit(ctx context.Context) (q *router.Query, err error) {
 	err = g.persist(ctx, func(v *view) error {
