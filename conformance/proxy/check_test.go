@@ -86,8 +86,8 @@ func TestTheUpstreamsEstimateDecidesTheFirstRun(t *testing.T) {
 	c.givesOn("oltp", "SELECT count(*) FROM events WHERE tags @> '{7}'", "1")
 	c.givesOn("oltp", "SELECT max(at) FROM events", "50000")
 	c.givesOn("oltp", "SELECT count(*) FROM events WHERE at % 5000 = 1", "10")
-	c.givesOn("oltp", "SELECT sum(id) FROM events WHERE at BETWEEN 1 AND 10", "55")
 	c.givesOn("olap", "SELECT sum(id) FROM events WHERE at BETWEEN 1 AND 50000", "1250025000")
+	c.givesOn("oltp", "SELECT sum(id) FROM events WHERE at BETWEEN 1 AND 10", "55")
 	c.gives("SELECT route, oltp_ms > 0, olap_ms > 0 FROM yoda.queries WHERE query LIKE '%BETWEEN%' ORDER BY 1", "olap|t|t oltp|t|t")
 	if got := c.exec("EXPLAIN (YODA) SELECT max(at) FROM events"); !regexp.MustCompile(`oltp: [\d.]+ ms \(measured\) Time on olap: [\d.]+ ms \(estimated\)`).MatchString(got) {
 		t.Errorf("got %s", got)

@@ -115,7 +115,7 @@ func (s *session) settingObstacle(r *read, b *binding) (obstacle string) {
 		if call, is := e.(*plan.Call); is && s.readsLocale(call) {
 			obstacle = "it formats by the upstream's locale"
 		}
-		if t := e.Type(); t.IsOpaque() && !canonical && !slices.Contains(settingFreeTypes, strings.TrimPrefix(t.Def.Name, "_")) {
+		if t := e.Type(); t.IsOpaque() && !canonical && !pgtypes.Of(t.Def.OID).IsString() && !slices.Contains(settingFreeTypes, strings.TrimPrefix(t.Def.Name, "_")) {
 			obstacle = "the mirror has values of type " + t.Def.Name + " only as they are written in UTC and the default styles"
 		}
 	})
@@ -123,7 +123,7 @@ func (s *session) settingObstacle(r *read, b *binding) (obstacle string) {
 }
 
 // settingFreeTypes are carried as text that is the same under all settings.
-var settingFreeTypes = []string{"collated text",
+var settingFreeTypes = []string{
 	"inet", "cidr", "macaddr", "macaddr8", "bit", "varbit", "xml", "tsvector", "tsquery", "pg_lsn", "citext", "hstore", "ltree",
 	"int4range", "int8range", "numrange", "int4multirange", "int8multirange", "nummultirange",
 }

@@ -326,14 +326,27 @@ func (b *binder) requireImplemented(proc *pgsig.Proc, args []plan.Expr, result p
 	if proc.Kind != pgsig.Window && !pgfunc.Implemented(proc) || !pgtypes.Supported(result) {
 		unsupported(location, "function %s", proc.Signature)
 	}
-	if proc.Name != "count" && slices.ContainsFunc(typesOf(args), holdsOpaque) {
-		unsupported(location, "function %s on a type that is kept as text", proc.Name)
+	if opaque := opaqueIn(typesOf(args)...); proc.Name != "count" && opaque != "" {
+		unsupported(location, "function %s on %s, which is only stored,", proc.Name, opaque)
 	}
 	b.noteProc(proc)
 }
 
-func holdsOpaque(t pgtypes.Type) bool {
-	return t.Def != nil && (t.Def.Opaque || slices.ContainsFunc(t.Def.Fields, func(f pgtypes.Field) bool { return holdsOpaque(f.Type) }))
+// opaqueIn names the first opaque type among some, or in their fields. It is empty if there is none.
+func opaqueIn(types ...pgtypes.Type) string {
+	for _, t := range types {
+		if t.IsOpaque() {
+			return "type " + t.Def.Name
+		} else if t.Def == nil {
+			continue
+		}
+		for _, field := range t.Def.Fields {
+			if opaque := opaqueIn(field.Type); opaque != "" {
+				return opaque
+			}
+		}
+	}
+	return ""
 }
 
 func hasSetForm(proc *pgsig.Proc) bool { return pgfunc.SetFor(proc) != nil }

@@ -59,7 +59,9 @@ func (b *binder) coerce(e plan.Expr, to pgtypes.Type, context pgsig.CastContext)
 	if from.OID == to.OID && from.IsOpaque() == to.IsOpaque() && (from.Mod == to.Mod || to.Mod == pgtypes.NoMod && !explicit) {
 		return e
 	}
-	if from.IsOpaque() || to.IsOpaque() || pgfunc.CastFor(from, to, explicit) == nil {
+	if from.IsOpaque() || to.IsOpaque() {
+		unsupported(b.locate(e), "a cast from or to %s, which is only stored,", opaqueIn(from, to))
+	} else if pgfunc.CastFor(from, to, explicit) == nil {
 		unsupported(b.locate(e), "the cast from %s to %s", from, to)
 	}
 	if collate, is := e.(*plan.Collate); is && to.IsString() {

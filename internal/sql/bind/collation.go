@@ -32,7 +32,8 @@ func (b *binder) carriedType(column *catalog.Column) pgtypes.Type {
 		} else {
 			array, _ = t.Array()
 		}
-		t.Def = &pgtypes.Def{OID: elem.OID, ArrayOID: array.OID, Schema: catalog.SystemSchema, Name: "collated text", Opaque: true}
+		name := `text with collation "` + column.Collation + `"`
+		t.Def = &pgtypes.Def{OID: elem.OID, ArrayOID: array.OID, Schema: catalog.SystemSchema, Name: name, Opaque: true}
 	}
 	return t
 }

@@ -123,7 +123,7 @@ func (b *binder) operator(symbol string, left, right plan.Expr, location int32) 
 
 func (b *binder) resolveOperator(symbol string, types []pgtypes.Type, location int32) candidate {
 	if slices.ContainsFunc(types, pgtypes.Type.IsOpaque) {
-		unsupported(location, "operator %s on a type that is kept as text", symbol)
+		unsupported(location, "operator %s on %s, which is only stored,", symbol, opaqueIn(types...))
 	}
 	// An untyped operand is first taken to be of the other's type.
 	exact := [2]pgtypes.OID{types[0].OID, types[len(types)-1].OID}

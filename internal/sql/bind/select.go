@@ -184,8 +184,8 @@ func (b *binder) sortKey(e plan.Expr, term *pg.SortBy) plan.SortKey {
 
 func (b *binder) requireOrder(e plan.Expr, kind string) {
 	t := e.Type()
-	if holdsOpaque(t) {
-		unsupported(b.locate(e), "comparing values of type %s", t)
+	if opaque := opaqueIn(t); opaque != "" {
+		unsupported(b.locate(e), "comparing values of %s", opaque)
 	}
 	if !pgtypes.Ordered(t) {
 		failAt(b.locate(e), codes.UndefinedFunction, "could not identify an %s operator for type %s", kind, t)
