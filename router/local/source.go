@@ -50,7 +50,7 @@ func (r reading) Estimate(ctx context.Context, open policy.Decision) (policy.Est
 func (r reading) Admit(context.Context) (*router.Query, error) {
 	q := &router.Query{Tree: r.binding.tree, Frame: r.frame, Position: router.Position{Tables: r.binding.profile.Tables}}
 	if r.settings.Mode().HoldsSnapshot() {
-		q.Pin = &r.session.pin
+		q.Pin = &r.pin
 	}
 	return q, nil
 }

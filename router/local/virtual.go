@@ -43,7 +43,7 @@ func (s *session) AlwaysListsHistory() bool {
 // Running implements pgcatalog.HistoryLister.
 func (s *session) Running() (sql string, parameters []pgtypes.Value) {
 	if p := s.running.Load(); p != nil {
-		return p.prepared.statement.Text, p.arguments
+		return p.prepared.Text, p.arguments
 	}
 	return "", nil
 }

@@ -23,7 +23,8 @@ func (s *session) explain(x *call, c *command) error {
 	s.limitTime(cancel)
 	x.formatsOwnRows = true
 	g := s.newReading(x, s.nestedRead(c))
-	e, err := policy.Explanation{Route: settings.RouteOLTP, Reason: "it writes"}, error(nil)
+	var err error
+	e := policy.Explanation{Route: settings.RouteOLTP, Reason: "it writes"}
 	switch {
 	case g.read.uses.writes:
 		_, e.Plan, err = g.Explain(ctx)

@@ -99,9 +99,10 @@ func (p *pass) noteSymbol(symbol byte) {
 }
 
 func (p *pass) noteWord(word []byte) {
-	if p.Verb == None {
+	switch p.Verb {
+	case None:
 		p.Verb = verbOf(word)
-	} else if p.Verb == Other {
+	case Other:
 		p.noteBody(word)
 	}
 	if len(word) > 1 && word[1] == '&' { // Escapes could spell any name.

@@ -30,8 +30,8 @@ func (s *Statement) Nested() (start, end int) {
 		}
 		return len(tokens) - 1
 	}
-	before, end := 0, len(s.Text)
-	switch {
+	var before int
+	switch end = len(s.Text); {
 	case declare != nil:
 		before = find(0, pg.Token_FOR)
 	case prepare != nil:
