@@ -53,12 +53,12 @@ func triggersOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation)
 // standIn is a row of NULLs under an alias. SQLite refuses to drop a column if a trigger's name for it would then mean
 // nothing. So each name has a second meaning in a stand-in, which takes over once another program has dropped the column.
 // A subquery looks in OLD and NEW before it looks in the query around it, and a natural join in its left table first.
-func standIn(alias string, columns []string) string {
-	list := []string{"NULL"}
+func standIn(alias string, columns, others []string, from string) string {
+	list := append([]string{"NULL"}, others...)
 	for _, column := range slices.Compact(slices.Sorted(slices.Values(columns))) {
 		list = append(list, "NULL AS "+column)
 	}
-	return "(SELECT " + strings.Join(list, ", ") + ") AS " + alias
+	return "(SELECT " + strings.Join(list, ", ") + from + ") AS " + alias
 }
 
 // field is a value to log: a column of the row with that alias, or else its rowid.
@@ -90,14 +90,20 @@ func columnsOf(chunk []field, aliases ...string) (columns []string) {
 	return columns
 }
 
+// fromStandIns nests one stand-in in the other, which passes OLD's values on. Side by side, SQLite would make a temporary
+// table of the second for every row.
 func fromStandIns(chunk []field) string {
-	var standIns []string
-	for _, alias := range []string{"OLD", "NEW"} {
-		if slices.ContainsFunc(chunk, func(f field) bool { return f.alias == alias }) {
-			standIns = append(standIns, standIn(alias, columnsOf(chunk, alias)))
+	if first, last := chunk[0].alias, chunk[len(chunk)-1].alias; first == last {
+		return standIn(first, columnsOf(chunk, first), nil, "")
+	}
+	var passed []string
+	for i, f := range chunk {
+		if f.alias == "OLD" {
+			chunk[i].sql = fmt.Sprint("_yoda_old", i)
+			passed = append(passed, f.sql+" AS "+chunk[i].sql)
 		}
 	}
-	return strings.Join(standIns, ", ")
+	return standIn("NEW", columnsOf(chunk, "NEW"), passed, " FROM "+standIn("OLD", columnsOf(chunk, "OLD"), nil, ""))
 }
 
 // rowIDName returns a name of the rowid that no column has taken. It is empty if there is none.
@@ -125,16 +131,17 @@ func image(table *catalog.Relation, alias string) []string {
 // heldAlias names the table inside a trigger, where its own name might be "new" or "old".
 const heldAlias = "_yoda_held"
 
-// logFields logs one record, or none if from, which yields at most one row, yields none.
+// logFields logs one record, or none if from, which yields at most one row, yields none. It may respell the fields.
 func logFields(table *catalog.Relation, kind Kind, all []field, from func(chunk []field) string) string {
 	var statements strings.Builder
 	for chunk := range slices.Chunk(all, width) {
+		source := from(chunk)
 		var values []string
 		for _, f := range chunk {
 			values = append(values, f.sql)
 		}
 		fmt.Fprintf(&statements, "INSERT INTO _yoda_log (kind, relation, at%s) SELECT %d, %d, %s, %s FROM %s;\n",
-			valueColumns(len(chunk)), kind, table.OID, now, strings.Join(values, ", "), from(chunk))
+			valueColumns(len(chunk)), kind, table.OID, now, strings.Join(values, ", "), source)
 		kind = continued
 	}
 	return statements.String()
@@ -145,7 +152,7 @@ func logConflicts(table *catalog.Relation, keys uniqueKeys, exception string) st
 	logHeld := func(kind Kind, c conflict, more ...field) {
 		statements.WriteString(logFields(table, kind, append(fields(table, heldAlias), more...), func(chunk []field) string {
 			columns := slices.DeleteFunc(append(columnsOf(chunk, heldAlias, "NEW"), c.columns...), func(name string) bool { return keys.incomparable[name] })
-			return sqlite.Quote(table.StoredAs) + " AS " + heldAlias + " NATURAL LEFT JOIN " + standIn("NEW", columns) + " WHERE " + c.condition + exception
+			return sqlite.Quote(table.StoredAs) + " AS " + heldAlias + " NATURAL LEFT JOIN " + standIn("NEW", columns, nil, "") + " WHERE " + c.condition + exception
 		}))
 	}
 	if rowID := rowIDName(table); rowID != "" {
