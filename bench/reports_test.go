@@ -90,13 +90,17 @@ func (d *dataset) eachMode(b *testing.B, measure func(b *testing.B, mode string,
 	})
 }
 
-// checkReport runs a query once on each side, which also warms them. The mirror must give Postgres's answer.
+// checkReport runs a query on each side, which also warms them, and lets the proxy time both routes. Its first
+// answer must be the mirror's, and the same as Postgres's.
 func checkReport(b *testing.B, name, sql string, proxy, postgres *pgconn.PgConn) {
 	if got, want := sortedAnswer(b, proxy, sql), sortedAnswer(b, postgres, sql); !slices.Equal(got, want) {
 		b.Errorf("%s gave %.300q, not %.300q", name, strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 	if route := pgtest.Exec(b, proxy, "SHOW yoda.last_route")[0][0]; route != "olap" {
 		b.Errorf("%s ran on %s", name, route)
+	}
+	for range learningRuns - 1 {
+		fetch(b, proxy, sql)()
 	}
 }
 

@@ -91,7 +91,7 @@ func (c *class) choose(d *Decision, epoch uint64, misses int) {
 
 	case d.Times.mirrorLeads() && c.mirror.stopped:
 		onMirror("the mirror is being timed", mirrorTrial)
-	case d.Times.mirrorLeads() && (sourceDue || c.source.runs == 1 && !c.source.stopped && source < 3*mirror+coldStart):
+	case d.Times.mirrorLeads() && (sourceDue || c.sourceMayHaveBeenCold(source, mirror)):
 		onSource("the source is being timed again", sourceTrial)
 	case d.Times.mirrorLeads():
 		onMirror("the mirror has been the faster", 0)
@@ -106,6 +106,12 @@ func (c *class) choose(d *Decision, epoch uint64, misses int) {
 	if d.Route == settings.RouteOLAP && c.source.stopped { // The source is only known to be slower than a bound.
 		d.Limit = 0
 	}
+}
+
+// sourceMayHaveBeenCold asks for a second time of the source's: at once if it lost narrowly, else after the mirror has had two.
+func (c *class) sourceMayHaveBeenCold(source, mirror time.Duration) bool {
+	hurry := source < mirror+mirror/2
+	return c.source.runs == 1 && !c.source.stopped && source < 3*mirror+coldStart && (hurry || c.last == settings.RouteOLAP && c.streak >= 2)
 }
 
 // finished stands in for a count of misses, when the latest short try was none.
