@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"os/exec"
 	"strconv"
 	"strings"
 	"testing"
@@ -44,7 +45,7 @@ func (c *contest) run(name string, sql func(n int) string) {
 		}
 	}
 	var ours, theirs []time.Duration
-	// Two backends can differ by half for a while on one query, so a read that seems too slow gets more runs.
+	// A read that seems too slow gets more runs, since the bound is closer than the noise of a few.
 	for least := timedRuns * *rounds; len(ours) < least || len(ours) < patience*least && median(ours) > slowest(median(theirs)); {
 		text := sql(learningRuns + len(ours))
 		ours, theirs = append(ours, fetch(c.b, c.proxy, text)()), append(theirs, fetch(c.b, c.direct, text)())
@@ -79,6 +80,14 @@ func startSidecar(b *testing.B, script string) (direct, proxied string) {
 	return direct, proxy.URL("postgres")
 }
 
+// pinBackend keeps a connection's Postgres process on the first core. A virtual machine's cores can differ in speed by
+// half, and a backend tends to stay where it is.
+func pinBackend(b *testing.B, conn *pgconn.PgConn) {
+	if output, err := exec.Command("taskset", "-pc", "0", pgtest.Exec(b, conn, "SELECT pg_backend_pid()")[0][0]).CombinedOutput(); err != nil {
+		b.Logf("the backend is not pinned: %v %s", err, output)
+	}
+}
+
 // BenchmarkApplication runs the reports of a multi-tenant application, for a role that bypasses row security and for one under it.
 func BenchmarkApplication(b *testing.B) {
 	direct, proxied := startSidecar(b, parity.ReadFile(b, "testdata/saas/schema.sql"))
@@ -86,6 +95,7 @@ func BenchmarkApplication(b *testing.B) {
 		connect := func(url string) *pgconn.PgConn {
 			conn := pgtest.Connect(b, strings.Replace(url, "//postgres@", "//"+role+"@", 1))
 			pgtest.Exec(b, conn, "SET app.tenant_id = '809d4580-aaed-4156-5abc-38d58f77f840'")
+			pinBackend(b, conn)
 			return conn
 		}
 		c := &contest{b: b, proxy: connect(proxied), direct: connect(direct)}
