@@ -44,4 +44,5 @@ SELECT * FROM users ORDER BY id;
 \dRp
 \o
 
-\! pg_dump --no-publications --exclude-table-data=sales | grep -v -e '^-- Dumped' -e 'restrict '
+-- Capture's own publication and event trigger are left out. pg_dump has no option for the trigger.
+\! pg_dump --no-publications --exclude-table-data=sales | awk '/^-- .*Name: |^-- PostgreSQL|^SET default_/ { own = /yoda_/ } !own && !/^(--)?$|^-- Dumped|restrict /'
