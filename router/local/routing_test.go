@@ -45,7 +45,7 @@ func TestFirstRoutes(t *testing.T) {
 		"SELECT * FROM orders WHERE total = 7",
 		"SELECT * FROM orders ORDER BY total DESC LIMIT 3",
 		"SELECT count(*) FROM large_orders",
-		"SELECT country, sum(total) FROM orders JOIN customers c ON c.id = customer GROUP BY 1",
+		"SELECT country, sum(total) FROM orders JOIN customers c ON c.id + 1 = customer + 1 GROUP BY 1",
 		"SELECT (SELECT max(total) FROM orders WHERE total > c.id) FROM customers c",
 		"WITH totals AS (" + report + ") SELECT * FROM totals",
 		"SELECT * FROM yoda_history.customers WHERE id = 1",
