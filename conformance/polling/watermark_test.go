@@ -19,7 +19,7 @@ func lostWatermark(t *testing.T, s source) {
 	s.run("INSERT INTO items VALUES (1, 'a', 100, 100, NULL), (2, 'b', 100, 100, NULL), (3, 'c', 100, 100, NULL)")
 	c := s.follow(t, "", "watermark_path = 'marks'\n"+softDelete+itemsEntry)
 	s.run("UPDATE items SET v = 'z', updated_at = 900 WHERE id = 1; UPDATE items SET deleted_at = 950 WHERE id = 2")
-	c.sync()
+	c.syncMarks()
 	want := c.run(versions)
 
 	// Only a replay would find a change that is stamped so far behind the watermark.
@@ -40,7 +40,7 @@ func watermarkAheadOfMirror(t *testing.T, s source) {
 	c.Stop(syscall.SIGTERM)
 	c.restart(func() { must(t, os.CopyFS(backup, os.DirFS(data))) })
 	s.run("INSERT INTO items VALUES (2, 'b', 500, 500, NULL), (3, 'c', 900, 900, NULL)")
-	c.sync()
+	c.syncMarks()
 
 	c.restart(func() {
 		must(t, os.RemoveAll(data))
@@ -59,4 +59,11 @@ func watermarkAheadOfMirror(t *testing.T, s source) {
 	inMemory := s.follow(t, "olap_in_memory = true", itemsEntry)
 	inMemory.restart(func() {})
 	inMemory.expect(ids, "1", "2", "3")
+}
+
+// syncMarks also waits for the watermarks, which a cycle saves after yoda.sync() has seen its rows.
+func (c *sidecar) syncMarks() {
+	c.t.Helper()
+	c.sync()
+	c.sync()
 }
