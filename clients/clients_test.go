@@ -130,6 +130,9 @@ func (c client) run(t *testing.T, tools, database string) string {
 	return output(t, command)
 }
 
+// ownPublication is what psql adds to a table's description once capture has picked the table up.
+var ownPublication = regexp.MustCompile(`(?m)^Publications:\n +"yoda_\w+"\n`)
+
 var readsSales = regexp.MustCompile(`(?is)\bfrom\s+("?public"?\.)?"?sales\b.*\bgroup by\b`)
 
 // check compares a program's output with Postgres's, and makes sure that its report ran on the mirror.
@@ -137,7 +140,7 @@ func (c client) check(t *testing.T, tools, database, want string) {
 	t.Helper()
 	conn := pgtest.Connect(t, database)
 	pgtest.Exec(t, conn, "SELECT yoda.sync()")
-	got, wanted := strings.Split(c.run(t, tools, database), "\n"), strings.Split(want, "\n")
+	got, wanted := strings.Split(ownPublication.ReplaceAllString(c.run(t, tools, database), ""), "\n"), strings.Split(want, "\n")
 	for i, line := range wanted {
 		if i >= len(got) || got[i] != line {
 			t.Fatalf("line %d differs\n got: %s\nwant: %s", i+1, got[min(i, len(got)-1)], line)
