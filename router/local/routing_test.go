@@ -10,6 +10,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/router/local"
+	"github.com/yoda-proxy/yoda/router/policy"
 )
 
 func shop(t *testing.T) (server, *pgconn.PgConn) {
@@ -71,6 +72,22 @@ func TestFirstRoutes(t *testing.T) {
 		"SELECT count(*) FROM pg_class",
 	} {
 		wantRoute(t, conn, sql, "oltp")
+	}
+}
+
+// An index may serve these or not. Which engine answers is up to the clock, but SQLite must be given its try.
+func TestReadsThatAnIndexMayServeGetAShortTry(t *testing.T) {
+	_, conn := shop(t)
+	for _, sql := range []string{
+		"SELECT count(*) FROM orders WHERE status = 's1'",
+		"SELECT country, sum(total) FROM orders JOIN customers c ON c.id = customer GROUP BY 1",
+		"SELECT (SELECT max(total) FROM orders WHERE customer = c.id) FROM customers c",
+	} {
+		pgtest.Exec(t, conn, sql)
+		got := fmt.Sprint(pgtest.Exec(t, conn, "SELECT route, reason FROM yoda.queries WHERE query = '"+policy.Shape(sql)+"'"))
+		if got != "[[oltp an index may serve it, so the source gets a short try]]" && got != "[[olap route oltp was tried, and stopped as the slower]]" {
+			t.Errorf("%s: got %s", sql, got)
+		}
 	}
 }
 
