@@ -5,7 +5,6 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/testkit/parity"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
-	"github.com/yoda-proxy/yoda/internal/testkit/sqlgen"
 )
 
 func sweepLocales(t *testing.T, server *pgtest.Server, limits ...string) {
@@ -15,12 +14,11 @@ func sweepLocales(t *testing.T, server *pgtest.Server, limits ...string) {
 			if locale != "C.UTF-8" {
 				limits = append(limits, `with collation "C"`, "COLLATE anywhere but")
 			}
-			parity.EachSeed(t, func(t *testing.T, generator *sqlgen.Generator) {
-				s.upstream().exec(generator.Schema())
-				s.sync()
-				parity.Sweep{Judge: s.direct, Subject: s.proxied, Routes: []string{"olap"}, Limits: append(generator.Limits(), limits...)}.
-					Check(t, generator, 60)
-			})
+			load := func(t *testing.T, schema string) {
+				pgtest.Exec(t, pgtest.Connect(t, s.direct), schema)
+				pgtest.Exec(t, pgtest.Connect(t, s.proxied), "SELECT yoda.sync()")
+			}
+			parity.Sweep{Judge: s.direct, Subject: s.proxied, Routes: []string{"olap"}, Load: load, Queries: 60, Limits: limits}.Check(t)
 		})
 	}
 }

@@ -71,6 +71,10 @@ func (a Answer) Against(want Answer) string {
 
 // Ask runs one statement. Rows whose order the statement leaves open are sorted.
 func Ask(conn *pgconn.PgConn, protocol Protocol, sql string) Answer {
+	return ask(conn, protocol, sql, isOrdered(sql))
+}
+
+func ask(conn *pgconn.PgConn, protocol Protocol, sql string, ordered bool) Answer {
 	var answer Answer
 	var err error
 	if protocol == Simple {
@@ -91,7 +95,7 @@ func Ask(conn *pgconn.PgConn, protocol Protocol, sql string) Answer {
 	} else if err != nil {
 		return Answer{Code: "lost", Message: err.Error()}
 	}
-	if !isOrdered(sql) {
+	if !ordered {
 		slices.SortFunc(answer.Rows, slices.Compare)
 	}
 	return answer

@@ -76,14 +76,21 @@ func (g *Generator) Zone() string {
 	return pick(g, []string{"UTC", "UTC", "America/New_York", "Australia/Lord_Howe"})
 }
 
-// Query returns a query on the schema.
-func (g *Generator) Query() string {
+// Query returns a query on the schema, and whether it fixes the order of its rows.
+func (g *Generator) Query() (sql string, ordered bool) {
 	g.parts = nil
 	depth := 1 + g.random.IntN(maxDepth)
 	if g.extreme {
 		depth = 1 + g.random.IntN(5)/4
 	}
-	return g.expand(pick(g, shapes), "ab", depth)
+	shape := pick(g, shapes)
+	return g.expand(shape, "ab", depth), isOrdered(shape)
+}
+
+// isOrdered reports whether a shape has an ORDER BY outside all parentheses.
+func isOrdered(shape string) bool {
+	_, after, found := strings.Cut(shape, "ORDER BY")
+	return found && (strings.Count(after, "(") == strings.Count(after, ")") || isOrdered(after))
 }
 
 // Parts returns queries that compute each part of the latest query for every row. Only extreme values make them fail.
