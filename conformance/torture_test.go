@@ -219,21 +219,31 @@ func (b *bank) audit() {
 	b.verb("verify")
 }
 
+type fault struct {
+	name  string
+	cause func()
+}
+
+// TestTorture fails if any one fault leaves a trace.
 func TestTorture(t *testing.T) {
 	inBothModes(t, func(b *bank) {
-		faults := []func(){b.kill, b.fillDisk, b.terminate}
+		kill := fault{"kill", b.kill}
+		faults := []fault{kill, {"full disk", b.fillDisk}, {"SIGTERM", b.terminate}}
 		if b.upstream != nil {
-			faults = append(faults, b.restartUpstream, b.cutOffUpstream)
+			faults = append(faults, fault{"upstream restart", b.restartUpstream}, fault{"upstream cut off", b.cutOffUpstream})
 		}
 		if *crashpoints {
 			// Seven faults in ten are then kills.
 			for others := len(faults) - 1; len(faults) < others*10/3+1; {
-				faults = append(faults, b.killAtAStep, b.kill)
+				faults = append(faults, fault{"kill at a step", b.killAtAStep}, kill)
 			}
 		}
 		b.open()
+		caused := map[string]int{}
 		for i := range *faultCount {
-			faults[i%len(faults)]()
+			next := faults[i%len(faults)]
+			next.cause()
+			caused[next.name]++
 			b.progress()
 		}
 		b.stop()
@@ -249,6 +259,6 @@ func TestTorture(t *testing.T) {
 		if aside, _ := filepath.Glob(b.mirrorFile() + ".damaged-*"); len(aside) == 0 {
 			b.t.Error("the damaged mirror was not kept")
 		}
-		b.t.Logf("%d faults, %d commits, %d reads", *faultCount, b.commits.Load(), b.reads.Load())
+		b.t.Logf("%d faults, by kind %v; %d commits, %d reads", *faultCount, caused, b.commits.Load(), b.reads.Load())
 	})
 }
