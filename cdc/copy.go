@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/temporal"
@@ -29,6 +30,9 @@ type Snapshot struct {
 	Offset uint64
 	// Includes tells whether a transaction is in the snapshot. If it is nil, those up to Offset are.
 	Includes func(Transaction) bool
+	// Seen is for the journal, if there is one, and Digest is for a table that is only copied.
+	Seen   postgres.Snapshot
+	Digest string
 }
 
 func (s Snapshot) includes(tx Transaction) bool {
@@ -243,6 +247,7 @@ func (f *Feed) install(c *Copy) error {
 
 func (f *Feed) concludeCopy(c *Copy) error {
 	t := c.table
+	f.journal.rebase(t.Relation.OID, c.snapshot.Seen)
 	if c.Repairs && !t.KeyUnchecked && len(t.Key) > 0 {
 		f.writer.SetState(t.Table, olap.Ready, "", t.Gaps)
 		if err := errors.Join(f.replay(c, t, true, temporal.Beginning), f.merge(t)); err != nil {
@@ -252,6 +257,7 @@ func (f *Feed) concludeCopy(c *Copy) error {
 	if err := f.writer.Install(f.ctx, t.Table, c.staged, c.at); err != nil {
 		return blame(t, err)
 	}
+	t.Digest = c.snapshot.Digest
 	f.resume(t, c.at)
 	f.progress.Clock = max(f.progress.Clock, c.at)
 	return f.replay(c, t, false, c.at)

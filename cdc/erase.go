@@ -98,6 +98,7 @@ func (f *Feed) runErasure(e *erasure, t *olap.Table) (int64, error) {
 	if err := f.mergeAll(); err != nil {
 		return 0, err
 	}
+	f.journal.fix(t.Relation.OID)
 	erased, err := e.erase(f.ctx, f.writer, t)
 	if err != nil {
 		return 0, err

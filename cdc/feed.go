@@ -56,6 +56,7 @@ type Feed struct {
 	// undated is the gap of the last Undated transaction.
 	undated temporal.Gap
 	gate    func() error
+	journal *Journal
 	// touched are the tables with changes in memory, which take bytes. deferred have arrivals to settle at Commit.
 	touched, deferred []*table
 	bytes             int

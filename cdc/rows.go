@@ -21,6 +21,13 @@ func (f *Feed) Apply(oid pgtypes.OID, change temporal.Change) error {
 			return nil
 		}
 		f.noteUndated(t)
+		if t.journalled != f.progress.Clock {
+			t.journalled = f.progress.Clock
+			f.journal.add(oid, uint32(f.current.ID), f.progress.Clock)
+		}
+		if change.Op == truncation { // An older snapshot of Postgres sees no rows either.
+			f.journal.fix(oid)
+		}
 		if t.copy != nil {
 			if err := t.copy.backlog.add(entry{tx: *f.current, at: f.progress.Clock, change: change}); err != nil {
 				return err

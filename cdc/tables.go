@@ -2,6 +2,7 @@ package cdc
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -24,6 +25,8 @@ type table struct {
 	lastBatch int
 	// undated is the gap of the last Undated transaction, which may outlast that of a copy.
 	undated temporal.Gap
+	// journalled is the instant of the last transaction that the journal has for it.
+	journalled temporal.Instant
 }
 
 // TableStatus is what the feed knows of a table.
@@ -31,6 +34,7 @@ type TableStatus struct {
 	olap.Definition
 	State  olap.State
 	Reason string
+	Digest string
 	// NeedsCopy is set while the table is Copying but no copy has begun.
 	NeedsCopy bool
 	// NeedsAudit asks the source to read all of a Ready table, for Pipeline.Verify.
@@ -50,7 +54,7 @@ func (f *Feed) Tables() []TableStatus {
 
 func (f *Feed) status(t *table) TableStatus {
 	return TableStatus{
-		Definition: t.Definition, State: t.State, Reason: t.Reason,
+		Definition: t.Definition, State: t.State, Reason: t.Reason, Digest: t.Digest,
 		NeedsCopy: t.State == olap.Copying && t.copy == nil, NeedsAudit: f.auditOf(t) != nil,
 	}
 }
@@ -99,6 +103,7 @@ func (f *Feed) Declare(def olap.Definition) error {
 		case !t.SameShape(def):
 			f.cancelCopy(t)
 		}
+		f.journal.fix(def.Relation.OID)
 		if err := f.finishRows(t); err != nil {
 			return err
 		}
@@ -159,13 +164,14 @@ func (f *Feed) drop(t *table) error {
 		return nil
 	}
 	f.cancelCopy(t)
-	if err := f.finishRows(t); err != nil {
+	if err := errors.Join(f.finishRows(t), f.writer.ClearCopy(f.ctx, t.Table)); err != nil {
 		return err
 	}
 	f.markDirty()
 	f.noteUndated(t)
 	if f.tables[t.Relation.OID] == t {
 		delete(f.tables, t.Relation.OID)
+		f.journal.drop(t.Relation.OID)
 	}
 	return f.writer.Drop(f.ctx, t.Table, f.progress.Clock)
 }
@@ -202,7 +208,7 @@ func (f *Feed) Restart(defs []olap.Definition, reason string) error {
 }
 
 func (f *Feed) rebind(t *table, def olap.Definition, reason string) error {
-	if err := f.finishRows(t); err != nil {
+	if err := errors.Join(f.finishRows(t), f.writer.ClearCopy(f.ctx, t.Table)); err != nil {
 		return err
 	}
 	f.writer.SetState(t.Table, olap.Copying, reason, t.gapsFrom(f.progress.Known))
@@ -223,10 +229,16 @@ func (f *Feed) Fail(oid pgtypes.OID, reason string) error {
 	return f.setAside(oid, olap.Unmirrored, reason)
 }
 
+// Resting is the reason to Fail with for a copied table that is out of date, and whose next copy is not due. It is no fault.
+const Resting = "it is kept as a copy, has changed, and will be copied again after a rest"
+
 func (f *Feed) setAside(oid pgtypes.OID, state olap.State, reason string) error {
 	return f.do(func() error {
 		if t := f.tables[oid]; t != nil && (t.State != state || t.Reason != reason || t.copy != nil) {
 			f.suspend(t, state, reason)
+			if err := f.writer.ClearCopy(f.ctx, t.Table); err != nil {
+				return err
+			}
 		}
 		return f.proceed()
 	})
@@ -234,11 +246,11 @@ func (f *Feed) setAside(oid pgtypes.OID, state olap.State, reason string) error 
 
 // suspend stops queries from reading a table, at the next commit, and opens a gap in its history.
 func (f *Feed) suspend(t *table, state olap.State, reason string) {
-	if state == olap.Unmirrored && t.State != state && t.Reason != reason {
+	if state == olap.Unmirrored && t.State != state && t.Reason != reason && reason != Resting {
 		f.stream.pipeline.options.Logger.Warn("a table is not mirrored", "schema", t.Relation.Schema, "table", t.Relation.Name, "reason", reason)
 	}
 	f.cancelCopy(t)
-	t.arrivals = nil
+	t.arrivals, t.Digest = nil, ""
 	f.writer.SetState(t.Table, state, reason, t.gapsFrom(f.complete()))
 	f.markDirty()
 	f.due = f.due || f.current == nil
@@ -246,7 +258,11 @@ func (f *Feed) suspend(t *table, state olap.State, reason string) {
 
 // resume lets queries read a table again, whose rows are right as of that instant.
 func (f *Feed) resume(t *table, at temporal.Instant) {
-	f.writer.SetState(t.Table, olap.Ready, "", t.Gaps.Close(at).Add(t.undated))
+	if t.IsCopied() {
+		f.writer.SetState(t.Table, olap.Ready, "it is a "+string(t.Copied)+", and is kept as a copy without history", t.Gaps)
+	} else {
+		f.writer.SetState(t.Table, olap.Ready, "", t.Gaps.Close(at).Add(t.undated))
+	}
 	f.markDirty()
 }
 
@@ -262,4 +278,6 @@ func (f *Feed) Table(oid pgtypes.OID) (status TableStatus, known bool) {
 }
 
 // TakesChanges reports whether the feed does anything with the table's events.
-func (t TableStatus) TakesChanges() bool { return t.State != olap.Unmirrored && !t.NeedsCopy }
+func (t TableStatus) TakesChanges() bool {
+	return t.State != olap.Unmirrored && !t.NeedsCopy && !t.IsCopied()
+}

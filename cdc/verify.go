@@ -153,6 +153,7 @@ func (f *Feed) judge(t *table, shadow *olap.Table, a *audit, at temporal.Instant
 	}
 	if a.repair && verdict.Different.Count > 0 {
 		f.progress.Clock = at
+		f.journal.fix(t.Relation.OID)
 		err = f.writer.Repair(f.ctx, t.Table, shadow, at)
 	} else {
 		err = f.writer.DropShadow(f.ctx, shadow)

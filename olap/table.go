@@ -34,6 +34,8 @@ type Definition struct {
 	DeferredKey bool `json:",omitempty"`
 	// Dated tables are polled, so that each row brings its own time.
 	Dated bool `json:",omitempty"`
+	// Copied is set if the source sends no changes of it.
+	Copied CopyKind `json:",omitempty"`
 	// Owner must be the same for a new table to continue the history of a dropped one of its name.
 	Owner string `json:",omitempty"`
 	// Fingerprint and Shape are the source's own record of what the rows were proved against.
@@ -51,7 +53,7 @@ func (d Definition) KeyPositions() temporal.Key {
 
 // SameShape reports whether rows of both definitions mean the same: only names and the like may differ.
 func (d Definition) SameShape(other Definition) bool {
-	return slices.Equal(d.Key, other.Key) && d.DeferredKey == other.DeferredKey && d.Dated == other.Dated &&
+	return slices.Equal(d.Key, other.Key) && d.DeferredKey == other.DeferredKey && d.Dated == other.Dated && d.Copied == other.Copied &&
 		sameColumns(d.Relation, other.Relation)
 }
 
@@ -77,6 +79,8 @@ type Table struct {
 	State  State
 	Reason string        `json:",omitempty"`
 	Gaps   temporal.Gaps `json:",omitempty"`
+	// Digest is the source's, of the rows of a Copied table that is Ready.
+	Digest string `json:",omitempty"`
 
 	// Stored matches Relation.Columns. Retired columns were dropped or retyped, and keep their old values.
 	Stored     []duck.Column

@@ -70,7 +70,7 @@ func (rd *Reader) startEarly(ctx context.Context, source Source) *headStart {
 
 // finish returns the rows of an admitted query, which are the head start's if that holds. The head start may be nil.
 func (rd *Reader) finish(ctx context.Context, h *headStart, q *Query, values *settings.Values) (pgtypes.Rows, error) {
-	if h == nil || q.Pin != nil || h.guess.Tree != q.Tree || h.settings != values || !slices.Equal(h.tables, rd.describe(q)) {
+	if h == nil || q.Pin != nil || q.Position.needsSnapshot(rd.mirror) || h.guess.Tree != q.Tree || h.settings != values || !slices.Equal(h.tables, rd.describe(q)) {
 		rd.abandon(h)
 		return rd.query(ctx, q)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/cdc/logical"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
@@ -23,7 +24,7 @@ type Mirror interface {
 	Table(oid pgtypes.OID) *olap.Table
 	// Await returns once queries see a position, or says why they will not soon.
 	Await(ctx context.Context, position Position) error
-	Query(frame *eval.Frame, q plan.Query) (pgtypes.Rows, error)
+	querier
 	Explain(frame *eval.Frame, q plan.Query) (sql, enginePlan string, err error)
 	// Pin holds the present state for several queries.
 	Pin(ctx context.Context) (Snapshot, error)
@@ -31,8 +32,15 @@ type Mirror interface {
 
 // Snapshot is one state of a Mirror. It runs one query at a time.
 type Snapshot interface {
-	Query(frame *eval.Frame, q plan.Query) (pgtypes.Rows, error)
+	querier
 	Close()
+}
+
+type querier interface {
+	Query(frame *eval.Frame, q plan.Query) (pgtypes.Rows, error)
+	// QueryAt is Query in one snapshot of an upstream, for a position that has been awaited. It fails with a *Decline if it
+	// cannot show exactly that.
+	QueryAt(frame *eval.Frame, q plan.Query, position Position) (pgtypes.Rows, error)
 }
 
 // Position is how much of its sources the mirror must have for a read.
@@ -42,6 +50,9 @@ type Position struct {
 	// Where they are missing, the tables' own sources are asked what they have committed.
 	LSN          uint64
 	Fingerprints map[pgtypes.OID]string
+	// Snapshot is the upstream's, as of LSN. A read that is Repeatable must see no more than that.
+	Snapshot   postgres.Snapshot
+	Repeatable bool
 	// Eventual accepts a mirror that is behind by up to MaxLag.
 	Eventual bool
 	MaxLag   time.Duration
@@ -58,7 +69,10 @@ type Captured struct {
 }
 
 // Pin implements Mirror.
-func (c Captured) Pin(ctx context.Context) (Snapshot, error) { return c.Snapshot(ctx) }
+func (c Captured) Pin(ctx context.Context) (Snapshot, error) {
+	state, err := c.Snapshot(ctx)
+	return capturedState{Snapshot: state, mirror: c}, err
+}
 
 // outdated is a table that the mirror does not have yet as it was bound.
 type outdated struct{ error }
@@ -74,6 +88,11 @@ func (c Captured) Await(ctx context.Context, p Position) error {
 	// This follows changes of definitions, most of which need no copy, and waits for a stream that is starting.
 	if err := c.catchUp(ctx, c.sourcesOf(p.Tables)); err != nil {
 		return err
+	}
+	if copies := p.copies(c.Table); p.Insist && c.Logical != nil && len(copies) > 0 {
+		if err := c.Logical.Hasten(ctx, copies); err != nil {
+			return err
+		}
 	}
 	if p.Insist || p.Fingerprints == nil {
 		wanted := func(t *olap.Table) bool {
@@ -91,6 +110,9 @@ func (c Captured) Await(ctx context.Context, p Position) error {
 
 // reach waits for the rows, and then checks that they are of the tables that the read means.
 func (c Captured) reach(ctx context.Context, p Position) (err error) {
+	if p.Repeatable {
+		_, _ = c.evidence(ctx, p) // The wait may commit a transaction, after which the snapshot cannot be inspected.
+	}
 	for _, source := range c.sourcesOf(p.Tables) {
 		switch {
 		case p.Eventual && c.within(source, p.MaxLag):
@@ -118,7 +140,8 @@ func (c Captured) reach(ctx context.Context, p Position) (err error) {
 			return outdated{fmt.Errorf(`the mirror has not followed a change to the definition of "%s" yet`, table.Name)}
 		}
 	}
-	return nil
+	_, err = c.evidence(ctx, p)
+	return err
 }
 
 // catchUp asks sources what they have committed. A followed database that cannot be reached is served as it was last seen,

@@ -1,10 +1,10 @@
 package router
 
 import (
+	"context"
+
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/spool"
-	"github.com/yoda-proxy/yoda/internal/sql/eval"
-	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
 // Pin is the state of the mirror that a transaction's first read there saw. The zero Pin has none yet.
@@ -22,16 +22,16 @@ type pinnedRows struct {
 
 func (p *Pin) taken() bool { return p != nil && p.snapshot != nil }
 
-func (p *Pin) query(mirror Mirror, frame *eval.Frame, q plan.Query) (pgtypes.Rows, error) {
+func (p *Pin) query(ctx context.Context, mirror Mirror, run func(querier) (pgtypes.Rows, error)) (pgtypes.Rows, error) {
 	if p.snapshot == nil {
-		snapshot, err := mirror.Pin(frame.Ctx)
+		snapshot, err := mirror.Pin(ctx)
 		if err != nil {
 			return nil, err
 		}
 		p.snapshot = snapshot
 	}
 	p.detach()
-	rows, err := p.snapshot.Query(frame, q)
+	rows, err := run(p.snapshot)
 	if err != nil {
 		return nil, err
 	}

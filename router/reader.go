@@ -102,7 +102,8 @@ func (rd *Reader) QueryMirror(ctx context.Context, source Source) (pgtypes.Rows,
 	if err != nil {
 		return nil, Final(err)
 	}
-	return rd.query(ctx, q)
+	rows, err := rd.query(ctx, q)
+	return rows, Final(err)
 }
 
 // Await returns once the mirror has a position, however long that takes.
@@ -115,11 +116,11 @@ var errBehind = &Decline{Reason: "the mirror did not catch up in time"}
 // await returns once the mirror is as fresh as the settings ask, or has everything if they are nil.
 // It gives up after patience, unless that is zero.
 func (rd *Reader) await(ctx context.Context, q *Query, values *settings.Values, patience time.Duration) error {
-	if q.Pin.taken() {
+	if q.Pin.taken() && !q.Position.Repeatable {
 		return nil
 	}
 	position := q.Position
-	if values != nil && values.Eventual {
+	if values != nil && values.Eventual && !position.needsSnapshot(rd.mirror) {
 		position.Eventual, position.MaxLag = true, values.MaxLag
 	}
 	if position.Insist = patience == 0; !position.Insist {
@@ -141,8 +142,15 @@ func (rd *Reader) await(ctx context.Context, q *Query, values *settings.Values, 
 
 func (rd *Reader) query(ctx context.Context, q *Query) (pgtypes.Rows, error) {
 	frame := *q.Frame
-	if frame.Ctx = ctx; q.Pin != nil {
-		return q.Pin.query(rd.mirror, &frame, q.Tree.Query)
+	frame.Ctx = ctx
+	run := func(state querier) (pgtypes.Rows, error) {
+		if q.Position.needsSnapshot(rd.mirror) {
+			return state.QueryAt(&frame, q.Tree.Query, q.Position)
+		}
+		return state.Query(&frame, q.Tree.Query)
 	}
-	return rd.mirror.Query(&frame, q.Tree.Query)
+	if q.Pin != nil {
+		return q.Pin.query(ctx, rd.mirror, run)
+	}
+	return run(rd.mirror)
 }

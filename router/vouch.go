@@ -34,7 +34,8 @@ const comparisonPatience = time.Second
 
 // compare makes a sample of the mirror's reads shadow reads, and declines one whose answers differ.
 func (rd *Reader) compare(ctx context.Context, read Read, profile *policy.Profile, q *Query, source Source) error {
-	if !rd.shadow.Picks() || !rd.hasTwoAnswers(profile) {
+	// A comparison reads the mirror's present state, which is not that of a transaction's snapshot.
+	if q.Position.Repeatable || !rd.shadow.Picks() || !rd.hasTwoAnswers(profile) {
 		return nil
 	}
 	var failure error

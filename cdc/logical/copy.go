@@ -34,6 +34,7 @@ type copyHistory struct {
 	putOff bool
 	// written is set if the table has changed since, which may have mended it.
 	written bool
+	rest    rest
 }
 
 func (s *Source) historyOf(oid pgtypes.OID) *copyHistory {
@@ -63,8 +64,9 @@ func (h *copyHistory) begin(fingerprint string) {
 }
 
 type copyOutcome struct {
-	oid pgtypes.OID
-	err error
+	oid  pgtypes.OID
+	err  error
+	took time.Duration
 }
 
 // startCopies begins every repair at once, so that the table's changes are kept while it waits for its turn.
@@ -95,11 +97,15 @@ func (r *run) startCopy(plan *pglogical.Plan, status cdc.TableStatus) error {
 	history := r.historyOf(oid)
 	history.published(plan.Routes(), &pglogical.Writers{})
 	after := pglogical.Barriers{Writers: history.writers, Stream: r.stream, Delivered: r.stream.Unseen.List(), Patience: copyPatience}
+	if plan.IsCopied() {
+		after.Writers = pglogical.NoWriters()
+	}
 	if history.putOff {
 		after.Patience = recopyPatience
 	}
 	history.begin(plan.Fingerprint)
 	r.workers.Go(func() {
+		start := time.Now()
 		err := cdc.Guard(func() error { return r.load(c, plan, reason, after) })
 		if errors.Is(err, pglogical.ErrChanged) {
 			_, _ = r.watcher.Refresh(r.ctx) // The next try fails as this one did if the look does.
@@ -109,7 +115,7 @@ func (r *run) startCopy(plan *pglogical.Plan, status cdc.TableStatus) error {
 			err = nil // Whoever asked for the audit hears of it.
 		}
 		select {
-		case r.copied <- copyOutcome{oid: oid, err: err}:
+		case r.copied <- copyOutcome{oid: oid, err: err, took: time.Since(start)}:
 			r.stream.Poke()
 		case <-r.ctx.Done():
 		}
@@ -131,6 +137,9 @@ func (r *run) load(c *cdc.Copy, plan *pglogical.Plan, reason string, after pglog
 		return errors.Join(err, context.Cause(c.Ended()))
 	}
 	r.stream.Reach(reading.LSN)
+	if plan.IsCopied() {
+		r.inspector.record(plan.Relation.OID, sample{moment: reading.Moment, fingerprint: plan.Fingerprint, digest: reading.Digest})
+	}
 
 	start, logger := time.Now(), r.options.Logger.With("schema", plan.Relation.Schema, "table", plan.Relation.Name)
 	r.workers.Go(func() {
@@ -144,7 +153,8 @@ func (r *run) load(c *cdc.Copy, plan *pglogical.Plan, reason string, after pglog
 		}
 	})
 	includes := func(tx cdc.Transaction) bool { return reading.Includes(uint32(tx.ID)) }
-	if err := c.Load(reading.Wanted, cdc.Snapshot{Time: reading.Time, Offset: reading.LSN, Includes: includes}, reading.Parts...); err != nil {
+	snapshot := cdc.Snapshot{Time: reading.Time, Offset: reading.LSN, Includes: includes, Seen: reading.Snapshot, Digest: reading.Digest}
+	if err := c.Load(reading.Wanted, snapshot, reading.Parts...); err != nil {
 		return err
 	}
 	logger.Info("copied a table", "rows", c.Rows(), "took", time.Since(start).Round(time.Millisecond), "reason", reason)
@@ -160,6 +170,7 @@ func (r *run) collectCopies() error {
 		r.followed = nil
 		history := r.historyOf(oid)
 		history.next = time.Now().Add(history.pause)
+		history.rest.begin(outcome.took)
 		t, known := r.feed.Table(oid)
 		var err error
 		switch stale, isStale := errors.AsType[pglogical.StaleStream](failure); {

@@ -101,6 +101,9 @@ func (r *run) open() error {
 		return err
 	}
 	r.feed.SetGate(func() error { return r.stream.AwaitVisible(r.ctx, r.gate, r.feed.Stall) })
+	if broken != "" || r.journal.Load() == nil {
+		r.journal.Store(r.feed.OpenJournal(r.stream.Server.Snapshot))
+	}
 	if broken != "" {
 		if from.Offset != 0 {
 			r.options.Logger.Warn("changes may have been missed, so all tables are copied again and their history has a gap", "reason", broken)
@@ -211,6 +214,9 @@ func (r *run) lookAround() error {
 	if r.renewAt != 0 && len(r.copying) == 0 && r.stream.Checkpoint().LSN >= r.renewAt {
 		return r.renew()
 	}
+	if r.inspector.demanded.Swap(false) {
+		r.followed = nil
+	}
 	fresh := r.reachSighting()
 	if r.reached == nil || !fresh && r.followed != nil {
 		return nil
@@ -268,6 +274,7 @@ func (r *run) reachSighting() (moved bool) {
 	}
 	if r.reached.Moment.Started == r.stream.Server.Started {
 		r.stream.Saw(r.reached.Moment)
+		r.journal.Load().Saw(r.reached.Moment.Snapshot)
 	}
 	return true
 }

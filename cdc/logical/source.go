@@ -44,10 +44,13 @@ type Source struct {
 	watcher   *postgres.Watcher
 	// session checks the server and computes generated columns. gate asks which commits the source shows.
 	session, gate *postgres.Session
+	inspector     *inspector
 
 	// live is the stream, from when it is proved to continue the mirror until it ends.
 	live     atomic.Pointer[pglogical.Stream]
 	retained atomic.Int64
+	// journal is that of the running feed, once it has a stream.
+	journal atomic.Pointer[cdc.Journal]
 	// staleSince is when the mirror was last known to be up to date. It is nil once a stream has caught up.
 	staleSince atomic.Pointer[time.Time]
 	slotRead   time.Time
@@ -78,6 +81,9 @@ func Add(p *cdc.Pipeline, options pglogical.Options) *Source {
 		options: options, pipeline: p, publisher: pglogical.NewPublisher(options), session: options.Source.NewSession(),
 		gate: options.Source.NewSession(), reconnect: make(chan struct{}, 1), history: map[pgtypes.OID]*copyHistory{},
 	}
+	s.inspector = &inspector{
+		session: options.Source.NewSession(), lookout: pglogical.NewLookout(options.Source, s.session), findings: map[pgtypes.OID]*findings{},
+	}
 	s.watcher = options.Source.Watch(s.tend)
 	p.Add(Name, s)
 	return s
@@ -87,6 +93,8 @@ func Add(p *cdc.Pipeline, options pglogical.Options) *Source {
 func (s *Source) Close() error {
 	s.watcher.Close()
 	s.publisher.Close()
+	s.inspector.session.Close()
+	s.inspector.lookout.Wait()
 	s.session.Close()
 	s.gate.Close()
 	return nil
@@ -161,6 +169,15 @@ func (s *Source) Holds(oid pgtypes.OID, fingerprint string) bool {
 	return t.Fingerprint == fingerprint
 }
 
+// Hidden is cdc.Journal.Hidden, for a snapshot whose position has been awaited.
+func (s *Source) Hidden(oid pgtypes.OID, seen postgres.Snapshot) (temporal.Instant, error) {
+	journal := s.journal.Load()
+	if journal == nil {
+		return 0, errNotStreaming
+	}
+	return journal.Hidden(oid, seen)
+}
+
 // Fence implements Source. Every fence follows schema changes, since no event tells of them.
 func (s *Source) Fence(ctx context.Context, thorough bool) (uint64, error) {
 	attempt := s.attempts.Load()
@@ -189,6 +206,7 @@ func (s *Source) Fence(ctx context.Context, thorough bool) (uint64, error) {
 // Run implements Source.
 func (s *Source) Run(ctx context.Context, feed *cdc.Feed) error {
 	s.proof, s.proved, s.unwatched = parseProof(feed.Note(), feed.Complete()), nil, feed.Note() != ""
+	s.journal.Store(nil)
 	since := time.Now()
 	if s.proof.seen != temporal.Beginning {
 		since = s.proof.seen.Time()

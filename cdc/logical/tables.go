@@ -77,6 +77,7 @@ func (r *run) release(oid pgtypes.OID, now *postgres.Relation) error {
 		if !r.copying[oid] {
 			delete(r.history, oid)
 		}
+		r.inspector.forget(oid)
 		return r.feed.Drop(oid)
 	}
 	if now.Parent != 0 {
@@ -92,7 +93,11 @@ func (r *run) followPlan(plan *pglogical.Plan, seen *postgres.Sighting, insist b
 	switch {
 	case plan.Reason != "":
 		return errors.Join(r.distrust(oid, seen.Survey), r.feed.Declare(plan.Definition), r.feed.Fail(oid, plan.Reason))
+	case plan.IsCopied():
+		return r.followCopied(plan, seen, insist)
 	case !known || held.NeedsCopy:
+	case held.IsCopied():
+		why = "its changes can be followed now"
 	case held.State != olap.Unmirrored:
 		why = plan.WhyCopy(held.Shape, func(leaf pgtypes.OID) bool {
 			_, doubted := r.proof.first(leaf)

@@ -36,7 +36,7 @@ func TestSchemaChangesMadeOnTheSource(t *testing.T) {
 func TestPublishingDoesNotBreakTheApplication(t *testing.T) {
 	p := newPair(t, pgtest.Shared(t), keyed+"CREATE TABLE nokey (a int); INSERT INTO nokey VALUES (1)")
 	p.write("UPDATE nokey SET a = 2")
-	p.expect("SELECT state, reason LIKE '%replica identity%' FROM yoda.tables WHERE table_name = 'nokey'", "unmirrored t")
+	p.expect("SELECT state, reason LIKE '%replica identity%' FROM yoda.tables WHERE table_name = 'nokey'", "ready t")
 	p.expect("SELECT sum(a) FROM nokey", "2")
 	for _, statements := range [][]string{
 		{"ALTER TABLE t SET UNLOGGED", "UPDATE t SET v = 'x'", "ALTER TABLE t SET LOGGED"},

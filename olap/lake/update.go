@@ -19,7 +19,7 @@ func (c *Copy) updateTable(h history, dir string) (err error) {
 	if done.state == h.table {
 		return nil
 	}
-	if h.table.State == olap.Ready || h.table.State == olap.Dropped {
+	if h.table.State == olap.Ready && !h.table.IsCopied() || h.table.State == olap.Dropped {
 		if done.layout == nil || done.layout.shape != shapeOf(h.table) {
 			name := h.table.Relation.Name + path.Base(dir)[len(pathPart(h.table.Relation.Name)):]
 			if done.layout, err = h.newLayout(dir, name, !c.Once); err != nil {

@@ -24,6 +24,8 @@ type binding struct {
 	declared []uint32
 	tree     *plan.Statement
 	profile  *policy.Profile
+	// stored are the profile's tables as the mirror has them: a partition is in its topmost table.
+	stored []*catalog.Relation
 	// obstacle says why the mirror could answer differently from the upstream, or is empty.
 	obstacle string
 	// aboutProxy is set if the read is of yoda's own relations and functions.
@@ -113,9 +115,9 @@ func (s *session) bind(v *view, r *read, parameters []uint32) (*binding, error) 
 	}
 	b.aboutProxy = slices.ContainsFunc(tree.Scans, func(scan *plan.Scan) bool { return scan.Relation.Kind == catalog.Virtual }) ||
 		slices.ContainsFunc(tree.Procs, func(proc *pgsig.Proc) bool { return proc.Schema == catalog.YodaSchema })
-	b.obstacle = cmp.Or(b.upstreamFunction(), b.partialRead(r), v.rules.Obstacle(tree))
+	b.obstacle = cmp.Or(s.readThroughRoots(b), b.upstreamFunction(), b.partialRead(r), b.readsTableOID(), v.rules.Obstacle(tree))
 	// What rests on the mirror's tables, as well as on the view, may mean something else next time.
-	if !tree.ReadsClock && !slices.ContainsFunc(b.profile.Tables, func(table *catalog.Relation) bool {
+	if !tree.ReadsClock && !slices.ContainsFunc(b.stored, func(table *catalog.Relation) bool {
 		return b.isDropped(table) || s.Mirror == nil || s.Mirror.Table(table.OID) == nil || s.polled(table) != nil
 	}) {
 		r.latest.Store(b)
@@ -217,7 +219,7 @@ func (b *binding) needsClock() bool {
 // fingerprints are those of the upstream's tables that are read.
 func (b *binding) fingerprints() map[pgtypes.OID]string {
 	fingerprints := map[pgtypes.OID]string{}
-	for _, table := range b.profile.Tables {
+	for _, table := range b.stored {
 		if !b.isDropped(table) {
 			fingerprints[table.OID] = b.view.survey.Relations[table.OID].Fingerprint
 		}

@@ -69,14 +69,17 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 		}
 	}
 	arguments := []string{
-		arrayOf(st.path), arrayOf(functions), arrayOf(slices.Concat(impliedOperators, g.read.uses.operators)), oidArray(b.usedTypes()), oidArray(b.relations()),
+		arrayOf(st.path), arrayOf(functions), arrayOf(slices.Concat(impliedOperators, g.read.uses.operators)), oidArray(b.usedTypes()), oidArray(b.defined()),
 		oidArray(viewers), oidArray(viewed),
 	}
 	var row link.Row
 	switch {
 	case st.wrote(): // Only the transaction itself sees what it may have changed.
 	case st.holdsSnapshot():
-		row = g.inspector.ask(ctx, b.view.definitionsSQL, arguments)
+		// The transaction would be shown the definitions of its snapshot, although its reads follow the present ones.
+		if row = g.inspector.ask(ctx, b.view.definitionsSQL, arguments); row == nil && g.readsSnapshot() {
+			return &doubt{reason: "the upstream's present definitions cannot be read"}
+		}
 	default:
 		row = g.inspector.askOnce(ctx, st.row[stateStarted]+st.row[stateSnapshot], b.view.definitionsSQL, arguments)
 	}
@@ -97,7 +100,7 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 		return &doubt{reason: "the upstream has casts of its own", lasting: true}
 	}
 	fingerprints := elementsOf(row[2])
-	for i, oid := range b.relations() {
+	for i, oid := range b.defined() {
 		if known := b.view.survey.Relations[oid]; i >= len(fingerprints) || fingerprints[i] != known.Fingerprint {
 			return &doubt{reason: fmt.Sprintf(`the definition of "%s" has changed`, known.Name), outdated: true}
 		}

@@ -89,7 +89,7 @@ func (s *session) withHistoryListed(c *command) string {
 	}
 	var tables []pgtypes.OID
 	for _, t := range s.Mirror.Tables() {
-		if t.State == olap.Ready || t.State == olap.Copying {
+		if (t.State == olap.Ready || t.State == olap.Copying) && !t.IsCopied() {
 			tables = append(tables, t.Relation.OID)
 		}
 	}

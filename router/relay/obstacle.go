@@ -21,6 +21,8 @@ func (g *reading) obstacle() string {
 	for _, scan := range b.tree.Scans {
 		if scan.Period == nil && !g.state.values.Eventual && g.polled(scan.Relation) != nil {
 			return fmt.Sprintf(`table "%s" is polled, so the mirror serves it only under yoda.consistency = eventual`, scan.Relation.Name)
+		} else if scan.Period != nil && g.isCopied(scan.Relation) {
+			return fmt.Sprintf(`"%s" has no history, since Postgres cannot publish its changes`, scan.Relation.Name)
 		}
 	}
 	return cmp.Or(b.obstacle, g.literalObstacle(g.call, b))

@@ -206,7 +206,7 @@ func (r *Relay) mirroredRows(table *catalog.Relation) (rows int64, mirrored bool
 	if t := r.Mirror.Table(table.OID); t != nil && t.State == olap.Ready {
 		return t.Rows, true
 	}
-	return 0, false
+	return r.partitionRows(table)
 }
 
 // polled returns the mirror's table if it is followed by polling, or else nil.
@@ -223,6 +223,9 @@ func (r *Relay) polled(table *catalog.Relation) *olap.Table {
 func (r *Relay) sync(ctx context.Context) error {
 	if r.Broken != nil {
 		return unavailable(r.Broken)
+	}
+	if r.Capture != nil {
+		r.Capture.Recheck(ctx)
 	}
 	err := r.Pipeline.Sync(ctx)
 	if err == nil {

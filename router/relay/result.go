@@ -62,14 +62,15 @@ func (r *result) close() {
 
 // pinOfTransaction returns the pin of a transaction that holds a snapshot, whose state has just been read.
 // One transaction can follow another without the connection ever being idle.
-func (s *session) pinOfTransaction() *router.Pin {
+// The position is the first that was read in the snapshot.
+func (s *session) pinOfTransaction() (*router.Pin, uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if transaction := s.state.row[stateTransactionStart] + s.state.row[stateSnapshot]; transaction != s.pinnedFor {
 		s.pin.Release()
-		s.pinnedFor = transaction
+		s.pinnedFor, s.pinnedAt = transaction, s.state.position()
 	}
-	return &s.pin
+	return &s.pin, s.pinnedAt
 }
 
 func (s *session) holdsResults() bool {

@@ -63,6 +63,7 @@ type session struct {
 	// pin serves the transaction that pinnedFor names.
 	pin       router.Pin
 	pinnedFor string
+	pinnedAt  uint64
 	// afterTransaction are run when the transaction ends.
 	afterTransaction []func()
 }

@@ -110,12 +110,12 @@ func (s *session) situation() policy.Situation {
 }
 
 // provenSituation is for a state that has just been read.
-func (s *session) provenSituation() policy.Situation {
-	situation := s.situation()
-	if situation.Wrote, situation.Snapshot = s.state.wrote() || s.lockSent, s.state.holdsSnapshot(); situation.Wrote {
-		s.staysUpstream = hasWritten
-	} else if situation.Snapshot {
-		s.staysUpstream = "its transaction holds a snapshot"
+func (g *reading) provenSituation() policy.Situation {
+	situation := g.situation()
+	if situation.Wrote, situation.Snapshot = g.state.wrote() || g.lockSent, g.state.holdsSnapshot() && !g.mayReadSnapshot(); situation.Wrote {
+		g.staysUpstream = hasWritten
+	} else if g.state.row[stateIsolation] == "serializable" {
+		g.staysUpstream = "its transaction holds a snapshot"
 	}
 	return situation
 }
@@ -172,10 +172,10 @@ func (g *reading) Estimate(context.Context, policy.Decision) (_ policy.Estimate,
 // Guess is for a read that depends on nothing which only the probe will tell: the clock, or its parameters' types.
 func (g *reading) Guess(ctx context.Context) *router.Query {
 	b := g.binding
-	if g.found != nil || g.ours || g.state.holdsSnapshot() || len(b.tree.Params) > 0 || b.needsClock() || g.obstacle() != "" {
+	if g.found != nil || g.ours || g.state.holdsSnapshot() || len(b.tree.Params) > 0 || b.needsClock() || g.readsCopy() || g.obstacle() != "" {
 		return nil
 	}
-	return &router.Query{Tree: b.tree, Frame: &eval.Frame{Ctx: ctx, Env: g.session.env(b.view)}, Position: router.Position{Tables: b.profile.Tables}}
+	return &router.Query{Tree: b.tree, Frame: &eval.Frame{Ctx: ctx, Env: g.session.env(b.view)}, Position: router.Position{Tables: b.stored}}
 }
 
 // Admit has the upstream check the read, and compares what it says with the binding.
@@ -234,12 +234,9 @@ func (g *reading) query(ctx context.Context, found *findings) (*router.Query, er
 	for i, output := range b.tree.Outputs() {
 		g.columns = append(g.columns, wire.Column{Name: g.decode(string(g.fields[i].Name)), Type: output.T})
 	}
-	q := &router.Query{
-		Tree: b.tree, Frame: &eval.Frame{Ctx: ctx, Env: g.env, Session: g.functionState(b.view)},
-		Position: router.Position{Tables: b.profile.Tables, LSN: g.state.position(), Fingerprints: b.fingerprints()},
-	}
-	if g.state.holdsSnapshot() && !b.aboutProxy {
-		q.Pin = g.pinOfTransaction()
+	q := &router.Query{Tree: b.tree, Frame: &eval.Frame{Ctx: ctx, Env: g.env, Session: g.functionState(b.view)}}
+	if err := g.place(q); err != nil {
+		return nil, err
 	}
 	err := g.speak(func() (err error) {
 		q.Frame.Params, err = g.conn.Arguments(g.call.bind, b.tree.Params, g.env)

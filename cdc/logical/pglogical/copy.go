@@ -119,6 +119,8 @@ type Reading struct {
 	Parts []pgtypes.Rows
 	// Estimate is the source's guess at the number of rows, or zero.
 	Estimate int64
+	// Digest is set for a relation that is only copied.
+	Digest string
 	// Wanted is done, with the cause ErrInTheWay, once the parts must be closed. It also ends with Read's context.
 	Wanted context.Context
 }
@@ -153,17 +155,22 @@ func Read(ctx context.Context, lookout *Lookout, plan *Plan, after Barriers, aud
 	if reading.Moment, err = plan.openSnapshot(ctx, leader, after); err != nil {
 		return nil, err
 	}
+	if plan.IsCopied() {
+		if reading.Digest, err = digestOf(ctx, leader, plan.table); err != nil {
+			return nil, err
+		}
+	}
 	size, err := plan.measure(ctx, leader)
 	if err != nil {
 		return nil, err
 	}
 	if reading.Estimate = size.Rows; audit {
-		whole := leader.QueryWhole(ctx, "TABLE "+plan.from(), plan.Relation.Columns)
+		whole := leader.QueryWhole(ctx, "TABLE "+fromOf(plan.table), plan.Relation.Columns)
 		reading.Parts = []pgtypes.Rows{part{Rows: whole, conn: leader, post: post}}
 		return reading, nil
 	}
 	for range min(size.Pages/partPages, maxParts, runtime.NumCPU()) - 1 {
-		helper, err := joinSnapshot(ctx, source, plan.beginSQL(size.Snapshot, after.Patience))
+		helper, err := joinSnapshot(ctx, source, beginSQL(size.Snapshot, after.Patience)+lockSQL(plan.table))
 		if err != nil {
 			break // Fewer connections only take longer.
 		}
@@ -187,21 +194,33 @@ func explainRead(err error) error {
 	}
 }
 
-// beginSQL locks the table before any snapshot is taken, since a rewrite hides the rows from older snapshots.
-func (p *Plan) beginSQL(snapshot string, patience time.Duration) string {
+func beginSQL(snapshot string, patience time.Duration) string {
 	sql := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
 	if snapshot != "" {
 		sql += "SET TRANSACTION SNAPSHOT " + pgtypes.QuoteLiteral(snapshot) + "; "
 	}
-	return sql + fmt.Sprintf("SET LOCAL lock_timeout = %d; LOCK %s IN ACCESS SHARE MODE", patience.Milliseconds(), postgres.QuoteName(p.Relation))
+	return sql + fmt.Sprintf("SET LOCAL lock_timeout = %d", patience.Milliseconds())
+}
+
+// lockSQL follows beginSQL before any snapshot is taken, since a rewrite hides the rows from older snapshots.
+func lockSQL(table *postgres.Relation) string {
+	if table.Class == postgres.Materialized {
+		return ""
+	}
+	return "; LOCK " + postgres.QuoteName(table.Relation) + " IN ACCESS SHARE MODE"
 }
 
 // openSnapshot may need several tries: a commit reaches the stream a little before other sessions see it,
 // and long before if it waits for a standby.
 func (p *Plan) openSnapshot(ctx context.Context, conn *postgres.Conn, after Barriers) (now postgres.Moment, err error) {
 	for deadline := time.Now().Add(after.Patience); time.Now().Before(deadline); {
-		if err := conn.Run(ctx, p.beginSQL("", after.Patience)); err != nil {
+		if err := conn.Run(ctx, beginSQL("", after.Patience)+lockSQL(p.table)); err != nil {
 			return now, err
+		}
+		if p.table.Class == postgres.Materialized {
+			if err := lockView(ctx, conn, p.table); err != nil {
+				return now, err
+			}
 		}
 		if now, err = conn.Now(ctx); err != nil {
 			return now, err
@@ -238,7 +257,7 @@ type tableSize struct {
 func (p *Plan) measure(ctx context.Context, conn *postgres.Conn) (size tableSize, err error) {
 	err = conn.Get(ctx, &size, fmt.Sprintf(`SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int AS pages,
 		sum(greatest(reltuples, 0)::int8) AS rows, pg_export_snapshot() AS snapshot
-		FROM pg_class WHERE oid IN (SELECT %[1]d::oid UNION SELECT relid FROM pg_partition_tree(%[1]d::oid)) AND relkind = 'r'`, p.table.OID))
+		FROM pg_class WHERE oid IN (SELECT %[1]d::oid UNION SELECT relid FROM pg_partition_tree(%[1]d::oid)) AND relkind IN ('r', 'm')`, p.table.OID))
 	return size, err
 }
 
@@ -248,7 +267,7 @@ func (p *Plan) readPart(ctx context.Context, conn *postgres.Conn, pages, nth, pa
 	for i, column := range p.Relation.Columns {
 		names[i], types[i] = postgres.Quote(column.Name), column.Type
 	}
-	sql := fmt.Sprintf("SELECT %s FROM %s WHERE true", strings.Join(names, ", "), p.from())
+	sql := fmt.Sprintf("SELECT %s FROM %s WHERE true", strings.Join(names, ", "), fromOf(p.table))
 	if nth > 0 {
 		sql += fmt.Sprintf(" AND ctid >= '(%d,0)'", pages*nth/parts)
 	}
@@ -258,11 +277,11 @@ func (p *Plan) readPart(ctx context.Context, conn *postgres.Conn, pages, nth, pa
 	return conn.Query(ctx, sql, types)
 }
 
-func (p *Plan) from() string {
-	if p.table.Class == postgres.Plain {
-		return "ONLY " + postgres.QuoteName(p.Relation)
+func fromOf(table *postgres.Relation) string {
+	if table.Class == postgres.Plain {
+		return "ONLY " + postgres.QuoteName(table.Relation)
 	}
-	return postgres.QuoteName(p.Relation)
+	return postgres.QuoteName(table.Relation)
 }
 
 type part struct {

@@ -29,8 +29,8 @@ type Plan struct {
 	publish []*postgres.Relation
 }
 
-// planTable leaves the publication to Plan.cover.
-func planTable(survey *postgres.Survey, table *postgres.Relation, columns []string, publication *postgres.Publication) *Plan {
+// planTable leaves the publication to Plan.cover. With mayCopy, what cannot be published is planned as a copy.
+func planTable(survey *postgres.Survey, table *postgres.Relation, columns []string, publication *postgres.Publication, mayCopy bool) *Plan {
 	p := &Plan{survey: survey, table: table, leaves: survey.Leaves(table)}
 	p.Relation, p.Owner = table.Relation, table.Owner
 	if index := identityIndexOf(table.Relation); index != nil {
@@ -41,8 +41,12 @@ func planTable(survey *postgres.Survey, table *postgres.Relation, columns []stri
 	if len(columns) > 0 {
 		p.Relation = narrow(table.Relation, columns, p.Key)
 	}
-	p.Reason = cmp.Or(p.checkTable(), p.checkColumns(columns, publication), p.checkLeaves(publication))
-	switch {
+	p.Reason = cmp.Or(p.checkTable(), p.checkColumns(columns, publication))
+	if kind := p.copyKind(); kind != "" && mayCopy && p.Reason == "" {
+		p.planCopy(kind)
+		return p
+	}
+	switch p.Reason = cmp.Or(p.Reason, p.checkLeaves(publication)); {
 	case p.Reason != "":
 	case table.Class == postgres.Partitioned && (table.PrimaryKey() == nil || p.DeferredKey):
 		// Naming the table would publish its future partitions, which are born without a replica identity.
@@ -97,8 +101,6 @@ func narrow(r *catalog.Relation, names []string, key []int16) *catalog.Relation 
 
 func (p *Plan) checkTable() string {
 	switch table := p.table; {
-	case table.Class == postgres.Materialized:
-		return "it is a materialized view, which Postgres cannot publish"
 	case table.Class == postgres.Plain && len(table.Children) > 0:
 		return "other tables inherit from it"
 	case !table.Readable:
@@ -158,6 +160,8 @@ func (p *Plan) checkLeaf(leaf *postgres.Relation, publication *postgres.Publicat
 	index, full := identityIndexOf(leaf.Relation), leaf.ReplicaIdentity == identityFull
 	unsent := func(a postgres.Attribute) bool { return !isSent(a, publication) }
 	switch {
+	case leaf.Class == postgres.Materialized:
+		return "is a materialized view, which Postgres cannot publish"
 	case leaf.Class == postgres.Foreign:
 		return "is a foreign table, which Postgres cannot publish"
 	case leaf.Unlogged:
@@ -177,7 +181,7 @@ func (p *Plan) checkLeaf(leaf *postgres.Relation, publication *postgres.Publicat
 
 // cover completes a plan from what the publication carries. Missing is the reason to give if that is not the whole table.
 func (p *Plan) cover(publication *postgres.Publication, missing string) {
-	if p.Reason != "" {
+	if p.Reason != "" || p.IsCopied() {
 		return
 	}
 	routes := map[pgtypes.OID]string{}

@@ -40,7 +40,9 @@ type Options struct {
 	UnboundedWAL bool
 	// NoTrigger keeps the event trigger out of the source.
 	NoTrigger bool
-	Logger    *slog.Logger
+	// Copies keeps copies of materialized views and of tables without a replica identity, for readers that will check them.
+	Copies bool
+	Logger *slog.Logger
 }
 
 // Publisher decides which tables can be captured, and keeps our publication to those. It is safe for concurrent use.
@@ -91,6 +93,11 @@ func (p *Publisher) Enable() {
 
 func (p *Publisher) isOurs() bool { return p.options.Publication == "" }
 
+// mayCopy leaves alone what a DBA's publication lacks, unless the configuration chooses the tables.
+func (p *Publisher) mayCopy() bool {
+	return p.options.Copies && (p.isOurs() || len(p.options.Selection.Include)+len(p.options.Selection.Listed) > 0)
+}
+
 func (p *Publisher) name() string {
 	if p.isOurs() {
 		return p.options.Name
@@ -130,7 +137,7 @@ func (p *Publisher) Plans(survey *postgres.Survey) []*Plan {
 		if publication == nil || !selected || table.Class == postgres.View || table.Parent != 0 {
 			continue
 		}
-		plan := planTable(survey, table, columns, publication)
+		plan := planTable(survey, table, columns, publication, p.mayCopy())
 		plan.cover(publication, p.whyMissing(plan))
 		p.plans = append(p.plans, plan)
 	}

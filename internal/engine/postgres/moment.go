@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
@@ -24,18 +23,6 @@ func (w WAL) RecordEnd(insert uint64) uint64 {
 	return insert
 }
 
-// Snapshot tells which transactions had ended at some moment.
-type Snapshot struct {
-	// Next is the first transaction ID past those that had ended, and Running are the exceptions below it.
-	Next    uint64
-	Running []uint64
-}
-
-// Includes reports whether a committed transaction is visible. Its ID is the 32-bit one, which wraps around.
-func (s Snapshot) Includes(xid uint32) bool {
-	return int32(xid-uint32(s.Next)) < 0 && !slices.ContainsFunc(s.Running, func(running uint64) bool { return uint32(running) == xid })
-}
-
 // Moment is a point in a server's life.
 type Moment struct {
 	WAL
@@ -55,7 +42,7 @@ type Moment struct {
 
 // follows reports whether no transaction has ended since an earlier moment.
 func (m Moment) follows(earlier Moment) bool {
-	return m.Started == earlier.Started && m.Next == earlier.Next && slices.Equal(m.Running, earlier.Running)
+	return m.Started == earlier.Started && m.Equal(earlier.Snapshot)
 }
 
 // StartedSQL computes Moment.Started.

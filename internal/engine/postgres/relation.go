@@ -38,6 +38,10 @@ type Relation struct {
 	// Parent is the table of which this is a partition. Attachment is new each time that it is attached.
 	Parent     pgtypes.OID
 	Attachment string
+	// Bounds is the condition that picks a partition's rows from those of its topmost table. It is empty if none is known.
+	Bounds string
+	// Unpopulated is set for a materialized view that cannot be read before its next REFRESH.
+	Unpopulated bool
 	// WasEmpty is set for a partition that had no rows when it was first seen.
 	WasEmpty bool
 	// Children are its partitions, or the tables that inherit from it.
@@ -119,7 +123,7 @@ func relationsSQL(version int) string {
 	relrowsecurity AS rowsecurity, relrowsecurity AND row_security_active(rel.oid) AS restricted,
 	rel.xmin AS version, (SELECT d.xmin FROM pg_depend d
 		WHERE (classid, objid, objsubid, refclassid) = (rel.tableoid, rel.oid, 0, n.tableoid) LIMIT 1) AS placement,
-	up.inhparent::int8 AS parent, up.xmin AS attachment,
+	up.inhparent::int8 AS parent, up.xmin AS attachment, NOT relispopulated AS unpopulated,
 	ARRAY(SELECT inhrelid::int8 FROM pg_inherits WHERE inhparent = rel.oid ORDER BY 1) AS children,
 	(SELECT json_agg(q) FROM (` + columnsSQL + `) q) AS fields,
 	(SELECT json_agg(q) FROM (` + indexesSQL + `) q) AS indexes,
@@ -143,11 +147,7 @@ func (s *Survey) readRelations(ctx context.Context, c *Conn, previous *Survey) e
 			field.Type, _ = s.types.resolve(field.TypeOID, field.Mod) // The snapshot has every column's type.
 			r.Columns, r.Attributes = append(r.Columns, new(field.Column)), append(r.Attributes, field.Attribute)
 		}
-		var before *Relation
-		if previous != nil {
-			before = previous.Relations[r.OID]
-		}
-		if err := s.readLocked(ctx, c, r, before); err != nil {
+		if err := s.readLocked(ctx, c, r, previous.relation(r.OID)); err != nil {
 			return err
 		}
 		if r.Class != View || r.Query != "" {
@@ -155,7 +155,7 @@ func (s *Survey) readRelations(ctx context.Context, c *Conn, previous *Survey) e
 			s.Catalog.PutRelation(r.Relation)
 		}
 	}
-	return nil
+	return s.readBounds(ctx, c, previous)
 }
 
 // readLocked reads the parts of a relation that Postgres gives only under a lock on it.

@@ -37,7 +37,7 @@ func (in *Instance) startLogical() (*logical.Source, error) {
 	}
 	options := pglogical.Options{
 		Source: source, Name: in.dir.State.Slot, Publication: sidecar.Publication, Selection: selection,
-		UnboundedWAL: sidecar.UnboundedWAL, NoTrigger: sidecar.DDLTrigger != nil && !*sidecar.DDLTrigger,
+		UnboundedWAL: sidecar.UnboundedWAL, NoTrigger: sidecar.DDLTrigger != nil && !*sidecar.DDLTrigger, Copies: sidecar.ForwardWrites,
 	}
 	return logical.Add(in.pipeline, options), nil
 }

@@ -28,10 +28,12 @@ func (in *Instance) verify(ctx context.Context, task Task, out io.Writer) error 
 	faulty := 0
 	for _, t := range in.mirror.Tables() {
 		name := t.Relation.Schema + "." + t.Relation.Name
-		switch t.State {
-		case olap.Dropped:
-		case olap.Unmirrored:
+		switch {
+		case t.State == olap.Dropped:
+		case t.State == olap.Unmirrored:
 			fmt.Fprintf(out, "%s: not mirrored: %s\n", name, t.Reason)
+		case t.IsCopied():
+			fmt.Fprintf(out, "%s: not compared: it is a %s, whose copy each read checks\n", name, t.Copied)
 		default:
 			if !in.verifyTable(ctx, t, name, task.Repair, out) {
 				faulty++

@@ -155,7 +155,7 @@ func (s *Server) Resume() error {
 	args := []string{"-D", s.DataDir, "-p", strconv.Itoa(s.Port), "-h", "127.0.0.1", "-k", s.DataDir}
 	settings := []string{
 		"fsync=off", "wal_level=logical", "max_slot_wal_keep_size=20GB", "timezone=UTC", "shared_buffers=32MB",
-		"max_replication_slots=40", "max_wal_senders=40",
+		"max_replication_slots=200", "max_wal_senders=40",
 	}
 	for _, setting := range append(settings, s.options.Settings...) {
 		args = append(args, "-c", setting)
