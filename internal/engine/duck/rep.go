@@ -6,8 +6,10 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/derive"
 )
 
 // Form is a DuckDB type without its parameters, spelled as in SQL.
@@ -172,4 +174,10 @@ type Layout struct {
 	Relation string
 	// Columns match what the scan provides: the table's columns, then those of history if it has a period.
 	Columns []Column
+	// Rows is about how many rows it has.
+	Rows int64
+	// Derived are the derived columns that all of them have. Wish is nil if there can be none. It is told, once a query has
+	// run, of each formula that the query has read or computed, and of the time that a derived column could have saved.
+	Derived []*derive.Column
+	Wish    func(formula *derive.Formula, tentative bool, saving time.Duration)
 }

@@ -78,7 +78,9 @@ func (p *printer) orderBy(terms []term) string {
 	var keys []string
 	for _, t := range terms {
 		if t.varies() {
-			keys = append(keys, p.key(t.use, t.value)+t.direction())
+			for _, key := range p.sortKeys(t.use, t.value) {
+				keys = append(keys, key+t.direction())
+			}
 		}
 	}
 	return clause(" ORDER BY ", keys)
@@ -139,10 +141,18 @@ type stage struct {
 	names map[string]string
 	// fenced stages are computed as they stand, once for each row.
 	fenced bool
+	// merges is set if each of its rows stands for several of those that it reads.
+	merges bool
 }
 
 func (p *printer) newStage() *stage {
 	return &stage{p: p, alias: p.fresh("t"), names: map[string]string{}}
+}
+
+func (p *printer) newMergingStage() *stage {
+	s := p.newStage()
+	s.merges = true
+	return s
 }
 
 // add selects sql, unless the stage has it already, and returns how to read it.
@@ -164,8 +174,16 @@ func (s *stage) addAgain(sql string) string {
 
 // carry passes v on to the next block. What is deferred stays so, and only its leaves are selected.
 func (s *stage) carry(v value) value {
-	if v.deferred != nil {
-		v.deferred = &deferred{v.deferred.expr, leafSet{v.deferred.columns, each(v.deferred.leaves, s.carry)}}
+	if s.merges {
+		v.from, v.wishes = nil, nil
+	}
+	return s.carryAlone(v).following(v.lineage().renamed(s.add))
+}
+
+// carryAlone leaves v's derived columns behind.
+func (s *stage) carryAlone(v value) value {
+	if v.from = nil; v.deferred != nil {
+		v.deferred = &deferred{v.deferred.expr, leafSet{v.deferred.columns, each(v.deferred.leaves, s.carryAlone)}}
 		return v
 	}
 	if v.volatile {

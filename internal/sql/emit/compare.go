@@ -68,6 +68,8 @@ func (p *printer) cheapKeys(use purpose, values []value) (keys []string, cheap b
 		return each(values, func(v value) string { return p.unpadded(p.settle(v)) }), true
 	case t.OID == pgtypes.NumericOID && use == forEquality:
 		return each(values, p.withoutTrailingZeros), true
+	case t.OID == pgtypes.IntervalOID && p.mayGiveUp():
+		return each(values, func(v value) string { return call("epoch_us", p.settle(v).sql) }), true
 	case t.IsEnum() && len(t.Def.Labels) > 0 && len(t.Def.Labels) <= maxRankedLabels:
 		return each(values, p.enumRank), true
 	}
@@ -139,20 +141,24 @@ func keyStep(use purpose, t pgtypes.Type) *step {
 		return pgtypes.TextValue(string(pgtypes.AppendKey(nil, use.env(frame), t, v))), nil
 	})
 	if use == forEquality {
-		s.name = stepEqualityKey
+		s.name, s.label = stepEqualityKey, stepEqualityKey
 	}
 	return s
 }
 
 func trimZerosStep() *step {
 	s := strictStep(pgtypes.Text, func(_ *eval.Frame, v pgtypes.Value) (pgtypes.Value, error) {
-		if !strings.Contains(v.Text(), ".") {
-			return v, nil
-		}
-		return pgtypes.TextValue(strings.TrimSuffix(strings.TrimRight(v.Text(), "0"), ".")), nil
+		return pgtypes.TextValue(trimZeros(v.Text())), nil
 	})
 	s.name = stepTrimZeros
 	return s
+}
+
+func trimZeros(number string) string {
+	if !strings.Contains(number, ".") {
+		return number
+	}
+	return strings.TrimSuffix(strings.TrimRight(number, "0"), ".")
 }
 
 // withoutTrailingZeros spells equal numerics alike. For a column that takes only built-in SQL, as befits an index.
@@ -193,7 +199,7 @@ func (p *printer) compare(e *plan.Compare, operands []value) (value, bool) {
 	default:
 		var cheap bool
 		if keys, cheap = p.cheapKeys(orderOf(e.Left, e.Right), operands); !cheap {
-			return value{}, false
+			return p.compareRanks(e, operands)
 		}
 	}
 	return comparison("("+keys[0]+" "+string(e.Op)+" "+keys[1]+")", operands), true

@@ -15,11 +15,20 @@ type namedRows struct {
 
 func (p *printer) readNamed(rows *namedRows, columns []*plan.Column) *block {
 	alias := p.fresh("t")
+	qualified := func(sql string) string { return alias + "." + sql }
+	ownRows := map[*storedRow]*storedRow{} // Another reader of the same query is at another of its rows.
 	qualify := func(v value) value {
-		if v.sql = alias + "." + v.sql; v.shown != "" {
-			v.shown = alias + "." + v.shown
+		from := v.lineage().renamed(qualified)
+		if from != nil {
+			if ownRows[from.row] == nil {
+				ownRows[from.row] = new(*from.row)
+			}
+			from.row = ownRows[from.row]
 		}
-		return v
+		if v.sql = qualified(v.sql); v.shown != "" {
+			v.shown = qualified(v.shown)
+		}
+		return v.following(from)
 	}
 	b := &block{from: rows.name + " AS " + alias, order: ordering{rows.order.kind, carryTerms(rows.order.terms, qualify)}}
 	for i, column := range columns {
@@ -82,7 +91,9 @@ func (p *printer) copyOf(site *Site) *namedRows {
 }
 
 func (p *printer) define(cte *plan.CTE) string {
-	if cte.Recursive {
+	defer func(was bool) { p.orderless = was }(p.orderless)
+	if p.orderless = false; cte.Recursive {
+		p.unsteady++
 		return p.defineRecursive(cte)
 	}
 	p.onDemand++

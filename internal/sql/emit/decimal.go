@@ -25,6 +25,8 @@ const (
 	maxPrecision = 38
 	// fastPrecision is what fits in 64 bits. DuckDB keeps to it while the operands do, and fails on overflow.
 	fastPrecision = 18
+	// fastScale leaves such a DECIMAL enough digits before the point for that to be rare.
+	fastScale = 10
 	// maxScale leaves a DECIMAL some digits before the point.
 	maxScale = 24
 )
@@ -153,7 +155,7 @@ func (p *printer) unify(values []value, perRowScale bool) []value {
 func (p *printer) arithmetic(t pgtypes.Type, operator string, a, b value, wholeDigits, scale int) value {
 	form := decimalOf(wholeDigits, scale)
 	if form.precision > fastPrecision && max(a.precision, b.precision) <= fastPrecision {
-		if p.buffered > 0 && scale < fastPrecision {
+		if p.buffered > 0 && scale <= fastScale {
 			form.precision = fastPrecision
 		} else {
 			a.sql = castSQL(a.sql, decimal{precision: fastPrecision + 1, scale: a.scale}.typeName())

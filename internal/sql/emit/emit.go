@@ -11,6 +11,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/derive"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
@@ -32,6 +33,11 @@ type Table struct {
 	Name string
 	// Columns match what the scan provides.
 	Columns []StoredColumn
+	// Derives is set if the table takes derived columns. Derived are those that every row of the scan has.
+	Derives bool
+	Derived []*derive.Column
+	// Large is set if Postgres would scan it in parallel, and so in no fixed order.
+	Large bool
 }
 
 // StoredColumn is the stored form of a column.
@@ -53,7 +59,7 @@ type Input struct {
 	Raw bool
 }
 
-// Site is a place where the SQL calls Go. One of Scalar, Aggregate, Rows and Written is set.
+// Site is a place where the SQL calls Go. One of Scalar, Aggregate, Pick, Rows and Written is set.
 type Site struct {
 	Args []Input
 
@@ -61,6 +67,9 @@ type Site struct {
 	Result    pgtypes.Type
 	Scalar    eval.Program
 	Aggregate func(frame *eval.Frame) pgfunc.Accumulator
+	// Pick is an aggregate that needs only some of its one argument's values, by their places in ascending order.
+	// None of those is NULL, and each has a fixed size.
+	Pick func(frame *eval.Frame, count int, nth func(int) pgtypes.Value) (pgtypes.Value, error)
 	// Volatile scalars may yield another value for the same arguments.
 	Volatile bool
 	// Sliding aggregates also have rows leave their window's frame.
@@ -92,6 +101,7 @@ type Statement struct {
 	// MayOverreach is set if an overflow of the engine's integers need not be one in Postgres: it may come from such rows,
 	// or from the engine's own arithmetic of dates and frames.
 	MayOverreach bool
+	Wishes       []Wish
 
 	outputs []eval.Program
 }
@@ -171,6 +181,12 @@ type printer struct {
 	buffered int
 	// volatileCalls counts those printed so far.
 	volatileCalls int
+	// unsteady counts the steps printed so far that may yield other rows when they are run again.
+	unsteady int
+	// orderless is set while the order of the rows being printed cannot show.
+	orderless bool
+	// large is set once a Large table has been read. What depends on the order of its rows is then left open by Postgres too.
+	large bool
 }
 
 func newPrinter(d *dialect, backend Backend) *printer {
@@ -180,6 +196,9 @@ func newPrinter(d *dialect, backend Backend) *printer {
 		virtual: map[pgtypes.OID]*namedRows{},
 	}
 }
+
+// mayGiveUp reports whether SQL that fails on extreme values is safe here: the statement can still be run again.
+func (p *printer) mayGiveUp() bool { return p.typed && !p.careful && p.buffered > 0 }
 
 func (p *printer) fail(err error) {
 	if p.err == nil {

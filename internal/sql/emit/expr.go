@@ -11,8 +11,18 @@ import (
 
 func (p *printer) exprs(exprs []plan.Expr) []value { return each(exprs, p.expr) }
 
-// expr prints as much of e as the engine computes exactly, and defers the rest.
-func (p *printer) expr(e plan.Expr) value {
+// expr prints as much of e as the engine computes exactly or has stored, and defers the rest.
+func (p *printer) expr(e plan.Expr) value { return p.precomputed(p.computed(e)) }
+
+// target prints an item of a select list. A column that is only passed on stays as it is stored.
+func (p *printer) target(e plan.Expr) value {
+	if _, is := e.(*plan.Column); is {
+		return p.computed(e)
+	}
+	return p.expr(e)
+}
+
+func (p *printer) computed(e plan.Expr) value {
 	switch e := e.(type) {
 	case *plan.Column:
 		if p.decorrelates && e.T.OID == pgtypes.IntervalOID && p.levels[e] < p.level {
@@ -25,7 +35,7 @@ func (p *printer) expr(e plan.Expr) value {
 	case *plan.Param:
 		return constant(&plan.Param{Index: p.inputs + e.Index, T: e.T})
 	case *plan.Collate:
-		return p.expr(e.Arg)
+		return p.computed(e.Arg)
 	case *plan.Subquery:
 		return p.subquery(e)
 	case *plan.AnyOf:
@@ -43,16 +53,17 @@ func (p *printer) expr(e plan.Expr) value {
 	_, compares := e.(*plan.Compare)
 	operands := each(plan.Operands(e), func(operand plan.Expr) value {
 		if column, is := operand.(*plan.Column); is && compares {
-			return p.column(column)
+			return p.precomputed(p.column(column))
 		}
 		return p.expr(operand)
 	})
+	from := lineageOf(e, operands)
 	if !all(operands, value.isConstant) {
 		if v, exact := p.inEngine(e, operands); exact {
-			return v
+			return v.following(from)
 		}
 	}
-	return p.inGo(e, operands)
+	return p.inGo(e, operands).following(from)
 }
 
 func (p *printer) column(column *plan.Column) value {
@@ -81,6 +92,8 @@ func (p *printer) inEngine(e plan.Expr, operands []value) (v value, exact bool) 
 		if !p.outgrows(e, operands) {
 			return p.in(operands), true
 		}
+	case *plan.AnyOf:
+		return p.anyElement(e, operands)
 	case *plan.NullIf:
 		return p.nullIf(operands)
 	case *plan.MinMax:

@@ -22,8 +22,32 @@ func (p *printer) funcScan(scan *plan.FuncScan) *block {
 
 // expand pairs each row of b with the rows that some functions make of it.
 func (p *printer) expand(b *block, scan *plan.FuncScan) *block {
-	site, args := p.rowsSite(scan)
-	var columns []value
+	operands := each(scan.Funcs, func(f plan.TableFunc) []value { return p.exprs(argumentsOf(f)) })
+	expanded, columns := p.expandDerived(b, scan, operands[0])
+	if expanded == nil {
+		expanded, columns = p.expandInGo(b, scan, operands)
+	}
+	for i, column := range scan.Provides() {
+		p.origins[column] = scan
+		p.provide(expanded, column, columns[i])
+	}
+	if len(columns) > len(scan.Provides()) || scan.Ordinality != nil {
+		expanded.order.terms = slices.Concat(expanded.order.terms, madeOrder(columns).terms)
+	}
+	return expanded
+}
+
+// argumentsOf takes anything but a set-returning call for the one argument of a function that returns it.
+func argumentsOf(f plan.TableFunc) []plan.Expr {
+	if set, is := f.Expr.(*plan.Call); is && set.Proc.ReturnsSet {
+		return set.Args
+	}
+	return []plan.Expr{f.Expr}
+}
+
+// expandInGo returns the scan's columns, and last a number for each row.
+func (p *printer) expandInGo(b *block, scan *plan.FuncScan, operands [][]value) (_ *block, columns []value) {
+	site, args := p.rowsSite(scan, operands)
 	if p.hostsGo {
 		var from string
 		if from, columns = p.rowsCall(site, sqlOf(args)...); b.from != "" {
@@ -41,12 +65,7 @@ func (p *printer) expand(b *block, scan *plan.FuncScan) *block {
 			columns = append(columns, fromText(t, fmt.Sprintf("%s[%d]", row, i+1)))
 		}
 	}
-	for i, column := range scan.Provides() {
-		p.origins[column] = scan
-		p.provide(b, column, columns[i])
-	}
-	b.order.terms = slices.Concat(b.order.terms, madeOrder(columns).terms)
-	return b
+	return b, columns
 }
 
 // fromText reads a value that DuckDB has as its canonical text.
@@ -102,20 +121,20 @@ type tableFunction struct {
 }
 
 // rowsSite returns the site that runs a scan's functions, and its arguments. Its last column numbers the rows.
-func (p *printer) rowsSite(scan *plan.FuncScan) (*Site, []value) {
+func (p *printer) rowsSite(scan *plan.FuncScan, values [][]value) (*Site, []value) {
 	var leaves leafSet
 	site, functions := &Site{}, make([]tableFunction, len(scan.Funcs))
 	operands := make([][]plan.Expr, len(scan.Funcs))
 	for i, f := range scan.Funcs {
-		args, start, ascii := []plan.Expr{f.Expr}, oneRow, false
+		args, start, ascii := argumentsOf(f), oneRow, false
 		if set, is := f.Expr.(*plan.Call); is && set.Proc.ReturnsSet {
-			if args, start = set.Args, pgfunc.SetFor(set.Proc); start == nil {
+			if start = pgfunc.SetFor(set.Proc); start == nil {
 				p.fail(pgerr.Unsupported("function %s", set.Proc.Signature))
 			}
 			p.checkThread(&plan.Call{Proc: set.Proc})
 			ascii = set.ASCII
 		}
-		operands[i] = each(args, func(arg plan.Expr) plan.Expr { return p.operand(&leaves, p.expr(arg)) })
+		operands[i] = each(values[i], func(v value) plan.Expr { return p.operand(&leaves, v) })
 		functions[i] = tableFunction{start: start, types: eval.Types(args), result: f.Expr.Type(), width: len(f.Columns), ascii: ascii}
 		site.Columns = append(site.Columns, typesOf(f.Columns)...)
 	}

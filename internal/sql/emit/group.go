@@ -24,9 +24,14 @@ func (p *printer) group(b *block, g *plan.Group) *block {
 	})
 	rows := inputs.close(b, false)
 
-	out := p.newStage()
+	var rereadable *block
+	if g.Sets == nil && p.canReread() {
+		rereadable = new(*rows)
+	}
+	p.unsteady++
+	out := p.newMergingStage()
 	results := each(calls, func(c *aggregateCall) value {
-		c.from, c.out, c.incoming = rows, out, rows.order.whole()
+		c.from, c.out, c.incoming, c.keys, c.rereadable = rows, out, rows.order.whole(), keys, rereadable
 		return p.aggregate(c)
 	})
 	grouped := &grouper{p: p, rows: rows, out: out, group: g, keys: keys}

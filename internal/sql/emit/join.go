@@ -98,7 +98,7 @@ func (p *printer) filterFirst(b *block, conditions *[]plan.Expr) *block {
 func (p *printer) makeNullable(b *block) {
 	nullable := func(v value) value {
 		v.notNull = false
-		return v
+		return p.withoutDoubtfulLineage(v)
 	}
 	for _, column := range b.scope {
 		p.bound[column] = nullable(p.bound[column])

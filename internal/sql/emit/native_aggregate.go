@@ -29,10 +29,14 @@ func (p *printer) aggregateInEngine(c *aggregateCall) (v value, exact bool) {
 	case "percentile_cont", "percentile_disc":
 		return p.percentile(c)
 	}
-	if spread, is := aggfn.SpreadNamed(c.proc.Name); is {
+	spread, isSpread := aggfn.SpreadNamed(c.proc.Name)
+	switch {
+	case isSpread && c.result.IsFloat():
+		return p.floatSpread(c, spread)
+	case isSpread:
 		return p.spread(c, spread)
 	}
-	return value{}, false
+	return p.regression(c)
 }
 
 func (p *printer) count(c *aggregateCall) value {
@@ -51,8 +55,14 @@ func (p *printer) extreme(c *aggregateCall, function string) (value, bool) {
 		return value{t: c.result, sql: c.collect(function, p.settle(arg).sql), decimal: arg.decimal}, true
 	}
 	// Of equal values that are spelled differently Postgres keeps the last, as only Go does.
-	if !p.typed || !p.isOwnKey(arg) {
+	if !p.typed || !p.isOwnKey(arg) && (!p.large || c.over != "" || arg.isConstant()) {
 		return value{}, false
+	} else if arg.shown != "" {
+		v := value{t: c.result, sql: c.collect(function, arg.sql), decimal: arg.decimal}
+		v.shown = c.collect("arg_"+function, arg.shown, arg.sql)
+		return v, true
+	} else if v, ranked := p.rankedExtreme(c, function); ranked {
+		return v, true
 	}
 	return native(c.result, c.collect("arg_"+function, p.settle(arg).sql, p.key(c.use, arg))), true
 }
@@ -76,6 +86,8 @@ func (p *printer) sum(c *aggregateCall) (value, bool) {
 		return v, true
 	case oid == pgtypes.NumericOID && c.over == "" && !c.distinct && arg.varies() && !arg.isDecimal():
 		return p.sumOfTexts(c), true
+	case oid == pgtypes.IntervalOID && p.mayGiveUp() && !c.distinct && c.over == "":
+		return p.sumOfIntervals(c), true
 	case oid == pgtypes.Float8OID && c.over == "" && !c.distinct && len(c.order) == 0:
 		// Where the order of the additions is defined, only Go keeps to it.
 		return native(pgtypes.Float8, fill("CASE WHEN NOT isfinite($1) THEN "+giveUp+" ELSE $1 END", total())), true
@@ -106,66 +118,22 @@ func (p *printer) sumOfTexts(c *aggregateCall) value {
 
 // average is the engine's exact sum and count, and one division in Go.
 func (p *printer) average(c *aggregateCall) (value, bool) {
+	if arg := c.args[0]; p.typed && arg.t.OID == pgtypes.Float4OID && arg.varies() {
+		widened := *c
+		widened.args, c = []value{native(pgtypes.Float8, castSQL(arg.sql, "DOUBLE"), arg)}, &widened
+	}
 	total, exact := p.sum(c)
 	if !exact {
 		return value{}, false
 	}
-	division := divideSignature
+	division, divisor := divideSignature, c.result
 	if c.result.IsFloat() {
 		division = "float8div(float8,float8)"
+	} else if c.result.OID == pgtypes.IntervalOID {
+		division, divisor = "interval_div(interval,float8)", pgtypes.Float8
 	}
 	if total.t.OID != c.result.OID {
 		total = p.castGo(total, c.result)
 	}
-	return p.callGo(division, c.result, total, p.castGo(p.count(c), c.result)), true
-}
-
-// spread finishes a variance or a standard deviation in Go, from the engine's exact sums.
-func (p *printer) spread(c *aggregateCall, spread aggfn.Spread) (value, bool) {
-	arg := c.args[0]
-	if !p.typed || p.careful || c.distinct || arg.isConstant() {
-		return value{}, false
-	}
-	if arg.t.IsInteger() {
-		arg, _ = p.castDecimal(arg, pgtypes.Numeric)
-	}
-	square, exact := decimalProduct(p, &plan.Call{T: pgtypes.Numeric}, []value{arg, arg})
-	if !exact {
-		return value{}, false
-	}
-	totals := []value{p.count(c)}
-	for _, term := range []value{arg, square} {
-		part := *c
-		part.args = []value{term}
-		total, _ := p.sum(&part)
-		totals = append(totals, p.single(total))
-	}
-	site := &Site{Args: inputsOf(totals), Result: c.result, Scalar: func(_ *eval.Frame, row []pgtypes.Value) (pgtypes.Value, error) {
-		if row[0].Int() == 0 {
-			return pgtypes.Null, nil
-		}
-		return aggfn.Totals{Count: row[0].Int(), Sum: row[1].Numeric(), SumOfSquares: row[2].Numeric()}.Spread(spread)
-	}}
-	return native(c.result, p.backend.Call(p.site(site), c.result, false, sqlOf(totals))), true
-}
-
-// percentile picks from a sorted list. DuckDB's own quantiles round differently.
-func (p *printer) percentile(c *aggregateCall) (value, bool) {
-	fraction, known := p.known(c.args[0])
-	arg := c.args[1]
-	if !p.typed || !known || fraction.Kind() != pgtypes.KindFloat || !(fraction.Float() >= 0 && fraction.Float() <= 1) ||
-		arg.isConstant() || arg.shown != "" || !arg.isDecimal() && !p.comparesItself(c.order[0].use, arg.t) {
-		return value{}, false
-	}
-	present, direction := c.only(arg.sql+" IS NOT NULL"), "'ASC'"
-	if c.order[0].descending {
-		direction = "'DESC'"
-	}
-	sorted, at := c.out.add(call("list_sort", present.spell("list", arg.sql), direction)), p.settle(c.args[0]).sql
-	if c.proc.Name == "percentile_disc" {
-		return value{t: c.result, sql: fill("$1[greatest(CAST(ceil($2 * len($1)) AS BIGINT), 1)]", sorted, at), decimal: arg.decimal}, true
-	}
-	position := fill("($2 * (len($1) - 1))", sorted, at)
-	below, above := fill("$1[CAST(floor($2) AS BIGINT) + 1]", sorted, position), fill("$1[CAST(ceil($2) AS BIGINT) + 1]", sorted, position)
-	return native(c.result, fill("CASE WHEN $1 = floor($1) THEN $2 ELSE $2 + ($1 - floor($1)) * ($3 - $2) END", position, below, above)), true
+	return p.callGo(division, c.result, total, p.castGo(p.count(c), divisor)), true
 }

@@ -40,6 +40,7 @@ func timeFunctions() map[string]rule {
 		rules["timestamptz_"+name+"_interval(timestamptz,interval)"] = inUTC(shift)
 	}
 	for _, name := range []string{"extract", "date_part"} {
+		rules[name+"(text,interval)"] = extractFromInterval
 		rules[name+"(text,date)"], rules[name+"(text,timestamp)"], rules[name+"(text,timestamptz)"] = extract, extract, extract
 	}
 	return rules

@@ -37,6 +37,8 @@ func (p *printer) selection(q *plan.Select) (*block, []value) {
 		p.onDemand++
 		defer func() { p.onDemand-- }()
 	}
+	defer func(was bool) { p.orderless = was }(p.orderless)
+	p.orderless = ignoresOrder(q, p.orderless)
 	b := &block{order: ordering{kind: orderAsMade}}
 	where := plan.Conjuncts(q.Where)
 	if join, is := q.From.(*plan.Join); is {
@@ -50,6 +52,7 @@ func (p *printer) selection(q *plan.Select) (*block, []value) {
 	}
 	if len(q.Windows) > 0 {
 		b = p.windows(b, q)
+		p.unsteady++
 	}
 	var values []value
 	if expandsLast(q) {
@@ -58,7 +61,8 @@ func (p *printer) selection(q *plan.Select) (*block, []value) {
 		b, values = p.expandThenArrange(b, q)
 	}
 	if q.Limit != nil || q.Offset != nil {
-		return p.slice(b, q, values)
+		b, values = p.slice(b, q, values)
+		p.unsteady++
 	}
 	return b, values
 }
@@ -68,7 +72,7 @@ func (p *printer) expandThenArrange(b *block, q *plan.Select) (*block, []value) 
 		b = p.expand(b, scan)
 	}
 	projections := slices.Concat(q.Targets, q.Extras)
-	values := p.exprs(expressionsOf(projections))
+	values := each(expressionsOf(projections), p.target)
 	if len(q.DistinctOn)+len(q.OrderBy) > 0 {
 		b, values = p.arrange(b, q, plan.ColumnsOf(projections), values)
 	}
@@ -131,6 +135,7 @@ func (p *printer) arrange(b *block, q *plan.Select, columns []*plan.Column, valu
 	if wholeRows || len(q.DistinctOn) == 0 {
 		return b, values
 	}
+	p.unsteady++
 	s := p.newStage()
 	keys := each(q.DistinctOn, func(column *plan.Column) value { return p.bound[column] })
 	position := s.add("row_number() OVER (" + p.partitionBy(keys) + p.orderBy(b.order.terms) + ")")
@@ -142,12 +147,14 @@ func (p *printer) arrange(b *block, q *plan.Select, columns []*plan.Column, valu
 
 // distinct keeps the first of each set of equal rows. If they come from several queries, side numbers those.
 func (p *printer) distinct(b *block, values []value, side string) (*block, []value) {
-	s := p.newStage()
 	if all(values, p.isOwnKey) {
+		s := p.newMergingStage()
 		values = each(values, s.carry)
 		return s.over(b.head("DISTINCT ", s.items)), values
 	}
-	g := &grouper{p: p, out: p.newStage(), group: &plan.Group{}, keys: each(values, s.compute)}
+	p.unsteady++
+	s := p.newStage()
+	g := &grouper{p: p, out: p.newMergingStage(), group: &plan.Group{}, keys: each(values, s.compute)}
 	if side != "" && p.threaded {
 		g.side = s.add(side)
 	}
@@ -198,6 +205,7 @@ func (p *printer) slice(b *block, q *plan.Select, values []value) (*block, []val
 	limitSQL := p.through(limit, countStep("LIMIT", codes.InvalidRowCountInLimitClause, p.noLimit)).sql
 	offsetSQL := p.through(offset, countStep("OFFSET", codes.InvalidRowCountInResultOffsetClause, 0)).sql
 	if limit.isConstant() && offset.isConstant() && !q.WithTies {
+		p.keepLeaders(b, limit, offset)
 		if b.limit = limitSQL; p.frame == nil && limitSQL[0] == '?' {
 			b.limit += " + 0" // SQLite compiles the statement anew for each value of a bare parameter here.
 		}

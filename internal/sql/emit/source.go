@@ -45,11 +45,13 @@ func (p *printer) scan(scan *plan.Scan) *block {
 	}
 	p.noteIndexes(scan.Relation)
 	b := &block{from: table.Name + " AS " + alias}
+	p.large = p.large || table.Large
+	lineages := p.storedLineages(scan, table, alias)
 	for i, column := range scan.Provides() {
 		stored := table.Columns[i]
 		v := storedValue(column.T, stored, alias+"."+stored.Name)
 		v.notNull = !p.typed && i < len(scan.Columns) && scan.Relation.Columns[i].NotNull && !stored.Raw
-		p.provide(b, column, v)
+		p.provide(b, column, v.following(lineages[i]))
 	}
 	return b
 }

@@ -11,7 +11,8 @@ import (
 
 func (p *printer) subquery(e *plan.Subquery) (v value) {
 	p.level++
-	defer func() { p.level-- }()
+	defer func(orderless bool) { p.level, p.orderless = p.level-1, orderless }(p.orderless)
+	p.orderless = false
 	volatileCalls, fallibleCalls := p.volatileCalls, p.fallibleCalls
 	switch e.Kind {
 	case plan.ExistsSubquery:

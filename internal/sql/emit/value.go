@@ -25,6 +25,9 @@ type value struct {
 	bindable bool
 	// raw marks a leaf that only Go can read.
 	raw bool
+	// from is read through lineage. wishes are those of a deferred value's operands.
+	from   *lineage
+	wishes []wish
 }
 
 // traits are what an expression inherits from any of its operands.
@@ -101,8 +104,8 @@ func (v value) repeatable() bool { return !v.volatile && !v.subquery && len(v.sq
 // canGuard reports whether v may be spelled once more, which is worth more than speed where that prevents a failure.
 func (v value) canGuard() bool { return !v.volatile && len(v.sql) <= 100*maxRepeated }
 
-func all(values []value, test func(value) bool) bool {
-	return !slices.ContainsFunc(values, func(v value) bool { return !test(v) })
+func all[T any](items []T, test func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !test(item) })
 }
 
 // inGo defers e to Go. operands are the values of plan.Operands(e).
@@ -111,6 +114,9 @@ func (p *printer) inGo(e plan.Expr, operands []value) value {
 	if call, is := e.(*plan.Call); is && call.Proc.Volatility == pgsig.Volatile {
 		result.volatile = true
 		p.volatileCalls++
+	}
+	for _, operand := range operands {
+		result.wishes = append(result.wishes, wishesOf(operand, nil)...)
 	}
 	stillConstant := !result.volatile && all(operands, value.isConstant)
 	d.expr = plan.Map(e, func(original plan.Expr) (operand plan.Expr) {
@@ -208,6 +214,9 @@ type step struct {
 	name string
 	// needsFrame keeps it from being applied to a literal before the execution is known.
 	needsFrame bool
+	// label and ranked are as in derive.Step. The result of a step without a label is never derived.
+	label  string
+	ranked bool
 }
 
 // strictStep is a step that passes NULL through.
@@ -251,6 +260,12 @@ func (p *printer) settleVarying(v value) value {
 
 // through returns the SQL for v after a last step in Go, which may be nil.
 func (p *printer) through(v value, last *step) value {
+	if last != nil {
+		if d, found := p.recall(v, last); found {
+			return d.value(last.result)
+		}
+	}
+	p.want(wishesOf(v, last))
 	d := v.deferred
 	if d == nil {
 		d = &deferred{}
@@ -273,6 +288,9 @@ func (p *printer) through(v value, last *step) value {
 			p.checkThread(d.expr)
 			result.sql = p.backend.Call(p.site(site), result.t, v.volatile, d.sql())
 		}
+	}
+	if last == nil {
+		return result.following(v.lineage())
 	}
 	return result
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -58,10 +59,11 @@ func start(frame *eval.Frame, query starter, q plan.Query, layouts Layouts, pace
 	for i, column := range x.statement.Columns {
 		types[i] = column.Type
 	}
+	began := time.Now()
 	if x.rows, err = query(frame.Ctx, x.statement.SQL, types); err == nil {
 		x.first, err = x.rows.Next()
 	}
-	if err != nil {
+	if x.toFirstRow = time.Since(began); err != nil {
 		x.Close()
 		return nil, x.exceeded(err, true), x.explain(err)
 	}
@@ -69,8 +71,8 @@ func start(frame *eval.Frame, query starter, q plan.Query, layouts Layouts, pace
 }
 
 func prepare(frame *eval.Frame, q plan.Query, layouts Layouts, pace emit.Pace) (x *execution, err error) {
-	x = &execution{frame: frame, id: lastExecution.Add(1)}
-	if x.statement, err = emit.DuckDB(frame, q, backend{x.id, layouts}, pace); err != nil {
+	x = &execution{frame: frame, id: lastExecution.Add(1), layouts: map[*plan.Scan]duck.Layout{}}
+	if x.statement, err = emit.DuckDB(frame, q, backend{x, layouts}, pace); err != nil {
 		return nil, err
 	}
 	executions.Store(x.id, x)
@@ -146,11 +148,36 @@ func (x *execution) Close() {
 		x.rows.Close()
 	}
 	x.first = nil
-	executions.Delete(x.id)
+	if _, running := executions.LoadAndDelete(x.id); running && x.toFirstRow > 0 {
+		x.reportWishes()
+	}
 }
 
+// reportWishes gives each wish all the time that went into Go. A numeric's text costs DuckDB's own time instead.
+func (x *execution) reportWishes() {
+	reported := map[*plan.Scan]map[string]bool{}
+	for _, wish := range x.statement.Wishes {
+		saving := time.Duration(x.inGo.Load())
+		if wish.Granted {
+			saving = 0
+		} else if wish.Formula.Copies {
+			saving = max(saving, x.toFirstRow/2)
+		}
+		if reported[wish.Scan] == nil {
+			reported[wish.Scan] = map[string]bool{}
+		}
+		if !reported[wish.Scan][wish.Formula.Key] {
+			reported[wish.Scan][wish.Formula.Key] = true
+			x.layouts[wish.Scan].Wish(wish.Formula, wish.Tentative, saving)
+		}
+	}
+}
+
+// largeRows is about the size from which Postgres scans a table in parallel.
+const largeRows = 50_000
+
 type backend struct {
-	execution int64
+	execution *execution
 	layouts   Layouts
 }
 
@@ -163,7 +190,8 @@ func (b backend) Table(scan *plan.Scan) (emit.Table, error) {
 	if len(layout.Columns) < len(provided) {
 		return emit.Table{}, pgerr.Unsupported("reading these columns of %q on the mirror", scan.Relation.Name)
 	}
-	table := emit.Table{Name: layout.Relation}
+	b.execution.layouts[scan] = layout
+	table := emit.Table{Name: layout.Relation, Derives: layout.Wish != nil, Derived: layout.Derived, Large: layout.Rows >= largeRows}
 	for i, column := range provided {
 		rep := layout.Columns[i].Rep
 		table.Columns = append(table.Columns, emit.StoredColumn{
@@ -183,6 +211,6 @@ func (backend) Literal(t pgtypes.Type, v pgtypes.Value) (sql string, exact bool)
 }
 
 func (b backend) Call(site int, result pgtypes.Type, volatile bool, args []string) string {
-	args = append([]string{strconv.FormatInt(b.execution<<siteBits|int64(site), 10)}, args...)
+	args = append([]string{strconv.FormatInt(b.execution.id<<siteBits|int64(site), 10)}, args...)
 	return functionName(duck.RepOf(result.Bare()).Form, volatile) + "(" + strings.Join(args, ", ") + ")"
 }

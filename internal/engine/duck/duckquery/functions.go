@@ -1,12 +1,12 @@
 package duckquery
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/yoda-proxy/yoda/internal/base/memory"
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
@@ -14,6 +14,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/emit"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
 // execution is one run of a statement, and the stream of DuckDB's rows.
@@ -25,7 +26,11 @@ type execution struct {
 	// first is the row that was read ahead, until it is taken.
 	first []pgtypes.Value
 	// raised holds the messages of the errors that its sites have returned.
-	raised sync.Map
+	raised  sync.Map
+	layouts map[*plan.Scan]duck.Layout
+	// inGo is the time that its scalar sites have taken, on all threads.
+	inGo       atomic.Int64
+	toFirstRow time.Duration
 }
 
 // DuckDB calls Go on its own threads, so a call's first argument names the execution, above siteBits, and the site.
@@ -79,6 +84,8 @@ func dispatch(rows int, args []duck.Vector, out *duck.Vector) error {
 	site, call := x.statement.Sites[address[0].Int()&(1<<siteBits-1)], x.callScalar
 	if site.Aggregate != nil {
 		call = x.callAggregate
+	} else if site.Pick != nil {
+		call = x.callPick
 	}
 	err := call(site, rows, args[1:], out)
 	if err != nil {
@@ -169,8 +176,9 @@ func (r *results) set(row int, v pgtypes.Value) error {
 func (x *execution) callScalar(site *emit.Site, rows int, args []duck.Vector, out *duck.Vector) error {
 	arguments := tables.Get().(*table)
 	defer tables.Put(arguments)
+	defer func(began time.Time) { x.inGo.Add(int64(time.Since(began))) }(time.Now())
 	compute, results := site.Scalar, results{execution: x, out: out, of: site.Result}
-	if len(site.Args) == 1 && !site.Volatile {
+	if len(site.Args) > 0 && len(site.Args) <= maxRecentArgs && !site.Volatile {
 		compute = arguments.recent.serve(site)
 	}
 	for start := 0; start < rows; start += arguments.rows {
@@ -185,66 +193,6 @@ func (x *execution) callScalar(site *emit.Site, rows int, args []duck.Vector, ou
 			if err != nil {
 				return err
 			}
-		}
-	}
-	return nil
-}
-
-// listReader converts the elements of lists a window at a time, since one list may hold a whole table.
-type listReader struct {
-	ctx      context.Context
-	inputs   []emit.Input
-	elements duck.Vector
-	count    int
-	// window holds the elements from start on.
-	window table
-	start  int
-	meter  memory.Meter
-}
-
-func (l *listReader) element(at int) ([]pgtypes.Value, error) {
-	if at < l.start || at >= l.start+l.window.rows {
-		if err := l.ctx.Err(); err != nil {
-			return nil, err
-		}
-		l.start = at - at%duck.SkipRows
-		field := func(position int) duck.Vector { return l.elements.Field(position).Skip(l.start) }
-		if err := l.window.read(l.inputs, min(l.count-l.start, 4*duck.SkipRows), field); err != nil {
-			return nil, err
-		}
-	}
-	values := l.window.at(at - l.start)
-	if !l.meter.Pass(pgtypes.RowSize(values)) {
-		return nil, pgerr.ErrHeapFull
-	}
-	return values, nil
-}
-
-// callAggregate folds, for each row, a list of the rows of one group.
-func (x *execution) callAggregate(site *emit.Site, groups int, args []duck.Vector, out *duck.Vector) error {
-	lists := &args[0]
-	arguments := listReader{ctx: x.frame.Ctx, inputs: site.Args}
-	results := results{execution: x, out: out, of: site.Result}
-	arguments.elements, arguments.count = lists.Elements()
-	for group := range groups {
-		accumulator := site.Aggregate(x.frame)
-		if !lists.IsNull(group) {
-			for row, end := lists.Span(group); row < end; row++ {
-				values, err := arguments.element(row)
-				if err == nil {
-					err = accumulator.Add(values)
-				}
-				if err != nil {
-					return err
-				}
-			}
-		}
-		v, err := accumulator.Result()
-		if err == nil {
-			err = results.set(group, v)
-		}
-		if err != nil {
-			return err
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 )
 
-// recentResults remembers what sites of one argument have yielded. Reports mostly compute on columns with few
+// recentResults remembers what sites of few arguments have yielded. Reports mostly compute on columns with few
 // distinct values, such as days and categories. A site belongs to one execution, so no result outlives that.
 // It is asked once for each row, and golang-lru takes 1.6 times as long for a hit.
 type recentResults struct {
@@ -17,16 +17,18 @@ type recentResults struct {
 }
 
 type recentResult struct {
-	site        *emit.Site
-	arg, result pgtypes.Value
+	site   *emit.Site
+	args   [maxRecentArgs]pgtypes.Value
+	result pgtypes.Value
 }
 
 const (
 	recentSlotBits = 13
+	maxRecentArgs  = 2
 	// maxRecentText leaves out values that are costly to keep and unlikely to repeat.
-	maxRecentText = 64
-	// maxRecentResult has room for such a value's linguistic sort key.
-	maxRecentResult = 8 * maxRecentText
+	maxRecentText = 128
+	// maxRecentResult has room for a short text's linguistic sort key.
+	maxRecentResult = 4 * maxRecentText
 	// patience is how many more misses than hits it takes to stop looking, for the rest of a chunk.
 	patience = 256
 )
@@ -40,20 +42,27 @@ func (r *recentResults) serve(site *emit.Site) eval.Program {
 	}
 	salt, credit := maphash.Comparable(recentSeed, site), patience
 	return func(frame *eval.Frame, args []pgtypes.Value) (pgtypes.Value, error) {
-		arg := args[0]
-		if credit == 0 || len(arg.Text()) > maxRecentText {
+		if credit == 0 {
 			return site.Scalar(frame, args)
 		}
-		const scatter = 0x9e3779b97f4a7c15
-		slot := &r.slots[(maphash.String(recentSeed, arg.Text())+uint64(arg.Int())+salt)*scatter>>(64-recentSlotBits)]
-		if slot.site == site && slot.arg == arg {
+		var key [maxRecentArgs]pgtypes.Value
+		hash := salt
+		for i, arg := range args {
+			if len(arg.Text()) > maxRecentText {
+				return site.Scalar(frame, args)
+			}
+			const scatter = 0x9e3779b97f4a7c15
+			key[i], hash = arg, (maphash.String(recentSeed, arg.Text())+uint64(arg.Int())+hash)*scatter
+		}
+		slot := &r.slots[hash>>(64-recentSlotBits)]
+		if slot.site == site && slot.args == key {
 			credit++
 			return slot.result, nil
 		}
 		credit--
 		result, err := site.Scalar(frame, args)
 		if err == nil && len(result.Text()) <= maxRecentResult {
-			*slot = recentResult{site, detached(arg), detached(result)}
+			*slot = recentResult{site, [...]pgtypes.Value{detached(key[0]), detached(key[1])}, detached(result)}
 		}
 		return result, err
 	}

@@ -12,7 +12,24 @@ import (
 )
 
 // A picker finds the value that lies a fraction of the way through sorted values, of which there is at least one.
-type picker func(call *pgfunc.Call, sorted []pgtypes.Value, fraction float64) (pgtypes.Value, error)
+type picker func(call *pgfunc.Call, sorted Sorted, fraction float64) (pgtypes.Value, error)
+
+// Sorted is values in their order, none of them NULL. Only those that are asked for need be found.
+type Sorted struct {
+	Count int
+	Nth   func(int) pgtypes.Value
+}
+
+// Percentile finishes percentile_cont, or percentile_disc, for a fraction or an array of them.
+func Percentile(call *pgfunc.Call, interpolates bool, fractions pgtypes.Value, sorted Sorted) (pgtypes.Value, error) {
+	p := &percentile{call: call, pick: discrete, fractions: fractions}
+	if interpolates && call.Args[1].IsFloat() {
+		p.pick = continuous(betweenFloats)
+	} else if interpolates {
+		p.pick = continuous(betweenIntervals)
+	}
+	return p.of(sorted)
+}
 
 func init() {
 	for _, fractions := range []string{"float8", "_float8"} {
@@ -43,47 +60,51 @@ func (p *percentile) Add(args []pgtypes.Value) error {
 }
 
 func (p *percentile) Result() (pgtypes.Value, error) {
+	return p.of(Sorted{len(p.sorted), func(n int) pgtypes.Value { return p.sorted[n] }})
+}
+
+func (p *percentile) of(sorted Sorted) (pgtypes.Value, error) {
 	if !p.call.Args[0].IsArray() {
-		return p.at(p.fractions)
+		return p.at(sorted, p.fractions)
 	}
-	if p.fractions.IsNull() || len(p.sorted) == 0 {
+	if p.fractions.IsNull() || sorted.Count == 0 {
 		return pgtypes.Null, nil
 	}
 	fractions, err := pgtypes.UnpackArray(p.call.Args[0], p.fractions)
 	if err != nil {
 		return pgtypes.Null, err
 	}
-	picked, err := fractions.Map(p.at)
+	picked, err := fractions.Map(func(fraction pgtypes.Value) (pgtypes.Value, error) { return p.at(sorted, fraction) })
 	if err != nil {
 		return pgtypes.Null, err
 	}
 	return picked.Pack(p.call.Result), nil
 }
 
-func (p *percentile) at(fraction pgtypes.Value) (pgtypes.Value, error) {
+func (p *percentile) at(sorted Sorted, fraction pgtypes.Value) (pgtypes.Value, error) {
 	switch f := fraction.Float(); {
 	case fraction.IsNull():
 		return pgtypes.Null, nil
 	case f < 0 || f > 1 || math.IsNaN(f):
 		shown := pgtypes.Format(&pgtypes.Env{}, pgtypes.Float4, fraction) // six digits, as C's %g gives
 		return pgtypes.Null, pgerr.New(codes.NumericValueOutOfRange, "percentile value %s is not between 0 and 1", shown)
-	case len(p.sorted) == 0:
+	case sorted.Count == 0:
 		return pgtypes.Null, nil
 	}
-	return p.pick(p.call, p.sorted, fraction.Float())
+	return p.pick(p.call, sorted, fraction.Float())
 }
 
-func discrete(_ *pgfunc.Call, sorted []pgtypes.Value, fraction float64) (pgtypes.Value, error) {
-	return sorted[max(int(math.Ceil(fraction*float64(len(sorted))))-1, 0)], nil
+func discrete(_ *pgfunc.Call, sorted Sorted, fraction float64) (pgtypes.Value, error) {
+	return sorted.Nth(max(int(math.Ceil(fraction*float64(sorted.Count)))-1, 0)), nil
 }
 
 func continuous(between func(call *pgfunc.Call, low, high pgtypes.Value, share float64) (pgtypes.Value, error)) picker {
-	return func(call *pgfunc.Call, sorted []pgtypes.Value, fraction float64) (pgtypes.Value, error) {
-		whole, share := math.Modf(fraction * float64(len(sorted)-1))
+	return func(call *pgfunc.Call, sorted Sorted, fraction float64) (pgtypes.Value, error) {
+		whole, share := math.Modf(fraction * float64(sorted.Count-1))
 		if share == 0 {
-			return sorted[int(whole)], nil
+			return sorted.Nth(int(whole)), nil
 		}
-		return between(call, sorted[int(whole)], sorted[int(whole)+1], share)
+		return between(call, sorted.Nth(int(whole)), sorted.Nth(int(whole)+1), share)
 	}
 }
 
