@@ -132,7 +132,7 @@ func (p *Pipeline) CatchUp(ctx context.Context, sources ...string) error {
 	return nil
 }
 
-// Sync is CatchUp with thorough fences, and it also waits until no table is being copied.
+// Sync is CatchUp with thorough fences, and it also waits until no table is being copied. Of all sources, it waits for derived columns too.
 func (p *Pipeline) Sync(ctx context.Context, sources ...string) (err error) {
 	if len(sources) == 0 && p.Settle != nil {
 		err = p.Settle(ctx)
@@ -143,6 +143,9 @@ func (p *Pipeline) Sync(ctx context.Context, sources ...string) (err error) {
 			failure = s.waitUntil(ctx, func() bool { return !s.copying(nil) })
 		}
 		err = errors.Join(err, failure)
+	}
+	if len(sources) == 0 && err == nil {
+		return p.mirror.FinishDerived(ctx)
 	}
 	return err
 }

@@ -115,6 +115,7 @@ func (s *script) demote(t *Table, parts []string, position int) {
 func (s *script) makeRoom(t *Table, row []pgtypes.Value) {
 	for position, v := range row {
 		if !t.Stored[position].Rep.Holds(v) {
+			s.dropDerivedFrom(t, t.Stored[position])
 			s.demote(t, s.writer.mirror.parts(t), position)
 			s.writer.described[t.ID] = true
 		}

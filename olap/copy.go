@@ -141,6 +141,9 @@ func (c *Copy) Discard(ctx context.Context) error {
 func (w *Writer) Install(ctx context.Context, t *Table, c *Copy, at temporal.Instant) error {
 	s := w.script(ctx, t)
 	w.described[t.ID] = true
+	if !w.mirror.keepsHistory() || t.Versions() == 0 {
+		s.dropAllDerived(t)
+	}
 	if !w.mirror.keepsHistory() {
 		s.run("DROP TABLE %s; ALTER TABLE %s RENAME TO %[1]s", t.live(), c.name)
 		t.Stored, t.Retired, t.Rows, t.KeyUnchecked = c.shape.Stored, c.shape.Retired, c.shape.Rows, false
@@ -168,6 +171,7 @@ func (s *script) alignForms(t, twin *Table, twinParts []string) {
 		case duck.Text:
 			s.demote(twin, twinParts, position)
 		default:
+			s.dropDerivedFrom(t, t.Stored[position])
 			s.demote(t, s.writer.mirror.parts(t), position)
 			s.writer.described[t.ID] = true
 		}
@@ -198,5 +202,8 @@ func (s *script) mergeDifferences(t *Table, copied string, at temporal.Instant) 
 	s.run(`CREATE OR REPLACE TEMP TABLE held AS SELECT l.*, s._row, s._seq AS _by, s._from AS _to
 		FROM %s l JOIN stage s ON l.rowid = s._row`, t.live())
 	s.supersedeHeld(t, nil)
+	if differences > 0 {
+		s.leaveDerived(t)
+	}
 	s.addStaged(t, contents{arrivals: true, live: true, tombstones: true})
 }

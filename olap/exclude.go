@@ -63,6 +63,7 @@ func (s *script) applyExclusions(t *Table) (lifted bool) {
 		is := exclusions[position] != Exclusion{}
 		if lifted = lifted || was && !is; is && !was {
 			erase = append(erase, t.Stored[position])
+			s.dropDerivedFrom(t, t.Stored[position])
 		}
 	}
 	t.Retired = slices.DeleteFunc(t.Retired, func(retired duck.Column) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/derive"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
@@ -53,13 +54,17 @@ var historyExpressions = []string{
 	catalog.HistorySeq:       "_seq",
 }
 
-func (t *Table) presentLayout() duck.Layout {
-	return duck.Layout{Relation: t.live(), Columns: t.Stored}
+func (t *Table) presentLayout(derived []*derive.Column) duck.Layout {
+	return duck.Layout{Relation: t.live(), Columns: t.Stored, Rows: t.Rows, Derived: derived}
 }
 
 // historyLayout reads the versions that a period shows, or every version if it is nil.
-func (t *Table) historyLayout(period *temporal.Period) duck.Layout {
-	own := each(t.Stored, "@") + "_op, _seq, _from"
+func (t *Table) historyLayout(period *temporal.Period, derived []*derive.Column) duck.Layout {
+	list := each(t.Stored, "@")
+	for _, d := range derived {
+		list += d.Name + ", " + d.Note() + ", "
+	}
+	own := list + "_op, _seq, _from"
 	latest := "SELECT " + own + ", NULL::TIMESTAMP AS _to FROM "
 	superseded := "SELECT " + own + ", _to FROM " + t.superseded()
 	var parts []string
@@ -76,12 +81,12 @@ func (t *Table) historyLayout(period *temporal.Period) duck.Layout {
 		}
 		parts = []string{superseded, latest + t.live() + begun}
 	}
-	columns, list := slices.Clone(t.Stored), each(t.Stored, "@")
+	columns := slices.Clone(t.Stored)
 	for i, column := range catalog.HistoryColumns {
 		columns = append(columns, duck.Column{Name: column.Name, Rep: duck.RepOf(column.Type)})
 		list += historyExpressions[i] + " AS " + column.Name + ", "
 	}
-	return duck.Layout{Relation: fmt.Sprintf("(SELECT %s FROM (%s))", list, strings.Join(parts, " UNION ALL ")), Columns: columns}
+	return duck.Layout{Relation: fmt.Sprintf("(SELECT %s FROM (%s))", list, strings.Join(parts, " UNION ALL ")), Columns: columns, Rows: t.Rows, Derived: derived}
 }
 
 // instant spells a timestamptz. Those too late for DuckDB are later than every version.

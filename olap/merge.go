@@ -25,6 +25,8 @@ type contents struct {
 	missing []bool
 	// large are the columns whose values are to be shared in history.
 	large []duck.Column
+	// derived are the derived columns that it has.
+	derived []*computation
 }
 
 func survey(versions []temporal.Version) (c contents) {
@@ -51,7 +53,11 @@ func (w *Writer) Merge(ctx context.Context, t *Table, versions []temporal.Versio
 		return nil
 	}
 	s, c := w.script(ctx, t), survey(versions)
-	s.stage(t, versions)
+	w.mirror.deriver.noteMerge(len(versions))
+	s.prepare(t, versions)
+	u := s.computeDerived(t, versions, c.missing)
+	c.derived = u.computations
+	s.stageWith(t, versions, u)
 	if w.mirror.keepsHistory() {
 		c.large = t.largeColumns(versions)
 	}
@@ -74,19 +80,28 @@ func (w *Writer) Merge(ctx context.Context, t *Table, versions []temporal.Versio
 	return s.err
 }
 
-func (s *script) stage(t *Table, versions []temporal.Version) {
+func (s *script) prepare(t *Table, versions []temporal.Version) {
 	for i := range versions {
 		t.Blank(versions[i].Row)
 		s.makeRoom(t, versions[i].Row)
 	}
-	s.run("CREATE OR REPLACE TEMP TABLE stage (%s%s)", declarations(t.Stored), stageColumns)
+}
+
+func (s *script) stage(t *Table, versions []temporal.Version) {
+	s.prepare(t, versions)
+	s.stageWith(t, versions, upkeep{})
+}
+
+func (s *script) stageWith(t *Table, versions []temporal.Version, u upkeep) {
+	derived, types := storedBy(u.computations)
+	s.run("CREATE OR REPLACE TEMP TABLE stage (%s%s%s)", declarations(t.Stored), declarations(derived), stageColumns)
 	if s.err == nil {
-		s.err = s.writer.fillStage(t, versions)
+		s.err = s.writer.fillStage(slices.Concat(t.types(), types, stageTypes), versions, u)
 	}
 }
 
-func (w *Writer) fillStage(t *Table, versions []temporal.Version) error {
-	appender, err := w.conn.Append("stage", append(t.types(), stageTypes...))
+func (w *Writer) fillStage(types []pgtypes.Type, versions []temporal.Version, u upkeep) error {
+	appender, err := w.conn.Append("stage", types)
 	if err != nil {
 		return err
 	}
@@ -97,7 +112,7 @@ func (w *Writer) fillStage(t *Table, versions []temporal.Version) error {
 		if v.To == temporal.Forever {
 			to = pgtypes.Null
 		}
-		err := appender.Row(v.Row, []pgtypes.Value{
+		err := appender.Row(v.Row, u.of(i), []pgtypes.Value{
 			pgtypes.TextValue(string(v.Op)), pgtypes.IntValue(v.Seq), v.From.Value(), to,
 			pgtypes.BoolValue(v.Claims), pgtypes.TextValue(v.Missing), pgtypes.IntValue(v.Base),
 		})
@@ -128,7 +143,7 @@ func (s *script) supersedeHeld(t *Table, large []duck.Column) {
 
 // addStaged closes the tombstones of keys that came back, and moves each staged version to where it belongs.
 func (s *script) addStaged(t *Table, c contents) {
-	staged, history := stagedVersions(t, c.missing, "stage", ""), s.writer.mirror.keepsHistory()
+	staged, history := stagedVersions(t, c, "stage", ""), s.writer.mirror.keepsHistory()
 	if c.arrivals && t.Tombstones > 0 && len(t.Key) > 0 {
 		returned := "s._claims AND " + t.sameIdentity("g", "s")
 		closed := s.run("INSERT INTO %s BY NAME SELECT g.*, s._from AS _to FROM %s g JOIN stage s ON %s", t.past(), t.graves(), returned)
@@ -154,17 +169,24 @@ func (s *script) addStaged(t *Table, c contents) {
 }
 
 // stagedVersions is a stage with its missing values filled in, and with more of its columns if they are listed.
-func stagedVersions(t *Table, missing []bool, stage, more string) string {
+func stagedVersions(t *Table, c contents, stage, more string) string {
 	var list strings.Builder
-	for position, column := range t.Stored {
-		if missing != nil && missing[position] {
-			fmt.Fprintf(&list, "CASE WHEN s._missing[%d] = '%c' THEN h.%s ELSE s.%[3]s END AS %[3]s, ", position+1, temporal.MissingMark, column.Name)
+	add := func(name string, position int) {
+		if c.missing != nil && c.missing[position] {
+			fmt.Fprintf(&list, "CASE WHEN s._missing[%d] = '%c' THEN h.%s ELSE s.%[3]s END AS %[3]s, ", position+1, temporal.MissingMark, name)
 		} else {
-			list.WriteString("s." + column.Name + ", ")
+			list.WriteString("s." + name + ", ")
 		}
 	}
+	for position, column := range t.Stored {
+		add(column.Name, position)
+	}
+	for _, derived := range c.derived {
+		add(derived.Name, derived.positions[0])
+		add(derived.Note(), derived.positions[0])
+	}
 	from := stage + " s"
-	if missing != nil {
+	if c.missing != nil {
 		from += " LEFT JOIN held h ON h._by = s._base"
 	}
 	return fmt.Sprintf("(SELECT %ss._op, s._seq, s._from, s._to FROM %s)", list.String()+more, from)

@@ -20,8 +20,8 @@ import (
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
-// A mirror's format is raised when it can no longer be read by older programs: to sharingFormat once a table is Sharing.
-const firstFormat, sharingFormat = 1, 2
+// A mirror's format is raised when it can no longer be read by older programs: to secondFormat once a table is Sharing or has a derived column.
+const firstFormat, secondFormat = 1, 2
 
 // Options configure a mirror.
 type Options struct {
@@ -57,6 +57,10 @@ type Mirror struct {
 	lastCopy     atomic.Int64
 	slots        chan struct{}
 	conversions  sync.Map // int64 to *conversion
+	deriver      *deriver
+	stopDeriving func()
+	// gates has a channel for each source, which whoever changes its tables holds for a transaction.
+	gates sync.Map
 
 	// layout is held for writing from before a commit that changes any table's layout or state until the change
 	// is published, and for reading while a query takes its snapshot. So the two always agree.
@@ -72,6 +76,8 @@ type Mirror struct {
 type tableSet struct {
 	byID  map[int]*Table
 	byOID map[pgtypes.OID]*Table
+	// derived has the derived columns of the tables that have any, by ID.
+	derived map[int][]derivedColumn
 }
 
 func newTableSet(byID map[int]*Table) *tableSet {
@@ -90,22 +96,29 @@ func Open(ctx context.Context, options Options) (*Mirror, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	m := &Mirror{options: options, slots: make(chan struct{}, cmp.Or(options.MaxQueries, 2*runtime.NumCPU()))}
 	m.published.Store(newTableSet(map[int]*Table{}))
+	m.deriver = newDeriver(m)
 	if err := m.start(ctx); err != nil {
 		return nil, err
 	}
 	m.options.Mode = m.mode
-	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var watching sync.WaitGroup
-	watching.Go(func() { m.watch(ctx) })
-	m.stopWatching = func() {
-		stop()
-		watching.Wait()
-	}
+	m.stopWatching, m.stopDeriving = inBackground(ctx, m.watch), inBackground(ctx, m.deriver.run)
 	return m, nil
+}
+
+// inBackground runs work until stop, which waits for it.
+func inBackground(ctx context.Context, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 // Close closes the mirror. Writers and results that are still open fail from then on.
 func (m *Mirror) Close() {
+	m.stopDeriving()
 	m.stopWatching()
 	m.db.Load().Close()
 }
@@ -146,6 +159,7 @@ const createMetadata = `
 	CREATE TABLE IF NOT EXISTS yoda_mirror AS SELECT %d AS format, '%s' AS mode;
 	CREATE TABLE IF NOT EXISTS yoda_identity AS SELECT uuid()::VARCHAR AS id;
 	CREATE TABLE IF NOT EXISTS yoda_tables (id BIGINT, description VARCHAR);
+	CREATE TABLE IF NOT EXISTS yoda_derived (id BIGINT, description VARCHAR);
 	CREATE TABLE IF NOT EXISTS yoda_sources (name VARCHAR, progress VARCHAR, last_seq BIGINT)`
 
 // load reads the stored state, and changes the mode if that is asked for.
@@ -170,8 +184,8 @@ func (m *Mirror) load(ctx context.Context, db *duck.DB, renewID bool) error {
 	if err != nil {
 		return err
 	}
-	if format := stored[0][0].Int(); format > sharingFormat {
-		return fmt.Errorf("the mirror has format %d, but this program reads formats up to %d", format, sharingFormat)
+	if format := stored[0][0].Int(); format > secondFormat {
+		return fmt.Errorf("the mirror has format %d, but this program reads formats up to %d", format, secondFormat)
 	}
 	if mode := temporal.Mode(stored[0][1].Text()); mode != m.mode {
 		m.mode = mode
@@ -179,6 +193,9 @@ func (m *Mirror) load(ctx context.Context, db *duck.DB, renewID bool) error {
 	m.counter.Reserve(max(stored[0][2].Int()-m.counter.Last(), 0))
 	m.id.Store(new(stored[0][3].Text()))
 	if err := w.loadTables(ctx); err != nil {
+		return err
+	}
+	if err := w.loadDerived(ctx); err != nil {
 		return err
 	}
 	if options.Mode != "" && options.Mode != m.mode {
@@ -192,6 +209,10 @@ func (m *Mirror) load(ctx context.Context, db *duck.DB, renewID bool) error {
 		}
 	}
 	return w.commit(ctx)
+}
+
+func (s *script) raiseFormat() {
+	s.run("UPDATE yoda_mirror SET format = %d WHERE format < %[1]d", secondFormat)
 }
 
 func (w *Writer) loadTables(ctx context.Context) error {

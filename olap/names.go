@@ -88,6 +88,7 @@ func (w *Writer) fork(ctx context.Context, t *Table, until, at temporal.Instant)
 	f.Gaps = t.Gaps.Open(until).Close(at)
 	w.tables[f.ID], w.described[f.ID] = f, true
 	s, end := w.script(ctx, f), instant(until)
+	s.dropAllDerived(t)
 	s.run("CREATE TABLE %s AS FROM %s LIMIT 0; %s", f.live(), t.live(), createHistory(f))
 	latest := func(into, from, op string) int64 {
 		return s.run(`INSERT INTO %s BY NAME FROM %s WHERE _from <= %s

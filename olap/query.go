@@ -162,15 +162,15 @@ func (s *Snapshot) layouts(frame *eval.Frame, q plan.Query) duckquery.Layouts {
 		case err != nil:
 			return duck.Layout{}, err
 		case scan.Period == nil:
-			return t.presentLayout(), nil
+			return s.wishing(t, false, t.presentLayout(s.readable(t, false))), nil
 		case scan.Period.Kind == plan.EveryVersion:
-			return t.historyLayout(nil), nil
+			return t.historyLayout(nil, nil), nil
 		}
 		period, err := evaluate(frame, scan.Period)
 		if err == nil && !period.Empty() {
 			err = t.Gaps.Check(scan.Relation.Name, period)
 		}
-		return t.historyLayout(&period), err
+		return s.wishing(t, true, t.historyLayout(&period, s.readable(t, true))), err
 	}
 }
 

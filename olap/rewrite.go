@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/yoda-proxy/yoda/internal/base/disk"
@@ -45,7 +44,7 @@ func (m *Mirror) Rewrite(ctx context.Context) error {
 func (m *Mirror) exchange(ctx context.Context, fresh string) error {
 	defer m.holdQueries()()
 	m.stopWatching()
-	defer m.watchAgain(ctx)
+	defer func() { m.stopWatching = inBackground(ctx, m.watch) }()
 	m.db.Load().Close()
 	var err error
 	if _, absent := os.Stat(m.options.Path + logSuffix); absent == nil {
@@ -71,15 +70,5 @@ func (m *Mirror) holdQueries() (release func()) {
 		for range held {
 			<-m.slots
 		}
-	}
-}
-
-func (m *Mirror) watchAgain(ctx context.Context) {
-	ctx, stop := context.WithCancel(ctx)
-	var watching sync.WaitGroup
-	watching.Go(func() { m.watch(ctx) })
-	m.stopWatching = func() {
-		stop()
-		watching.Wait()
 	}
 }

@@ -82,8 +82,11 @@ func (w *Writer) reshape(ctx context.Context, t *Table, def Definition, at tempo
 	}
 	retiredAs := t.RetiredAs
 	for position, column := range old.Stored {
+		if slices.Contains(t.Stored, column) {
+			continue
+		}
+		s.dropDerivedFrom(t, column)
 		switch {
-		case slices.Contains(t.Stored, column):
 		case w.mirror.keepsHistory() && t.Versions() > 0:
 			t.Retired, t.RetiredAs = append(t.Retired, column), map[string]string{column.Name: old.Relation.Columns[position].Name}
 			maps.Copy(t.RetiredAs, retiredAs)
@@ -111,6 +114,7 @@ func (s *script) retype(t *Table, stored duck.Column, from, to pgtypes.Type) duc
 	parts := s.writer.mirror.parts(t)
 	if from.OID == to.OID && (stored.Rep == duck.RepOf(to) || stored.Rep == duck.Text) {
 		if from.IsEnum() && len(from.Def.Labels) == len(to.Def.Labels) && !slices.Equal(from.Def.Labels, to.Def.Labels) {
+			s.dropDerivedFrom(t, stored)
 			s.convert(parts, stored, stored, relabelling(from, to))
 		}
 		return stored
@@ -140,6 +144,10 @@ func (w *Writer) Drop(ctx context.Context, t *Table, at temporal.Instant) error 
 	}
 	w.SetState(t, Dropped, "", t.Gaps.Close(at))
 	t.DroppedAt = at
+	s := w.script(ctx, t)
+	if s.dropAllDerived(t); s.err != nil {
+		return s.err
+	}
 	return w.Truncate(ctx, t, at)
 }
 
@@ -147,6 +155,9 @@ func (w *Writer) discard(ctx context.Context, t *Table) error {
 	s := w.script(ctx, t)
 	for _, part := range w.mirror.parts(t) {
 		s.run("DROP TABLE %s", part)
+	}
+	if len(s.derivedOf(t)) > 0 {
+		w.derived[t.ID] = nil
 	}
 	delete(w.tables, t.ID)
 	w.described[t.ID] = true

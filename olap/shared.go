@@ -47,7 +47,7 @@ func (s *script) startSharing(t *Table) {
 	if !t.Sharing {
 		t.Sharing, s.writer.described[t.ID] = true, true
 		s.run("ALTER TABLE %s ADD COLUMN _digest VARCHAR; CREATE TABLE %s AS FROM %[1]s LIMIT 0", t.past(), t.shared())
-		s.run("UPDATE yoda_mirror SET format = %d WHERE format < %[1]d", sharingFormat)
+		s.raiseFormat()
 	}
 }
 
@@ -95,7 +95,7 @@ func (s *script) shareStaged(t *Table, c contents) {
 	s.run("CREATE OR REPLACE TEMP TABLE stage AS SELECT *, %s FROM (SELECT s.*%s FROM %s WHERE s._to IS NOT NULL)", t.rowDigest(c.large), digests.String(), from)
 	s.findFresh(t, "stage")
 	more := each(c.large, "s._of_@") + "s._digest, "
-	s.share(t, c.large, stagedVersions(t, c.missing, "fresh", more), stagedVersions(t, c.missing, "stage", more))
+	s.share(t, c.large, stagedVersions(t, c, "fresh", more), stagedVersions(t, c, "stage", more))
 }
 
 // findFresh keeps one row of a table for each digest that is not shared yet.

@@ -32,12 +32,32 @@ type Writer struct {
 	tables   map[int]*Table
 	// described and counted have the IDs of tables whose description, or whose rows, changed since the last commit.
 	described, counted map[int]bool
+	// derived has the derived columns of the tables whose have changed since then.
+	derived map[int][]derivedColumn
+	credit  credit
+	// gate is nil for a writer that changes none of its source's tables. inside is set while it holds it.
+	gate   chan struct{}
+	inside bool
 }
 
 func newWriter(m *Mirror, conn *duck.Conn, source string) *Writer {
 	return &Writer{
 		mirror: m, conn: conn, source: source,
-		tables: map[int]*Table{}, described: map[int]bool{}, counted: map[int]bool{},
+		tables: map[int]*Table{}, described: map[int]bool{}, counted: map[int]bool{}, derived: map[int][]derivedColumn{},
+	}
+}
+
+// gated has the writer's transactions take turns with those of the deriver.
+func (w *Writer) gated() *Writer {
+	gate, _ := w.mirror.gates.LoadOrStore(w.source, make(chan struct{}, 1))
+	w.gate = gate.(chan struct{})
+	return w
+}
+
+func (w *Writer) leaveGate() {
+	if w.inside {
+		w.inside = false
+		<-w.gate
 	}
 }
 
@@ -47,7 +67,7 @@ func (m *Mirror) Writer(ctx context.Context, source string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := newWriter(m, conn, source)
+	w := newWriter(m, conn, source).gated()
 	if w.progress, err = w.storedProgress(ctx, source); err != nil {
 		conn.Close()
 		return nil, err
@@ -70,7 +90,10 @@ func (w *Writer) storedProgress(ctx context.Context, source string) (Progress, e
 }
 
 // Close discards what has not been committed.
-func (w *Writer) Close() { w.conn.Close() }
+func (w *Writer) Close() {
+	w.conn.Close()
+	w.leaveGate()
+}
 
 // Lost is closed once the mirror has failed under the writer. What the next writer finds may be older, or nothing.
 func (w *Writer) Lost() <-chan struct{} { return w.conn.DB().Failed() }
@@ -107,6 +130,14 @@ func (w *Writer) begin(ctx context.Context) error {
 	if w.conn.InTransaction() {
 		return nil
 	}
+	if w.gate != nil && !w.inside {
+		select {
+		case w.gate <- struct{}{}:
+			w.inside = true
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 	return w.conn.Exec(ctx, "BEGIN")
 }
 
@@ -137,7 +168,13 @@ func (w *Writer) commit(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(w.described) > 0 {
+	for id := range w.derived {
+		if err := w.saveDerived(ctx, id); err != nil {
+			return err
+		}
+	}
+	defer w.leaveGate()
+	if len(w.described)+len(w.derived) > 0 {
 		w.mirror.layout.Lock()
 		defer w.mirror.layout.Unlock()
 		w.mirror.layoutChanges.Add(1)
@@ -165,7 +202,7 @@ func (w *Writer) saveDescription(ctx context.Context, id int) error {
 
 func (w *Writer) publish() {
 	maps.Copy(w.counted, w.described)
-	if len(w.counted) == 0 {
+	if len(w.counted)+len(w.derived) == 0 {
 		return
 	}
 	w.mirror.publishing.Lock()
@@ -181,9 +218,18 @@ func (w *Writer) publish() {
 			delete(byID, id)
 		}
 	}
-	w.mirror.published.Store(newTableSet(byID))
+	set := newTableSet(byID)
+	if set.derived = w.mirror.published.Load().derived; len(w.derived) > 0 {
+		derived := map[int][]derivedColumn{}
+		maps.Copy(derived, set.derived)
+		maps.Copy(derived, w.derived)
+		maps.DeleteFunc(derived, func(_ int, columns []derivedColumn) bool { return len(columns) == 0 })
+		set.derived = derived
+	}
+	w.mirror.published.Store(set)
 	clear(w.described)
 	clear(w.counted)
+	clear(w.derived)
 }
 
 // script runs a table's statements in turn, until one fails.

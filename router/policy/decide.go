@@ -38,6 +38,9 @@ type Decision struct {
 	// After that the other engine answers. Zero is no limit.
 	Limit, Patience time.Duration
 
+	// Edition is the sum of the mirror's editions of the tables. It is to be set before an open decision is completed.
+	Edition int64
+
 	work work
 	// benched is set if the mirror has lately declined the read.
 	benched bool

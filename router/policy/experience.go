@@ -56,6 +56,8 @@ type record struct {
 	// mirror is its latest time in any class, on tables of mirrorRows.
 	mirror     time.Duration
 	mirrorRows int64
+	// edition is that of the latest decision.
+	edition int64
 	// benched and declined are about the mirror's latest failure to answer.
 	benched  bench
 	declined string
@@ -74,6 +76,8 @@ type sighting struct {
 	at    time.Time
 	rows  int64
 	epoch uint64
+	// edition matters for a class that only its sighting has.
+	edition int64
 }
 
 // NewExperience knows nothing yet.
@@ -99,6 +103,9 @@ func (e *Experience) Choose(d *Decision, subject Subject, values uint64) (chosen
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.edition != d.Edition {
+		r.forgetMirror(d.Edition)
+	}
 	epoch := e.epoch.Load()
 	if d.record = r; r.benched.holds(epoch) {
 		if d.Reason, d.benched = r.declined, true; len(r.classes) > 0 {
@@ -110,6 +117,9 @@ func (e *Experience) Choose(d *Decision, subject Subject, values uint64) (chosen
 	if r.sighted {
 		seen, _ = e.sightings.Get(instance{r, values})
 	}
+	if seen.class != nil && seen.class.estimate.Blind && seen.edition != d.Edition {
+		seen.class, seen.slow = nil, seen.class.times().Source.Duration
+	}
 	if seen.class != nil && seen.epoch == epoch && time.Since(seen.at) < estimateLife && 4*seen.rows <= 5*d.work.rows && 4*d.work.rows <= 5*seen.rows {
 		seen.class.choose(d, epoch, r.misses)
 		return true
@@ -119,6 +129,16 @@ func (e *Experience) Choose(d *Decision, subject Subject, values uint64) (chosen
 	return !promising && r.curious == 0 && (r.estimated || d.work.slight)
 }
 
+// forgetMirror is for a mirror that has gained or lost derived columns, so that its times no longer hold.
+func (r *record) forgetMirror(edition int64) {
+	r.edition, r.mirror = edition, 0
+	for _, c := range r.classes {
+		if c.mirror.runs > 0 {
+			c.mirror, c.benched, c.expected, c.timed, r.curious = timing{}, bench{}, mirrorStart+c.work.computing(), false, curiosity
+		}
+	}
+}
+
 // Weigh completes the decision that Choose could not.
 func (e *Experience) Weigh(d *Decision, values uint64, estimate Estimate) {
 	r, epoch := d.record, e.epoch.Load()
@@ -126,13 +146,13 @@ func (e *Experience) Weigh(d *Decision, values uint64, estimate Estimate) {
 	defer r.mu.Unlock()
 	seen, _ := e.sightings.Get(instance{r, values})
 	c := seen.class
-	if c == nil || !c.fits(estimate, d.work) {
+	if c == nil || !c.fits(estimate, d.work) || estimate.Blind && seen.edition != d.Edition {
 		c = r.classOf(estimate, d.work)
 	}
 	if seen.slow > 0 && c.source.runs == 0 {
 		c.source.add(seen.slow, false, false)
 	}
-	e.sightings.Add(instance{r, values}, sighting{class: c, at: time.Now(), rows: d.work.rows, epoch: epoch})
+	e.sightings.Add(instance{r, values}, sighting{class: c, at: time.Now(), rows: d.work.rows, epoch: epoch, edition: d.Edition})
 	if r.surprised && estimate.Time < d.work.least() {
 		r.doubted.lose(longRest/2, forEver)
 	}
@@ -172,6 +192,9 @@ func (e *Experience) Learn(d Decision, values uint64, o Outcome) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if o.Route == settings.RouteOLAP && d.Edition != r.edition {
+		return
+	}
 	if d.Route == settings.RouteOLTP {
 		r.benched.pass()
 	}
