@@ -69,8 +69,10 @@ func (l *limited) recordPeak(work string, took time.Duration) {
 
 func (l *limited) check() { checkMirror(l.b, l.client, l.source, eventTotal) }
 
-func (l *limited) diskBytes() (size int64) {
-	err := filepath.WalkDir(l.Dir, func(_ string, entry fs.DirEntry, err error) error {
+func (l *limited) diskBytes() int64 { return diskUse(l.b, l.Dir) }
+
+func diskUse(b *testing.B, dir string) (size int64) {
+	err := filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil {
 			if info, gone := entry.Info(); gone == nil {
 				size += info.Size()
@@ -79,7 +81,7 @@ func (l *limited) diskBytes() (size int64) {
 		return err
 	})
 	if err != nil {
-		l.b.Fatal(err)
+		b.Fatal(err)
 	}
 	return size
 }

@@ -30,8 +30,14 @@ type dataset struct {
 }
 
 func generate(b *testing.B, name, script string, tables ...string) *dataset {
-	d := &dataset{dir: b.TempDir(), tables: tables}
+	d := generateTables(b, script)
 	d.schema, d.indexes, _ = strings.Cut(parity.ReadFile(b, "testdata/"+name+".sql"), "-- Indexes")
+	d.export(b, tables)
+	return d
+}
+
+func generateTables(b *testing.B, script string) *dataset {
+	d := &dataset{dir: b.TempDir()}
 	db, err := duck.Open(duck.Options{Path: filepath.Join(d.dir, "raw.duckdb"), AllowedDirs: []string{d.dir}})
 	if err != nil {
 		b.Fatal(err)
@@ -42,10 +48,14 @@ func generate(b *testing.B, name, script string, tables ...string) *dataset {
 	}
 	b.Cleanup(d.duck.Close)
 	d.exec(b, script+"; CHECKPOINT")
+	return d
+}
+
+func (d *dataset) export(b *testing.B, tables []string) {
+	d.tables = tables
 	for _, table := range tables {
 		d.exec(b, fmt.Sprintf("COPY %s TO %s (HEADER false)", table, duck.Quote(d.file(table))))
 	}
-	return d
 }
 
 func (d *dataset) file(table string) string { return filepath.Join(d.dir, table+".csv") }
@@ -135,7 +145,7 @@ func BenchmarkTPCH(b *testing.B) {
 		}
 		recordTimes("TPC-H geomean, "+mode, "Postgres", geomean(ours), geomean(theirs), 12)
 		recordTimes(fmt.Sprintf("TPC-H least gain (Q%d), %s", worst+1, mode), "Postgres", ours[worst], theirs[worst], 1)
-		recordTimes("TPC-H geomean, "+mode, "DuckDB in process", geomean(ours), geomean(raw), 1/1.25)
+		recordTimes("TPC-H geomean, "+mode, "DuckDB in process", geomean(ours), geomean(raw), 1/1.1)
 	})
 }
 

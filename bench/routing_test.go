@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -99,11 +100,23 @@ func BenchmarkApplication(b *testing.B) {
 			return conn
 		}
 		c := &contest{b: b, proxy: connect(proxied), direct: connect(direct)}
-		for report := range strings.Lines(parity.ReadFile(b, "testdata/saas/reports.sql")) {
+		reports := slices.Collect(strings.Lines(parity.ReadFile(b, "testdata/saas/reports.sql")))
+		for _, report := range reports {
 			name, _, _ := strings.Cut(strings.TrimPrefix(report, "/* "), " */")
 			c.run(name, func(int) string { return report })
 		}
 		c.record("application, role "+role, "Postgres")
+		pgtest.Exec(b, c.proxy, "SELECT yoda.sync(); SET yoda.route = olap")
+		answered := 0
+		for _, report := range reports {
+			if got, want := parity.Ask(c.proxy, parity.Simple, report), parity.Ask(c.direct, parity.Simple, report); got.Code == "0A000" {
+				fmt.Printf("%.24s %s\n", report, got)
+			} else if answered++; want.Code != "" || !got.Equal(want) {
+				b.Errorf("%s%s", report, got.Against(want))
+			}
+		}
+		record(result{"application, role " + role + ", reports that the mirror can answer", "all", fmt.Sprint(answered), fmt.Sprint(len(reports)),
+			float64(answered) / float64(len(reports)), 0.9})
 	}
 }
 

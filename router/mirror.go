@@ -22,6 +22,8 @@ import (
 type Mirror interface {
 	// Table describes a table as of the mirror's last commit, or is nil.
 	Table(oid pgtypes.OID) *olap.Table
+	// Edition changes when queries of a table may have become much faster or slower.
+	Edition(oid pgtypes.OID) int64
 	// Await returns once queries see a position, or says why they will not soon.
 	Await(ctx context.Context, position Position) error
 	querier

@@ -66,10 +66,18 @@ func (rd *Reader) Open(ctx context.Context, read Read, source Source) (*Run, err
 // nothing of anyone, and returns nil unless the read is the source's.
 func (rd *Reader) Relay(read Read, profile *policy.Profile, situation policy.Situation) *Run {
 	d, err := profile.Decide(situation)
-	if err != nil || d.Open && !rd.experience.Choose(&d, read.Subject, uint64(read.Values)) || d.Route != settings.RouteOLTP || d.Limit > 0 {
+	if err != nil || d.Open && !rd.choose(&d, read, profile) || d.Route != settings.RouteOLTP || d.Limit > 0 {
 		return nil
 	}
 	return &Run{reader: rd, read: read, decision: d, Route: d.Route}
+}
+
+// choose completes an open decision by experience, unless that needs the source's estimate.
+func (rd *Reader) choose(d *policy.Decision, read Read, profile *policy.Profile) (chosen bool) {
+	for _, table := range profile.Tables {
+		d.Edition += rd.mirror.Edition(table.OID)
+	}
+	return rd.experience.Choose(d, read.Subject, uint64(read.Values))
 }
 
 // decide applies the rules, and where they leave the choice open, experience and the source's estimate.
@@ -82,7 +90,7 @@ func (rd *Reader) decide(ctx context.Context, read Read, source Source, insistOn
 	if err != nil || !d.Open {
 		return profile, d, err
 	}
-	if !rd.experience.Choose(&d, read.Subject, uint64(read.Values)) || insistOnEstimate && d.Presumed() {
+	if !rd.choose(&d, read, profile) || insistOnEstimate && d.Presumed() {
 		estimate, err := source.Estimate(ctx, d)
 		if err != nil {
 			return nil, d, err

@@ -151,7 +151,7 @@ func TestDerivedColumnsOutlastCrashesAndMigrations(t *testing.T) {
 		settle(change)
 	}
 	r.postgres.exec("DELETE FROM visits WHERE id = 1")
-	r.client().exec("SELECT yoda.forget('visits', '1')")
+	r.client().exec("SELECT yoda.forget('visits', '{\"id\": 1}')")
 	r.sync()
 	settle("after an erasure")
 }

@@ -28,6 +28,7 @@ type world struct {
 	// cold holds the engines that have not run yet, which then take three times as long.
 	cold      map[settings.Route]bool
 	estimates int
+	edition   int64
 }
 
 func newWorld(rows int64, slight bool) *world {
@@ -41,7 +42,7 @@ const estimateTime = 1500 * time.Microsecond
 
 // run returns the engine that answered, and the time that the client waited.
 func (w *world) run(values uint64, j job) (route settings.Route, total time.Duration) {
-	d := Decision{Route: settings.RouteOLTP, Either: true, Open: true, work: w.work}
+	d := Decision{Route: settings.RouteOLTP, Either: true, Open: true, Edition: w.edition, work: w.work}
 	if !w.Choose(&d, Subject{Shape: "q"}, values) {
 		w.Weigh(&d, values, j.estimate)
 		w.estimates, total = w.estimates+1, estimateTime
@@ -234,5 +235,18 @@ func TestTrialsKeepWithinTheTimeout(t *testing.T) {
 	d = Decision{Route: settings.RouteOLAP, Limit: 900 * ms, Times: Times{Time{200 * ms, Measured}, Time{100 * ms, Estimated}}}
 	if d.Fit(time.Second); d.Limit+d.Times.Source.Duration > time.Second {
 		t.Errorf("a trial of the mirror leaves the source no time: %+v", d)
+	}
+}
+
+func TestTheMirrorIsTriedAgainWithNewDerivedColumns(t *testing.T) {
+	for _, varied := range []bool{false, true} {
+		w, j := newWorld(1_000_000, false), job{estimate: Estimate{Time: 200 * ms, Scans: true}, source: 200 * ms, mirror: 2000 * ms}
+		if share := w.share(5, varied, j); share > 0 {
+			t.Fatalf("the slower mirror answered %.2f of the runs", share)
+		}
+		w.edition, j.mirror = 1, 10*ms
+		if share := w.share(5, varied, j); share < 1 {
+			t.Errorf("with varied = %t, the mirror answered %.2f of the runs after it had become the faster", varied, share)
+		}
 	}
 }
