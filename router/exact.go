@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -125,7 +126,10 @@ func (c Captured) confirmViews(ctx context.Context, state *olap.Snapshot, p Posi
 	if len(views) == 0 || len(p.Fingerprints) == 1 {
 		return nil
 	}
-	_, err := c.Logical.InspectNow(ctx, views)
+	e, err := c.Logical.InspectNow(ctx, views)
+	for _, view := range views {
+		err = cmp.Or(err, e.Confirm(view))
+	}
 	return err
 }
 

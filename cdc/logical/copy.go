@@ -138,7 +138,7 @@ func (r *run) load(c *cdc.Copy, plan *pglogical.Plan, reason string, after pglog
 	}
 	r.stream.Reach(reading.LSN)
 	if plan.IsCopied() {
-		r.inspector.record(plan.Relation.OID, sample{moment: reading.Moment, fingerprint: plan.Fingerprint, digest: reading.Digest})
+		r.inspector.record(plan.Relation.OID, sample{moment: reading.Moment, digest: reading.Digest})
 	}
 
 	start, logger := time.Now(), r.options.Logger.With("schema", plan.Relation.Schema, "table", plan.Relation.Name)

@@ -26,9 +26,13 @@ type Evidence struct {
 // Confirm fails unless a copy has the rows of the evidence.
 func (e Evidence) Confirm(t *olap.Table) error {
 	if t.Digest != e.Digests[t.Relation.OID] {
-		return fmt.Errorf(`"%s" is a %s, and has changed since it was copied`, t.Relation.Name, t.Copied)
+		return errOutdated(t)
 	}
 	return nil
+}
+
+func errOutdated(t *olap.Table) error {
+	return fmt.Errorf(`"%s" is a %s, and has changed since it was copied`, t.Relation.Name, t.Copied)
 }
 
 // inspector keeps what is known of the copied tables on the source. It is safe for concurrent use.
@@ -43,17 +47,17 @@ type inspector struct {
 }
 
 type findings struct {
-	// digests are the latest, newest first.
+	// digests are the latest, newest first. The slice is not changed in place.
 	digests []sample
-	// outdated is the digest of a copy that the source has moved on from, and confirmed that of the last one that served a read.
+	// outdated is the digest of a copy that the source has moved on from, and confirmed that of the last one that a scan found right.
 	outdated, confirmed string
 	// urgent is set while a read waits for a new copy.
 	urgent bool
 }
 
 type sample struct {
-	moment              postgres.Moment
-	fingerprint, digest string
+	moment postgres.Moment
+	digest string
 }
 
 func (in *inspector) update(oid pgtypes.OID, change func(*findings)) {
@@ -71,31 +75,44 @@ func (in *inspector) forget(oid pgtypes.OID) {
 	delete(in.findings, oid)
 }
 
+// reset is for a new connection. After a crash or a restore, the source may give its transaction IDs out again.
+func (in *inspector) reset() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, f := range in.findings {
+		f.digests = nil
+	}
+}
+
 func (in *inspector) record(oid pgtypes.OID, s sample) {
 	in.update(oid, func(f *findings) { f.digests = append([]sample{s}, f.digests[:min(len(f.digests), keptDigests-1)]...) })
 }
 
-// recall finds a table's newest digest in a snapshot that suits.
-func (in *inspector) recall(t *olap.Table, suits func(postgres.Snapshot) bool) (found sample, known bool) {
+// wish says which samples will do for a table.
+type wish func(*olap.Table, sample) bool
+
+// isOfCopy is the wish for any snapshot in which a table had the rows of its copy.
+func isOfCopy(t *olap.Table, s sample) bool { return s.digest == t.Digest }
+
+// recall finds a table's newest sample that will do, or returns nil.
+func (in *inspector) recall(t *olap.Table, wanted wish) (found *sample) {
 	in.update(t.Relation.OID, func(f *findings) {
-		at := slices.IndexFunc(f.digests, func(s sample) bool { return s.fingerprint == t.Fingerprint && suits(s.moment.Snapshot) })
-		if known = at >= 0; known {
-			found = f.digests[at]
+		if at := slices.IndexFunc(f.digests, func(s sample) bool { return wanted(t, s) }); at >= 0 {
+			found = &f.digests[at]
 		}
 	})
-	return found, known
+	return found
 }
 
 // recallAll is recall for several tables in one snapshot.
-func (in *inspector) recallAll(tables []*olap.Table, suits func(postgres.Snapshot) bool) (Evidence, bool) {
-	first, known := in.recall(tables[0], suits)
-	e := Evidence{Moment: first.moment, Digests: map[pgtypes.OID]string{}}
-	for _, t := range tables {
-		s, found := in.recall(t, e.Equal)
-		if !known || !found {
-			return Evidence{}, false
+func (in *inspector) recallAll(tables []*olap.Table, wanted wish) (e Evidence, known bool) {
+	e.Digests = map[pgtypes.OID]string{}
+	for i, t := range tables {
+		found := in.recall(t, func(t *olap.Table, s sample) bool { return wanted(t, s) && (i == 0 || e.Equal(s.moment.Snapshot)) })
+		if found == nil {
+			return e, false
 		}
-		e.Digests[t.Relation.OID] = s.digest
+		e.Moment, e.Digests[t.Relation.OID] = found.moment, found.digest
 	}
 	return e, true
 }
@@ -104,95 +121,92 @@ var errMovedOn = errors.New("a table without a replica identity cannot be checke
 
 // InspectSince returns evidence from a snapshot or a later one. While no transaction ends, it asks the source nothing.
 func (s *Source) InspectSince(ctx context.Context, tables []*olap.Table, seen postgres.Snapshot) (Evidence, error) {
-	e, err := s.inspect(ctx, tables, func(other postgres.Snapshot) bool { return other.Covers(seen) }, true)
-	for _, t := range tables {
-		if digest, known := e.Digests[t.Relation.OID]; known {
-			s.judgeCopy(t, digest) // One that was recalled is the newest, and so no older than the copy.
-		}
-	}
-	return e, err
+	return s.inspect(ctx, tables, nil, func(t *olap.Table, s sample) bool { return isOfCopy(t, s) && s.moment.Covers(seen) })
 }
 
 // InspectIn returns evidence from that very snapshot, if it is known or still the source's present one.
 func (s *Source) InspectIn(ctx context.Context, tables []*olap.Table, seen postgres.Snapshot) (Evidence, error) {
-	return s.inspect(ctx, tables, seen.Equal, true)
+	return s.inspect(ctx, tables, &seen, func(_ *olap.Table, s sample) bool { return s.moment.Equal(seen) })
 }
 
 // InspectNow returns evidence from a snapshot that is taken after the call.
 func (s *Source) InspectNow(ctx context.Context, tables []*olap.Table) (Evidence, error) {
-	return s.inspect(ctx, tables, func(postgres.Snapshot) bool { return true }, false)
+	return s.inspect(ctx, tables, nil, func(*olap.Table, sample) bool { return false })
 }
 
-// inspect fails unless the evidence confirms the tables' copies. Those that it refutes are copied again.
-func (s *Source) inspect(ctx context.Context, tables []*olap.Table, suits func(postgres.Snapshot) bool, mayRecall bool) (e Evidence, err error) {
-	recalled := func() (known bool) {
-		e, known = s.inspector.recallAll(tables, suits)
-		return known && mayRecall
+// inspect asks the source unless it recalls what is wanted, and then brings the copies up to date. It fails for one that
+// needs more than new rows, which is then copied again.
+func (s *Source) inspect(ctx context.Context, tables []*olap.Table, only *postgres.Snapshot, wanted wish) (Evidence, error) {
+	e, known := s.inspector.recallAll(tables, wanted)
+	if known {
+		return e, nil
 	}
-	if !recalled() {
-		// Readers take turns, so that one scan serves all who were waiting when it began.
-		err = s.inspector.session.Do(ctx, func(conn *postgres.Conn) (err error) {
-			if !recalled() {
-				e, err = s.readDigests(ctx, conn, tables, suits)
+	// Readers take turns, so that one scan serves all who were waiting when it began.
+	err := s.inspector.session.Do(ctx, func(conn *postgres.Conn) error {
+		copies, relations, err := s.inspectable(tables)
+		if err != nil {
+			return err
+		} else if e, known = s.inspector.recallAll(copies, wanted); known {
+			return nil
+		}
+		added := make([][][]pgtypes.Value, len(copies))
+		err = pglogical.Inspect(ctx, s.inspector.lookout, conn, relations, func(in pglogical.Inspection) (err error) {
+			if e.Moment = in.Moment; only != nil && !in.Equal(*only) {
+				return errMovedOn
+			}
+			for i := 0; i < len(copies) && err == nil; i++ {
+				e.Digests[relations[i].OID], added[i], err = s.compare(in, relations[i], copies[i])
 			}
 			return err
 		})
-	}
-	if postgres.Code(err) != "" {
-		return e, fmt.Errorf("the source could not check a copied table (SQLSTATE %s)", postgres.Code(err))
-	}
-	for _, t := range tables {
-		if err == nil {
-			err = e.Confirm(t)
-		}
-	}
-	return e, err
-}
-
-func (s *Source) readDigests(ctx context.Context, conn *postgres.Conn, tables []*olap.Table, suits func(postgres.Snapshot) bool) (Evidence, error) {
-	e, seen := Evidence{Digests: map[pgtypes.OID]string{}}, s.watcher.Latest()
-	relations := make([]*postgres.Relation, len(tables))
-	for i, t := range tables {
-		if seen != nil {
-			relations[i] = seen.Survey.Relations[t.Relation.OID]
-		}
-		if relations[i] == nil || relations[i].Fingerprint != t.Fingerprint {
-			return e, pglogical.ErrChanged
-		}
-	}
-	err := pglogical.Inspect(ctx, s.inspector.lookout, conn, relations, func(in pglogical.Inspection) (err error) {
-		if e.Moment = in.Moment; !suits(in.Snapshot) {
-			return errMovedOn
-		}
-		for i, t := range tables {
-			found, known := s.inspector.recall(t, in.Equal)
-			if !known {
-				found = sample{moment: in.Moment, fingerprint: t.Fingerprint}
-				if found.digest, err = in.Digest(relations[i]); err != nil {
-					return err
-				}
-				s.inspector.record(t.Relation.OID, found)
+		for i, t := range copies {
+			if err == nil && len(added[i]) > 0 {
+				err = s.pipeline.Extend(ctx, t, added[i], e.Digests[t.Relation.OID])
 			}
-			e.Digests[t.Relation.OID] = found.digest
-			s.judgeCopy(t, found.digest)
 		}
-		return nil
+		return err
 	})
+	if postgres.Code(err) != "" {
+		err = fmt.Errorf("the source could not check a copied table (SQLSTATE %s)", postgres.Code(err))
+	}
 	return e, err
 }
 
-// judgeCopy is given a digest that is later than the table's copy.
-func (s *Source) judgeCopy(t *olap.Table, digest string) {
-	s.inspector.update(t.Relation.OID, func(f *findings) {
-		if digest == t.Digest {
-			f.confirmed = digest
-		} else {
-			f.outdated = t.Digest
+// inspectable returns the tables as the mirror has them by now, and as the source does.
+func (s *Source) inspectable(tables []*olap.Table) (copies []*olap.Table, relations []*postgres.Relation, err error) {
+	seen := s.watcher.Latest()
+	for _, asked := range tables {
+		oid, outdated := asked.Relation.OID, false
+		t := s.pipeline.Mirror().Table(oid)
+		if seen == nil || t == nil || seen.Survey.Relations[oid] == nil || seen.Survey.Relations[oid].Fingerprint != t.Fingerprint || !t.IsCopied() {
+			return nil, nil, pglogical.ErrChanged
 		}
-	})
-	if digest != t.Digest {
-		s.demandReview()
+		if s.inspector.update(oid, func(f *findings) { outdated = f.outdated == t.Digest }); outdated || t.State != olap.Ready {
+			return nil, nil, errOutdated(t)
+		}
+		copies, relations = append(copies, t), append(relations, seen.Survey.Relations[oid])
 	}
+	return copies, relations, nil
+}
+
+// compare is Inspection.Compare, and keeps what it finds.
+func (s *Source) compare(in pglogical.Inspection, table *postgres.Relation, t *olap.Table) (digest string, added [][]pgtypes.Value, err error) {
+	var right *postgres.Snapshot
+	if last := s.inspector.recall(t, isOfCopy); last != nil && last.moment.Equal(in.Snapshot) {
+		return t.Digest, nil, nil
+	} else if last != nil {
+		right = &last.moment.Snapshot
+	}
+	switch digest, added, err = in.Compare(table, t, right); {
+	case errors.Is(err, pglogical.ErrOutdated):
+		s.inspector.update(table.OID, func(f *findings) { f.outdated = t.Digest })
+		s.demandReview()
+		return "", nil, errOutdated(t)
+	case err == nil:
+		s.inspector.record(table.OID, sample{moment: in.Moment, digest: digest})
+		s.inspector.update(table.OID, func(f *findings) { f.confirmed = digest })
+	}
+	return digest, added, err
 }
 
 func (s *Source) demandReview() {

@@ -102,6 +102,7 @@ func (r *run) open() error {
 	}
 	r.feed.SetGate(func() error { return r.stream.AwaitVisible(r.ctx, r.gate, r.feed.Stall) })
 	if broken != "" || r.journal.Load() == nil {
+		r.inspector.reset()
 		r.journal.Store(r.feed.OpenJournal(r.stream.Server.Snapshot))
 	}
 	if broken != "" {

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -53,6 +54,13 @@ func TestCopiesAreNeverStale(t *testing.T) {
 		judge.exec("VACUUM (FREEZE, ANALYZE) log, sums")
 		judge.exec("BEGIN; DELETE FROM log; ROLLBACK; SELECT FROM log FOR UPDATE")
 		s.sync()
+		forced.agreesOnMirror(judge, queries...)
+		// Nor do new rows, even those of a transaction that was open at the last read.
+		open := s.upstream()
+		open.exec("BEGIN; INSERT INTO log VALUES (3, 4)")
+		judge.exec("INSERT INTO log VALUES (5, 6), (5, 6); BEGIN; SAVEPOINT s; INSERT INTO log VALUES (7, -8); UPDATE log SET ms = 9 WHERE ms = -8; COMMIT")
+		forced.agreesOnMirror(judge, queries...)
+		open.exec("COMMIT")
 		forced.agreesOnMirror(judge, queries...)
 		if now := strings.Count(s.Log(), "copied a table"); now != copies || copies == 0 {
 			t.Errorf("%d copies became %d", copies, now)
@@ -143,5 +151,32 @@ func TestNoReadOfACopySeesHalfATransaction(t *testing.T) {
 		default:
 			c.neverDiffers(judge, queries[i/8%2])
 		}
+	}
+}
+
+func TestATableWithoutAKeyBesideAppends(t *testing.T) {
+	s := start(t, `CREATE TABLE counter (id int PRIMARY KEY, n int); INSERT INTO counter VALUES (1, 0);
+		CREATE TABLE log (n int) PARTITION BY LIST ((n % 2)); CREATE TABLE odd PARTITION OF log FOR VALUES IN (1); CREATE TABLE even PARTITION OF log DEFAULT`)
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	conn := s.upstream()
+	running.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
+			err := conn.Exec(context.Background(), "WITH c AS (UPDATE counter SET n = n + 1 RETURNING n) INSERT INTO log TABLE c").Close()
+			if err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
+	c, judge := s.forced(), s.upstream()
+	for range 20 {
+		c.agreesOnMirror(judge, "SELECT (SELECT n FROM counter) - count(*), count(*) - count(DISTINCT n) FROM log", "SELECT count(*) FROM odd WHERE n % 2 = 0")
+		c.givesOn("olap", "SELECT count(*) >= "+judge.exec("SELECT count(*) FROM log")+" FROM log", "t")
+	}
+	stop()
+	running.Wait()
+	if copies := strings.Count(s.Log(), "table=log rows="); copies != 1 {
+		t.Errorf("the table was copied %d times", copies)
 	}
 }

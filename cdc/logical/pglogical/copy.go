@@ -13,6 +13,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
@@ -263,18 +264,22 @@ func (p *Plan) measure(ctx context.Context, conn *postgres.Conn) (size tableSize
 
 // readPart reads the nth of equal ranges of pages, of which the last is open-ended.
 func (p *Plan) readPart(ctx context.Context, conn *postgres.Conn, pages, nth, parts int) pgtypes.Rows {
-	names, types := make([]string, len(p.Relation.Columns)), make([]pgtypes.Type, len(p.Relation.Columns))
-	for i, column := range p.Relation.Columns {
-		names[i], types[i] = postgres.Quote(column.Name), column.Type
-	}
-	sql := fmt.Sprintf("SELECT %s FROM %s WHERE true", strings.Join(names, ", "), fromOf(p.table))
+	where := "true"
 	if nth > 0 {
-		sql += fmt.Sprintf(" AND ctid >= '(%d,0)'", pages*nth/parts)
+		where += fmt.Sprintf(" AND ctid >= '(%d,0)'", pages*nth/parts)
 	}
 	if nth < parts-1 {
-		sql += fmt.Sprintf(" AND ctid < '(%d,0)'", pages*(nth+1)/parts)
+		where += fmt.Sprintf(" AND ctid < '(%d,0)'", pages*(nth+1)/parts)
 	}
-	return conn.Query(ctx, sql, types)
+	return readWhere(ctx, conn, p.table, p.Relation.Columns, where)
+}
+
+func readWhere(ctx context.Context, conn *postgres.Conn, table *postgres.Relation, columns []*catalog.Column, where string) pgtypes.Rows {
+	names, types := make([]string, len(columns)), make([]pgtypes.Type, len(columns))
+	for i, column := range columns {
+		names[i], types[i] = postgres.Quote(column.Name), column.Type
+	}
+	return conn.Query(ctx, fmt.Sprintf("SELECT %s FROM %s WHERE %s", strings.Join(names, ", "), fromOf(table), where), types)
 }
 
 func fromOf(table *postgres.Relation) string {
