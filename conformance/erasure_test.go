@@ -83,6 +83,42 @@ func TestForgetLeavesNoBytes(t *testing.T) {
 	})
 }
 
+func TestRetentionAndExclusionsLeaveNoBytes(t *testing.T) {
+	t.Parallel()
+	inEachMode(t, func(t *testing.T, at site) {
+		const excluded, expired, kept = "Zq8#kW2!xV", "Jm5%tB7&yR", "Hd3@fN9^cL"
+		config, _, _ := strings.Cut(erasureConfig, "[backup]")
+		server, url := at.serve(t, proxytest.WriteConfig(t, config))
+		c := travel(t, url)
+		restartWith := func(setting string) {
+			server.Stop(syscall.SIGTERM)
+			writePrivate(t, filepath.Join(server.Dir, "htap.toml"), []byte(config+"[[tables]]\nname = 'people'\n"+setting))
+			server.Resume()
+			c = travel(t, url)
+		}
+		places := func(secret, want string) {
+			t.Helper()
+			expect(t, "places that have "+secret, fmt.Sprint(holders(t, server.Dir, secret)), want)
+		}
+		c.define("CREATE TABLE people (id int PRIMARY KEY, name text, secret text)")
+		c.define(fmt.Sprintf("INSERT INTO people VALUES (1, '%s', '%s')", expired, excluded))
+		c.define(fmt.Sprintf("UPDATE people SET name = '%s', secret = NULL", kept))
+		restartWith("")
+		places(excluded, "[lake yoda-data]")
+
+		restartWith("exclude_columns = ['secret']")
+		c.rows("SELECT yoda.sync()")
+		places(excluded, "[]")
+		places(expired, "[lake yoda-data]")
+
+		restartWith("retention = '1ms'")
+		proxytest.Eventually(t, "retention", func() bool { return c.rows("SELECT count(*) FROM yoda_history.people") == "[[1]]" })
+		server.Stop(syscall.SIGTERM)
+		places(expired, "[]")
+		places(kept, "[lake yoda-data]")
+	})
+}
+
 func TestRewritingTheFilesLosesNoOtherVersion(t *testing.T) {
 	t.Parallel()
 	withHistory(t, func(t *testing.T, url string) {

@@ -43,6 +43,9 @@ func shapeOf(t *olap.Table) string {
 		if c.Type.Def != nil {
 			shape += fmt.Sprint(c.Type.Def.Labels)
 		}
+		if t.Excludes(c.Num) { // Its values have been erased, though no version has.
+			shape += " excluded"
+		}
 	}
 	return shape
 }

@@ -61,6 +61,7 @@ type Instance struct {
 	server   *wire.Server
 	access   atomic.Pointer[access]
 	ledger   *timetravel.Ledger
+	traces   traces
 	shadow   *shadow.Sampler
 	// sqlitePath is the store's file, if there is a store.
 	sqlitePath           string
@@ -168,7 +169,7 @@ func (in *Instance) openMirror(ctx context.Context) (err error) {
 		mirror.Close()
 		return nil
 	})
-	return nil
+	return in.noteEmptyMirror()
 }
 
 // Serve accepts clients until Close.

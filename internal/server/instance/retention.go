@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -39,7 +40,11 @@ func (in *Instance) retain(ctx context.Context, entry config.Table) {
 			if !t.IsNamed(entry.Name) {
 				continue
 			}
-			if _, err := in.pipeline.Expire(ctx, t.Relation.OID, time.Now().Add(-retention)); err != nil && ctx.Err() == nil {
+			erased, err := in.pipeline.Expire(ctx, t.Relation.OID, time.Now().Add(-retention))
+			if erased > 0 {
+				err = errors.Join(err, in.noteExpiry())
+			}
+			if err != nil && ctx.Err() == nil {
 				in.logger.Warn("old versions could not be removed this time", "table", entry.Name, "error", err)
 			}
 		}

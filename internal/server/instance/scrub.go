@@ -7,32 +7,44 @@ import (
 	"github.com/yoda-proxy/yoda/olap/lake"
 )
 
-// keepCopies starts the Parquet copy, and has yoda.sync() and a clean stop take what yoda.forget has erased out of every file.
+// keepCopies starts the Parquet copy, and has yoda.sync() and a clean stop take what has been erased out of the files.
 func (in *Instance) keepCopies() error {
 	parquet, err := in.keepParquetCopy()
 	if err != nil || in.mirror == nil {
 		return err
 	}
-	in.pipeline.Settle = func(ctx context.Context) error {
-		if err := in.ledger.Settle(func() error { return in.scrub(ctx, parquet) }); err != nil {
-			return fmt.Errorf("erased versions are still on disk: %w", err)
-		}
-		return nil
-	}
+	in.pipeline.Settle = func(ctx context.Context) error { return in.settle(ctx, parquet) }
 	in.onClose(func() error { return in.pipeline.Settle(context.Background()) })
 	return nil
 }
 
-// scrub takes a copy that may be nil.
+// settle takes a copy that may be nil. Only yoda.forget costs the backups, which are the way back from a mistaken setting.
+func (in *Instance) settle(ctx context.Context, parquet *lake.Copy) error {
+	in.traces.removing.Lock()
+	defer in.traces.removing.Unlock()
+	scrub := func() error { return in.scrub(ctx, parquet) }
+	if err := in.ledger.Settle(func() error {
+		if err := in.removingTraces(scrub); err != nil {
+			return err
+		}
+		return in.replaceBackups(ctx)
+	}); err != nil {
+		return fmt.Errorf("erased versions are still on disk: %w", err)
+	}
+	if in.tracesAreDue() {
+		if err := in.removingTraces(scrub); err != nil {
+			in.logger.Warn("what retention or exclude_columns has erased stays on disk until the next attempt", "error", err)
+		}
+	}
+	return nil
+}
+
 func (in *Instance) scrub(ctx context.Context, parquet *lake.Copy) error {
 	in.backingUp.Lock() // A backup needs the change log, and the mirror's present file.
 	err := in.pipeline.Scrub(ctx)
 	in.backingUp.Unlock()
-	if err == nil && parquet != nil {
-		err = parquet.Update(ctx)
-	}
-	if err != nil {
+	if err != nil || parquet == nil {
 		return err
 	}
-	return in.replaceBackups(ctx)
+	return parquet.Update(ctx)
 }
