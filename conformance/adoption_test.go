@@ -127,6 +127,12 @@ func TestWritesThatFireNoTriggerFailOrAreFound(t *testing.T) {
 	}
 	a.gives("[[a]]", "SELECT s FROM t FOR SYSTEM_TIME AS OF %s", before)
 	a.gives("[[1]]", "SELECT count(*) FROM yoda_history.own WHERE n = 1")
+
+	a.restart(func() {
+		writeAsAnotherProgram(t, a.path, "INSERT INTO t (id, s) VALUES (2, 'logged')")
+		must(t, other.Exec(t.Context(), "UPDATE t SET s = 'unseen' WHERE id = 1"))
+	})
+	a.bothGive("[[unseen] [logged]]", "SELECT s FROM t ORDER BY id")
 }
 
 func TestAFileInUTF16IsRefusedUntouched(t *testing.T) {
@@ -184,4 +190,24 @@ func TestANumberAmongTimesFailsUntilItIsMended(t *testing.T) {
 	writeAsAnotherProgram(t, a.path, "UPDATE t SET at = datetime(at / 1000, 'unixepoch') WHERE typeof(at) = 'integer'")
 	a.rows("SELECT yoda.sync()")
 	a.bothGive("[[2]]", count)
+}
+
+func TestAValueThatIsWrittenLaterAndCannotBeReadIsNotCompared(t *testing.T) {
+	a := adopt(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, at DATETIME, n INTEGER, x REAL); INSERT INTO t VALUES (1, '2024-05-01 12:00:00', 1, 1)")
+	writeAsAnotherProgram(t, a.path, "INSERT INTO t VALUES (2, 1717243200000, 'many', 2); UPDATE t SET x = 'much' WHERE id = 2")
+	a.rows("SELECT yoda.sync()")
+	for _, condition := range []string{"at > '2024-01-01'", "n > 5", "x > 5"} {
+		if _, err := a.conn.Exec(t.Context(), "SELECT count(*) FROM t WHERE "+condition).ReadAll(); err == nil || !strings.Contains(err.Error(), "cannot be read as") {
+			t.Errorf("%s: got %v, want an error that names the cause", condition, err)
+		}
+	}
+	a.gives("[[1]]", "SELECT n FROM t WHERE id = 1")
+}
+
+func TestAnotherProgramsNewNamesAreKnownAtOnce(t *testing.T) {
+	a := adopt(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, c0 TEXT); INSERT INTO t VALUES (1, 'a')")
+	for i := range 5 {
+		writeAsAnotherProgram(t, a.path, fmt.Sprintf("ALTER TABLE t RENAME c%d TO c%d; CREATE TABLE t%[1]d (id INTEGER)", i, i+1))
+		a.gives("[[a 0]]", "SELECT c%d, (SELECT count(*) FROM t%d) FROM t", i+1, i)
+	}
 }

@@ -29,6 +29,9 @@ func (s *Store) Disturbances() (count uint64, schemaVersion int64) {
 	return s.outside.disturbances.Load(), s.currentSchema().cookie
 }
 
+// Disturb counts a disturbance that the store could not see itself.
+func (s *Store) Disturb() { s.outside.disturbances.Add(1) }
+
 // Refresh follows what other programs have done to the file. It waits for no lock unless they have changed the schema.
 func (s *Store) Refresh(ctx context.Context) error {
 	snapshot, err := s.openSnapshot(ctx)

@@ -255,15 +255,14 @@ func (r *run) deliverEvent(log *litecapture.Reader, event litecapture.Event, rea
 
 func (r *run) changeOf(event litecapture.Event, reader rowReader) (change temporal.Change, err error) {
 	change.Op = logOperations[event.Kind]
+	var oldErr error
 	if event.Old != nil {
-		if r.old, err = reader.read(r.old, event.Old); err != nil {
-			return change, err
-		}
+		r.old, oldErr = reader.read(r.old, event.Old)
 		change.Old = r.old
 	}
-	if event.New != nil {
+	if event.New != nil { // It is read in any case, since it may make a column loose.
 		r.new, err = reader.read(r.new, event.New)
 		change.New = r.new
 	}
-	return change, err
+	return change, cmp.Or(oldErr, err)
 }

@@ -24,7 +24,7 @@ type rowReader struct {
 }
 
 // read reuses row, and never returns a nil one.
-func (r rowReader) read(row []pgtypes.Value, stored []sqlite.Value) ([]pgtypes.Value, error) {
+func (r rowReader) read(row []pgtypes.Value, stored []sqlite.Value) (_ []pgtypes.Value, unreadable error) {
 	row = slices.Grow(row[:0], len(r.table.Columns)+1)
 	for i, column := range r.table.Columns {
 		load := litecodec.Load
@@ -32,15 +32,16 @@ func (r rowReader) read(row []pgtypes.Value, stored []sqlite.Value) ([]pgtypes.V
 			load = litecodec.LoadTrusted
 		}
 		v, err := load(column.Type, stored[i])
-		if err != nil {
-			return row, fmt.Errorf("column %q: %w", column.Name, err)
+		if err != nil && unreadable == nil {
+			unreadable = fmt.Errorf("column %q: %w", column.Name, err)
 		}
-		if !r.trusted && !column.Loose && litecodec.Store(column.Type, v) != stored[i] {
+		// SQLite must not compare a value that cannot be read either, and a loose column makes such queries fail.
+		if !column.Loose && (err != nil || !r.trusted && litecodec.Store(column.Type, v) != stored[i]) {
 			r.loose.add(r.table.OID, column.Num)
 		}
 		row = append(row, v)
 	}
-	return row, nil
+	return row, unreadable
 }
 
 func (r rowReader) stream(next func() ([]sqlite.Value, error)) pgtypes.Rows {
@@ -51,10 +52,19 @@ func (r rowReader) stream(next func() ([]sqlite.Value, error)) pgtypes.Rows {
 			return nil, err
 		}
 		if row, err = r.read(row, stored); err != nil {
+			r.survey(next)
 			return nil, err
 		}
 		return row, nil
 	})
+}
+
+// survey reads the rest of a table that cannot be mirrored, only to find its loose columns.
+func (r rowReader) survey(next func() ([]sqlite.Value, error)) {
+	var row []pgtypes.Value
+	for stored, err := next(); stored != nil && err == nil; stored, err = next() {
+		row, _ = r.read(row, stored)
+	}
 }
 
 type columnID struct {

@@ -32,6 +32,10 @@ func (in *Instance) openLocal(ctx context.Context) (*oltp.Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	absence, err := in.noticeAbsence(path)
+	if err != nil {
+		return nil, err
+	}
 	store, err := oltp.Open(ctx, oltp.Options{Path: path, System: local.SystemCatalog(), CacheBytes: in.budget.Store(), Logins: in.logins})
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
@@ -42,7 +46,7 @@ func (in *Instance) openLocal(ctx context.Context) (*oltp.Store, error) {
 		return nil, err
 	}
 	in.pipeline.Add(localSource, trigger.New(store))
-	if err := in.pipeline.CatchUp(ctx, localSource); err != nil {
+	if err := in.catchUp(ctx, store, absence); err != nil {
 		in.logger.Warn("the mirror is behind, so SQLite answers for now", "error", err)
 	}
 	return store, nil
