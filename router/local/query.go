@@ -30,6 +30,9 @@ func (s *session) runQuery(frame *eval.Frame, p *prepared) (result outcome, err 
 		if err := s.refresh(p); err != nil {
 			return outcome{}, err
 		}
+		if err := p.binding.folding.Check(frame); err != nil {
+			return outcome{}, err
+		}
 		if tree.Write != nil {
 			result, err = s.write(frame, p.binding)
 		} else {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/oltp"
@@ -118,6 +119,7 @@ type binding struct {
 	tree     *plan.Statement
 	profile  *policy.Profile
 	stored   *oltp.Statement
+	folding  *eval.Folding
 	// feed is the query of an INSERT that reads the mirror, or nil.
 	feed *binding
 	// columns is nil for a write without RETURNING.
@@ -126,6 +128,9 @@ type binding struct {
 
 func (s *session) bind(stmt *statement, declared []pgtypes.OID) (*binding, error) {
 	b, err := s.sharedBinding(stmt, declared)
+	if known := s.Catalog(); err != nil && !s.store.Pinned() && s.router.options.Store.Refresh(s.ctx) == nil && s.Catalog() != known {
+		b, err = s.sharedBinding(stmt, declared) // Another program has just changed the schema.
+	}
 	if err == nil && b.profile.History && s.rights.NoHistory {
 		return nil, errNoHistory
 	}
@@ -154,6 +159,7 @@ func (s *session) sharedBinding(stmt *statement, declared []pgtypes.OID) (*bindi
 			b.columns[i] = wire.Column{Name: output.Name, Type: output.T, Table: output.Table, Num: output.Num}
 		}
 	}
+	b.folding = eval.FoldingOf(tree)
 	splitInsert(scope.catalog, b)
 	if !tree.ReadsClock {
 		stmt.latest.Store(b)

@@ -32,6 +32,28 @@ SELECT sum(2147483647 + (1 - g)) FILTER (WHERE g = 1), bool_and(g = 0 OR ((1 - g
 SELECT id, CASE WHEN g = 1 THEN s END FROM (SELECT id, g, 6 / g AS s FROM corners.points) q ORDER BY 1;
 WITH q AS (SELECT g, (SELECT id FROM corners.two WHERE two.g = t.g) AS s FROM corners.points t) SELECT sum(s) FILTER (WHERE g > 0) FROM q;
 
+-- case: corner-constant-that-fails-while-planning
+-- error: 22012
+SELECT CASE WHEN id > 0 THEN 1 ELSE 1 / 0 END FROM corners.two;
+-- error: 22003
+SELECT id FROM corners.two WHERE id > 0 OR g = 2147483647 + 1;
+-- error: 22012
+SELECT coalesce(id, CASE WHEN g = 0 THEN 1 % (2 - 2) END) FROM corners.two;
+-- error: 2201E
+SELECT g, sum(id + ln(0.0)) FILTER (WHERE id < 0) FROM corners.two GROUP BY g;
+-- error: 22P02
+SELECT CASE WHEN count(*) < 0 THEN ('1' || 'x')::int END FROM corners.two;
+-- error: 22012
+SELECT 1 FROM corners.two JOIN corners.points USING (id) WHERE id < 0 ORDER BY x + 1 / 0;
+
+-- case: corner-constant-that-planning-drops
+SELECT CASE WHEN 1 = 0 THEN 1 / 0 WHEN g = 0 THEN 1 WHEN true THEN 2 ELSE 1 / 0 END, coalesce(g, 1, 1 / 0), g = 0 AND false AND 1 / 0 = 1 FROM corners.two;
+SELECT CASE WHEN g = nullif(1, 1) THEN 1 / 0 END, CASE WHEN g = 0 OR true THEN 1 ELSE 1 / 0 END, CASE 1 WHEN 2 THEN 1 / 0 END FROM corners.two;
+SELECT CASE WHEN never THEN 1 / 0 END FROM (SELECT id, false AS never, 1 / 0 AS unused FROM corners.two) s;
+SELECT CASE WHEN false THEN sum(g + 1 / 0) END FROM corners.two WHERE id < 0;
+SELECT CASE WHEN 1 = 0 THEN sum(id / g) WHEN count(*) > 9 THEN 0 WHEN 2 > 1 THEN avg(id / (g + 1)) ELSE 1 + max(6 / g) END FROM corners.two;
+WITH unused AS (SELECT 1 / 0) SELECT id, CASE WHEN id < 0 THEN 1 / (extract(year FROM now()) * 0) END FROM corners.two;
+
 -- case: corner-grouping-sets-of-one-expression
 SELECT g AS a, g AS b, count(*) FROM corners.points GROUP BY a, ROLLUP (b);
 SELECT g + 1, g + 1, sum(id) FROM corners.points GROUP BY CUBE (1, 2);
@@ -53,6 +75,7 @@ SELECT id, sum(id) OVER (ORDER BY x RANGE BETWEEN 1 PRECEDING AND 2 FOLLOWING) F
 -- case: corner-frames-that-end-among-peers
 SELECT id, count(*) OVER (PARTITION BY id > 8 ORDER BY g RANGE BETWEEN UNBOUNDED PRECEDING AND 0 PRECEDING) FROM corners.points ORDER BY id;
 SELECT id, count(*) OVER (ORDER BY at DESC RANGE BETWEEN '1 day' FOLLOWING AND '2 days' FOLLOWING) FROM corners.points WHERE at < 'infinity' ORDER BY id;
+SELECT id, count(*) OVER (ORDER BY (g - 1) - 9223372036854775807 DESC RANGE BETWEEN 5 FOLLOWING AND 9 FOLLOWING) FROM corners.points ORDER BY id;
 
 -- case: corner-whole-row-under-aliases
 SELECT row_to_json(w), (w).a, to_jsonb(w.*) FROM corners.two w (a, b) ORDER BY a;
@@ -67,6 +90,7 @@ SELECT id, day < ALL (SELECT at FROM corners.points WHERE at < '2100-01-01'), nu
 -- case: corner-negative-zero
 SELECT id, x, x::text AS t, x::real AS r FROM corners.points ORDER BY x, id;
 SELECT id, lag(x) OVER (ORDER BY x, id)::text FROM corners.points;
+SELECT g, sum(x)::text, avg(x)::text, sum(x::real)::text, sum(-abs(x)) FILTER (WHERE id = 4)::text, sum(x - x)::text FROM corners.points WHERE x = 0 GROUP BY ROLLUP (g);
 
 -- case: corner-grouping-by-a-key-beside-json
 SELECT id, doc, count(*) FROM corners.points GROUP BY id;

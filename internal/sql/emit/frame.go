@@ -60,6 +60,16 @@ func (p *printer) rangeKey(v value, frame plan.Frame) (string, ruler) {
 	switch {
 	case p.typed && (t.OID == pgtypes.Int8OID || t.IsInteger() && p.careful):
 		return castSQL(v.sql, "HUGEINT"), scale
+	case t.OID == pgtypes.Int8OID:
+		// SQLite goes on in floats where an offset overflows, and those cannot tell the lowest values from what lies below.
+		const lowest = math.MinInt64 + 2048
+		checked := p.through(v, strictStep(t, func(_ *eval.Frame, key pgtypes.Value) (pgtypes.Value, error) {
+			if key.Int() < lowest {
+				return key, errRange
+			}
+			return key, nil
+		}))
+		return fill("CASE WHEN $1 < $2 THEN $3 ELSE $1 END", castSQL(v.sql, "BIGINT"), strconv.FormatInt(lowest, 10), checked.sql), scale
 	case t.IsInteger():
 		p.out.MayOverreach = p.typed
 		return castSQL(v.sql, "BIGINT"), scale

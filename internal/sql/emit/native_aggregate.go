@@ -90,7 +90,12 @@ func (p *printer) sum(c *aggregateCall) (value, bool) {
 		return p.sumOfIntervals(c), true
 	case oid == pgtypes.Float8OID && c.over == "" && !c.distinct && len(c.order) == 0:
 		// Where the order of the additions is defined, only Go keeps to it.
-		return native(pgtypes.Float8, fill("CASE WHEN NOT isfinite($1) THEN "+giveUp+" ELSE $1 END", total())), true
+		sum := total()
+		finite := sum
+		if c.proc.Name == "sum" { // DuckDB starts from a positive zero, as only Postgres's avg does.
+			finite = fill("CASE WHEN $1 = 0 AND $2 THEN -$1 ELSE $1 END", sum, c.collect("bool_and", call("signbit", p.settle(arg).sql)))
+		}
+		return native(pgtypes.Float8, fill("CASE WHEN NOT isfinite($1) THEN "+giveUp+" ELSE $2 END", sum, finite)), true
 	}
 	return value{}, false
 }

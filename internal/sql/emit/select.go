@@ -48,7 +48,7 @@ func (p *printer) selection(q *plan.Select) (*block, []value) {
 	}
 	b.where = p.conditions(where)
 	if q.Group != nil {
-		b = p.group(b, q.Group)
+		b = p.group(b, guardAggregates(q))
 	}
 	if len(q.Windows) > 0 {
 		b = p.windows(b, q)
