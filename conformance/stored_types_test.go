@@ -29,7 +29,8 @@ func TestTimeTravelOnTypesThatTheMirrorOnlyStores(t *testing.T) {
 	c.gives("[[0 1 0]]", `SELECT * FROM yoda.restore('users', %s, '{"mail": "ANN@X"}')`, before)
 	c.gives(was, ann)
 
-	c.define(`CREATE TABLE words (id int PRIMARY KEY, w text COLLATE "en-x-icu", ws varchar(9)[] COLLATE "en-x-icu")`)
+	c.define(`CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+		CREATE TABLE words (id int PRIMARY KEY, w text COLLATE any_case, ws varchar(9)[] COLLATE any_case)`)
 	c.rows("INSERT INTO words VALUES (1, 'a', '{x}'), (2, 'B', NULL); SET timezone = 'Asia/Tokyo'")
 	before = c.now()
 	c.rows("UPDATE words SET w = 'c' WHERE id = 1")

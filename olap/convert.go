@@ -7,6 +7,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/engine/duck/duckquery"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
@@ -20,8 +21,10 @@ type conversion struct {
 
 // casting converts as an assignment would, and else through text.
 func casting(from, to pgtypes.Type) conversion {
+	stored, builtin := conversion{from: from, to: to}, &catalog.Upstream{}
+	from, to = builtin.Computed(from), builtin.Computed(to) // Queries rely on the canonical text of an inet or a range.
 	cast := pgfunc.CastFor(from, to, false)
-	return conversion{from: from, to: to, apply: func(v pgtypes.Value) pgtypes.Value {
+	return conversion{from: stored.from, to: stored.to, apply: func(v pgtypes.Value) pgtypes.Value {
 		var err error
 		switch {
 		case cast != nil:

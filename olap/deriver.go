@@ -39,8 +39,8 @@ type deriver struct {
 	// busyUntil is when capture will have been quiet for long enough, in Unix nanoseconds.
 	busyUntil atomic.Int64
 
-	mu       sync.Mutex
-	needs    *lru.Cache[needKey, *need]
+	mu    sync.Mutex
+	needs *lru.Cache[needKey, *need]
 }
 
 type needKey struct {

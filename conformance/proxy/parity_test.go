@@ -29,7 +29,7 @@ func TestReads(t *testing.T) {
 }
 
 func TestReadsInEnglish(t *testing.T) {
-	checkReads(t, createDatabase(t, pgtest.Shared(t), "LOCALE 'en_US.UTF-8'"), []string{"sidecar-english"}, parity.ExtendedText)
+	checkReads(t, createDatabase(t, pgtest.Shared(t), "LOCALE 'en_US.UTF-8'"), nil, parity.ExtendedText)
 }
 
 func TestReadsOnPostgres18(t *testing.T) {

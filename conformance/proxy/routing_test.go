@@ -88,8 +88,8 @@ func TestTextOrder(t *testing.T) {
 	const letters = "SELECT max(length(upper(region))), count(*) FROM sales WHERE region ILIKE 'é%'"
 	for options, routes := range map[string][2]string{
 		"LOCALE 'en_US.UTF-8'":                {"olap", "olap"},
-		"LOCALE 'C'":                          {"olap", "oltp"},
-		"LOCALE_PROVIDER icu ICU_LOCALE 'de'": {"oltp", "oltp"},
+		"LOCALE 'C'":                          {"olap", "olap"},
+		"LOCALE_PROVIDER icu ICU_LOCALE 'de'": {"olap", "olap"},
 		"ENCODING 'LATIN1' LOCALE 'C'":        {"oltp", "oltp"},
 	} {
 		t.Run(options, func(t *testing.T) {

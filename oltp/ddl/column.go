@@ -54,7 +54,7 @@ func checkColumnType(name string, t pgtypes.Type) error {
 	if category, _ := t.Category(); category == pgtypes.CategoryPseudo || category == pgtypes.CategoryUnknown {
 		return pgerr.New(codes.InvalidTableDefinition, `column "%s" has pseudo-type %s`, name, t)
 	}
-	if !pgtypes.Supported(t) {
+	if !pgtypes.Storable(t) {
 		return pgerr.Unsupported("type %s", t)
 	}
 	return nil

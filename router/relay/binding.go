@@ -23,6 +23,7 @@ type binding struct {
 	// declared are the parameter types that it was bound with.
 	declared []uint32
 	tree     *plan.Statement
+	sought   bind.Sought
 	profile  *policy.Profile
 	// stored are the profile's tables as the mirror has them: a partition is in its topmost table.
 	stored []*catalog.Relation
@@ -92,6 +93,7 @@ func (s *session) bind(v *view, r *read, parameters []uint32) (*binding, error) 
 		return nil, err
 	}
 	binder := s.binder(v)
+	binder.Sought = &bind.Sought{}
 	if s.Mirror != nil && r.isOurs(v) {
 		binder.Dropped = s.mirror.Dropped
 	}
@@ -106,7 +108,7 @@ func (s *session) bind(v *view, r *read, parameters []uint32) (*binding, error) 
 		}
 	}
 	b := &binding{
-		view: v, meaning: meaning, declared: parameters, tree: tree, profile: policy.Analyze(tree),
+		view: v, meaning: meaning, declared: parameters, tree: tree, sought: *binder.Sought, profile: policy.Analyze(tree),
 		named: map[string]*catalog.Relation{}, types: map[string]pgtypes.OID{},
 	}
 	b.noteNames(r, binder)
@@ -211,9 +213,14 @@ func (b *binding) needsClock() bool {
 	needs := b.tree.ReadsClock || b.profile.History || slices.ContainsFunc(b.tree.Procs, func(proc *pgsig.Proc) bool { return proc.Volatility != pgsig.Immutable })
 	eachExpr(b.tree, func(e plan.Expr) {
 		cast, is := e.(*plan.Cast)
-		needs = needs || is && (cast.T.OID == pgtypes.TimeTZOID || !cast.T.IsString() && (cast.Arg.Type().IsString() || cast.Arg.Type().IsArray()))
+		needs = needs || is && (cast.T.OID == pgtypes.TimeTZOID || !isText(cast.T) && (isText(cast.Arg.Type()) || cast.Arg.Type().IsArray()))
 	})
 	return needs
+}
+
+func isText(t pgtypes.Type) bool {
+	t, _ = t.Uncollated()
+	return t.IsString() || t.IsCitext()
 }
 
 // fingerprints are those of the upstream's tables that are read.

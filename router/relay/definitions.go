@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -18,29 +19,33 @@ import (
 	"github.com/yoda-proxy/yoda/router/relay/link"
 )
 
-// definitionsSQL looks, on the schemas $1, for what users have made that could stand in for a built-in function ($2) or
-// operator ($3), and for casts among built-in types, the types $4 and the rows of the relations $5. Then come those
+// definitionsSQL looks, on the schemas $1, for what users have made that could stand in for a known function ($2), operator
+// ($3) or collation ($8), and for casts among built-in types, the types $4 and the rows of the relations $5. Then come those
 // relations' fingerprints, and any of the tables $7 whose policies apply to the owner of the matching view in $6.
-// What takes one of an extension's own types does not count: the mirror computes nothing on those.
+// The objects $9 are known, and the last column counts those found by name. What takes an extension's type does not count
+// either, unless that is among the types $10, which the mirror computes on.
 func definitionsSQL(version int) string {
-	const ofExtension = `EXISTS (SELECT FROM pg_catalog.pg_type WHERE oid = ANY (types) AND oid >= 16384 AND typtype = 'b' AND typcategory <> 'A' OFFSET 0)`
-	return `SELECT
-	(SELECT name FROM (
-		SELECT proname, pronamespace, proargtypes::pg_catalog.oid[] FROM pg_catalog.pg_proc WHERE proname = ANY ($2::pg_catalog.name[]) AND oid >= 16384
-		UNION ALL SELECT oprname, oprnamespace, ARRAY[oprleft, oprright] FROM pg_catalog.pg_operator WHERE oprname = ANY ($3::pg_catalog.name[]) AND oid >= 16384
-		) made (name, space, types)
-	WHERE (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = space) = ANY ($1::pg_catalog.name[]) AND NOT ` + ofExtension + ` LIMIT 1),
-	(SELECT true FROM (SELECT ARRAY[castsource, casttarget] FROM pg_catalog.pg_cast,
+	const isStranger = `oid <> ALL ($9::pg_catalog.oid[]) AND NOT EXISTS (SELECT FROM pg_catalog.pg_type WHERE oid = ANY (types)
+		AND oid >= 16384 AND typtype = 'b' AND typcategory <> 'A' AND oid <> ALL ($10::pg_catalog.oid[]) OFFSET 0)`
+	return `WITH named AS MATERIALIZED (SELECT * FROM (
+		SELECT oid, proname, pronamespace, proargtypes::pg_catalog.oid[] FROM pg_catalog.pg_proc WHERE proname = ANY ($2::pg_catalog.name[]) AND oid >= 16384
+		UNION ALL SELECT oid, oprname, oprnamespace, ARRAY[oprleft, oprright] FROM pg_catalog.pg_operator WHERE oprname = ANY ($3::pg_catalog.name[]) AND oid >= 16384
+		UNION ALL SELECT oid, collname, collnamespace, NULL FROM pg_catalog.pg_collation WHERE collname = ANY ($8::pg_catalog.name[]) AND oid >= 16384
+		) made (oid, name, space, types)
+	WHERE (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = space) = ANY ($1::pg_catalog.name[]))
+	SELECT (SELECT name FROM named WHERE ` + isStranger + ` LIMIT 1),
+	(SELECT true FROM (SELECT oid, ARRAY[castsource, casttarget] FROM pg_catalog.pg_cast,
 			(SELECT $4::pg_catalog.oid[] || ARRAY(SELECT reltype FROM pg_catalog.pg_class WHERE oid = ANY ($5::pg_catalog.oid[])) OFFSET 0) query (used)
-		WHERE oid >= 16384 AND (castmethod = 'f' OR GREATEST(castsource, casttarget) < 16384)
-			AND (castsource < 16384 OR castsource = ANY (used)) AND (casttarget < 16384 OR casttarget = ANY (used))) made (types)
-	WHERE NOT ` + ofExtension + ` LIMIT 1),
+		WHERE oid >= 16384 AND (castmethod = 'f' OR GREATEST(castsource, casttarget) < 16384 OR castsource = ANY ($10) OR casttarget = ANY ($10))
+			AND (castsource < 16384 OR castsource = ANY (used)) AND (casttarget < 16384 OR casttarget = ANY (used))) made (oid, types)
+	WHERE ` + isStranger + ` LIMIT 1),
 	ARRAY(SELECT ` + postgres.FingerprintSQL(version, "rel.oid") + ` FROM pg_catalog.unnest($5) WITH ORDINALITY rel (oid, n) ORDER BY n),
 	(SELECT t.relname FROM (SELECT pg_catalog.unnest($6::pg_catalog.oid[]), pg_catalog.unnest($7::pg_catalog.oid[])) pair (viewer, viewed),
 		LATERAL (SELECT relowner FROM pg_catalog.pg_class WHERE oid = viewer OFFSET 0) v,
 		LATERAL (SELECT relname, relowner, relforcerowsecurity FROM pg_catalog.pg_class WHERE oid = viewed OFFSET 0) t
 	WHERE NOT (SELECT rolsuper OR rolbypassrls FROM pg_catalog.pg_roles WHERE oid = v.relowner)
-		AND (t.relforcerowsecurity OR NOT pg_catalog.pg_has_role(v.relowner, t.relowner, 'USAGE')) LIMIT 1)`
+		AND (t.relforcerowsecurity OR NOT pg_catalog.pg_has_role(v.relowner, t.relowner, 'USAGE')) LIMIT 1),
+	(SELECT pg_catalog.count(*) FROM named WHERE oid = ANY ($9))`
 }
 
 // impliedOperators are those that IN, BETWEEN, CASE, NULLIF and USING apply without naming them.
@@ -56,7 +61,8 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 	case st.row[stateStarted] != b.view.survey.Started:
 		return &doubt{reason: "the upstream has restarted", outdated: true}
 	}
-	var functions []string
+	sought, upstream := b.sought, b.view.catalog.Upstream
+	functions := slices.Clone(sought.Functions)
 	for _, call := range g.read.uses.calls {
 		if schema, name := calledName(call); schema == "" {
 			functions = append(functions, name)
@@ -68,9 +74,11 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 			viewers, viewed = append(viewers, access.view), append(viewed, access.table)
 		}
 	}
+	schemas, operators := slices.Concat(st.path, sought.Schemas), slices.Concat(impliedOperators, g.read.uses.operators)
+	visible := upstream.Visible(schemas, functions, operators, sought.Collations)
 	arguments := []string{
-		arrayOf(st.path), arrayOf(functions), arrayOf(slices.Concat(impliedOperators, g.read.uses.operators)), oidArray(b.usedTypes()), oidArray(b.defined()),
-		oidArray(viewers), oidArray(viewed),
+		arrayOf(schemas), arrayOf(functions), arrayOf(operators), oidArray(b.usedTypes()), oidArray(b.defined()), oidArray(viewers), oidArray(viewed),
+		arrayOf(sought.Collations), oidArray(slices.Concat(visible, upstream.Casts)), oidArray(upstream.TypeOIDs()),
 	}
 	var row link.Row
 	switch {
@@ -95,9 +103,11 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 	case filtered != "":
 		return rowSecurityApplies(filtered)
 	case shadowed != "":
-		return &doubt{reason: "the upstream has its own definition of " + shadowed, lasting: true}
+		return &doubt{reason: "the upstream has its own definition of " + shadowed, outdated: true, lasting: true}
 	case cast != "":
 		return &doubt{reason: "the upstream has casts of its own", lasting: true}
+	case row[4] != strconv.Itoa(len(visible)):
+		return &doubt{reason: "an extension or a collation has changed", outdated: true}
 	}
 	fingerprints := elementsOf(row[2])
 	for i, oid := range b.defined() {

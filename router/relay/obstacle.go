@@ -83,11 +83,7 @@ func (s *session) literalObstacle(x *call, b *binding) (obstacle string) {
 	changed := then["TimeZone"] != now["TimeZone"] || then["DateStyle"] != now["DateStyle"] || then["IntervalStyle"] != now["IntervalStyle"]
 	times := []pgtypes.OID{pgtypes.DateOID, pgtypes.TimestampOID, pgtypes.TimestampTZOID, pgtypes.TimeTZOID, pgtypes.IntervalOID}
 	eachExpr(b.tree, func(e plan.Expr) {
-		t := e.Type()
-		if elem, isArray := t.Elem(); isArray {
-			t = elem
-		}
-		if _, constant := e.(*plan.Const); constant && changed && slices.Contains(times, t.OID) {
+		if _, constant := e.(*plan.Const); constant && changed && slices.Contains(times, e.Type().Scalar().OID) {
 			obstacle = "it was prepared under another time zone or date style"
 		}
 	})
@@ -126,8 +122,8 @@ func (s *session) settingObstacle(r *read, b *binding) (obstacle string) {
 
 // settingFreeTypes are carried as text that is the same under all settings.
 var settingFreeTypes = []string{
-	"inet", "cidr", "macaddr", "macaddr8", "bit", "varbit", "xml", "tsvector", "tsquery", "pg_lsn", "citext", "hstore", "ltree",
-	"int4range", "int8range", "numrange", "int4multirange", "int8multirange", "nummultirange",
+	"macaddr", "macaddr8", "bit", "varbit", "xml", "tsvector", "tsquery", "pg_lsn", "citext", "hstore", "ltree",
+	"int4multirange", "int8multirange", "nummultirange",
 }
 
 // readsLocale reports whether a call's format may have a pattern whose meaning the upstream's locale changes.

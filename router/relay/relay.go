@@ -162,6 +162,7 @@ func (r *Relay) currentView(ctx context.Context) *view {
 	} else if v.rules = r.learnRules(ctx); v.rules == nil {
 		return nil
 	}
+	v.rules.Complete(v.catalog, survey)
 	r.latest.Store(v)
 	r.syntaxes.Purge() // Their bindings would keep old views alive.
 	r.reader.Reconsider()

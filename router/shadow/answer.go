@@ -86,7 +86,7 @@ func (f form) sameRows(a, b [][]string) bool {
 func (f form) sorted(rows [][]string) [][]string {
 	return slices.SortedFunc(slices.Values(rows), func(x, y []string) int {
 		for _, c := range f.columns {
-			order := cmp.Compare(x[c.at], y[c.at])
+			order := cmp.Compare(c.folded(x[c.at]), c.folded(y[c.at]))
 			if c.tolerance > 0 {
 				order = cmp.Compare(number(x[c.at]), number(y[c.at]))
 			}
@@ -102,9 +102,16 @@ func (form) equal(columns []column, x, y []string) bool {
 	return !slices.ContainsFunc(columns, func(c column) bool { return !c.equal(x[c.at], y[c.at]) })
 }
 
+func (c column) folded(text string) string {
+	if c.casing == nil {
+		return text
+	}
+	return c.casing.Lower(text)
+}
+
 func (c column) equal(x, y string) bool {
 	if x == y || c.tolerance == 0 {
-		return x == y
+		return c.folded(x) == c.folded(y)
 	}
 	a, b := number(x), number(y)
 	return !math.IsInf(a-b, 0) && math.Abs(a-b) <= c.tolerance*max(math.Abs(a), math.Abs(b), 1)

@@ -25,6 +25,8 @@ type column struct {
 	at int
 	// tolerance is the relative error allowed to floats, whose sums depend on the order of adding.
 	tolerance float64
+	// casing is set for citext, of whose equal spellings a group may show any.
+	casing pgtypes.Casing
 }
 
 var tolerances = map[pgtypes.OID]float64{pgtypes.Float4OID: 1e-3, pgtypes.Float8OID: 1e-9}
@@ -33,7 +35,13 @@ var tolerances = map[pgtypes.OID]float64{pgtypes.Float4OID: 1e-3, pgtypes.Float8
 func formOf(tree *plan.Statement) (f form, determinate bool) {
 	f.limit = math.MaxInt64
 	outputs := tree.Outputs()
-	columnAt := func(at int) column { return column{at, tolerances[outputs[at].T.OID]} }
+	columnAt := func(at int) column {
+		c := column{at: at, tolerance: tolerances[outputs[at].T.OID]}
+		if t := outputs[at].T.Scalar(); t.IsCitext() {
+			c.casing = t.Casing()
+		}
+		return c
+	}
 	for at := range outputs {
 		f.columns = append(f.columns, columnAt(at))
 	}
@@ -41,7 +49,7 @@ func formOf(tree *plan.Statement) (f form, determinate bool) {
 	top := outermost(tree.Query)
 	if top != nil {
 		for _, key := range top.OrderBy {
-			at := slices.IndexFunc(outputs, func(output *plan.Column) bool { return output == uncollated(key.Expr) })
+			at := slices.IndexFunc(outputs, func(output *plan.Column) bool { return output == plan.Uncollated(key.Expr) })
 			if at < 0 {
 				break
 			}
@@ -72,13 +80,6 @@ func outermost(q plan.Query) *plan.Select {
 	}
 	top, _ := q.(*plan.Select)
 	return top
-}
-
-func uncollated(e plan.Expr) plan.Expr {
-	if collate, is := e.(*plan.Collate); is {
-		return collate.Arg
-	}
-	return e
 }
 
 // leastValue is that of a constant, and else zero.

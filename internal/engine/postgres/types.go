@@ -39,7 +39,8 @@ const typesSQL = `SELECT t.oid::int8, typarray::int8 AS array, typbasetype::int8
 type typeSet struct {
 	rows map[pgtypes.OID]*typeRow
 	// defs has the enums and opaque types, other than arrays.
-	defs map[pgtypes.OID]*pgtypes.Def
+	defs     map[pgtypes.OID]*pgtypes.Def
+	upstream catalog.Upstream
 }
 
 func readTypes(ctx context.Context, c *Conn) (*typeSet, error) {
@@ -47,7 +48,11 @@ func readTypes(ctx context.Context, c *Conn) (*typeSet, error) {
 	if err := c.Select(ctx, &rows, typesSQL); err != nil {
 		return nil, err
 	}
-	set := &typeSet{rows: map[pgtypes.OID]*typeRow{}, defs: map[pgtypes.OID]*pgtypes.Def{}}
+	upstream, err := readUpstream(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	set := &typeSet{upstream: upstream, rows: map[pgtypes.OID]*typeRow{}, defs: map[pgtypes.OID]*pgtypes.Def{}}
 	for _, row := range rows {
 		set.rows[row.OID] = row
 		if row.Elem != 0 || isNative(row.OID) {
@@ -64,7 +69,7 @@ func readTypes(ctx context.Context, c *Conn) (*typeSet, error) {
 
 func isNative(oid pgtypes.OID) bool {
 	_, builtin := pgtypes.Builtin(oid)
-	return builtin && pgtypes.Supported(pgtypes.Of(oid))
+	return builtin && pgtypes.Storable(pgtypes.Of(oid))
 }
 
 func (s *typeSet) resolve(oid pgtypes.OID, mod int32) (pgtypes.Type, bool) {

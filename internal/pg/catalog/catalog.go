@@ -46,6 +46,8 @@ type Catalog struct {
 	System *Catalog
 	// Temp is the schema that pg_temp stands for. It is set only in a session's own view: see WithTemp.
 	Temp string
+	// Upstream is set only where queries are bound in front of a Postgres server.
+	Upstream *Upstream
 
 	schemas   map[string]*Schema
 	relations map[pgtypes.OID]*Relation
@@ -72,8 +74,8 @@ func New(system *Catalog) *Catalog {
 // Clone returns a catalog that can be changed without affecting c.
 func (c *Catalog) Clone() *Catalog {
 	return &Catalog{
-		NextOID: c.NextOID, System: c.System, Temp: c.Temp, schemas: maps.Clone(c.schemas), relations: maps.Clone(c.relations),
-		byName: maps.Clone(c.byName), types: maps.Clone(c.types),
+		NextOID: c.NextOID, System: c.System, Temp: c.Temp, Upstream: c.Upstream,
+		schemas: maps.Clone(c.schemas), relations: maps.Clone(c.relations), byName: maps.Clone(c.byName), types: maps.Clone(c.types),
 	}
 }
 
@@ -147,7 +149,7 @@ func (c *Catalog) DropType(def *pgtypes.Def) { delete(c.types, qualifiedName{def
 
 // TypeByOID finds a built-in type, a user's type or an array of either.
 func (c *Catalog) TypeByOID(oid pgtypes.OID) (pgtypes.Type, bool) {
-	if _, builtin := pgtypes.Builtin(oid); builtin {
+	if _, builtin := pgtypes.Builtin(oid); builtin && !pgtypes.Of(oid).IsContrib() {
 		return pgtypes.Of(oid), true
 	}
 	for _, def := range c.types {

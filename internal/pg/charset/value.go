@@ -65,12 +65,13 @@ func (c *Charset) ParseBinary(env *pgtypes.Env, t pgtypes.Type, data []byte) (v 
 
 // sentAsText reports whether t's binary form is its text, give or take an ASCII version byte.
 func sentAsText(t pgtypes.Type) bool {
-	return t.IsString() || t.IsEnum() || t.OID == pgtypes.JSONOID || t.OID == pgtypes.JSONBOID || t.OID == pgtypes.UnknownOID
+	return t.IsString() || t.IsEnum() || t.IsContrib() && !t.IsArray() && t.Standard() != pgtypes.HstoreOID ||
+		t.OID == pgtypes.JSONOID || t.OID == pgtypes.JSONBOID || t.OID == pgtypes.UnknownOID
 }
 
-// checkNested refuses text inside a binary array or record, where conversion would change the inner lengths.
+// checkNested refuses text inside a binary array, record or hstore, where conversion would change the inner lengths.
 func (c *Charset) checkNested(t pgtypes.Type, v pgtypes.Value) error {
-	if c.table != nil && (t.IsArray() || t.OID == pgtypes.RecordOID) &&
+	if c.table != nil && (t.IsArray() || t.OID == pgtypes.RecordOID || t.Standard() == pgtypes.HstoreOID) &&
 		strings.ContainsFunc(v.Text(), func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return pgerr.Unsupported("binary transfer of type %s in encoding %s", t, c.Name)
 	}

@@ -12,7 +12,8 @@ func CastFor(from, to pgtypes.Type, explicit bool) Scalar {
 		return nil
 	}
 	fit := func(_ *Call, args []pgtypes.Value) (pgtypes.Value, error) { return pgtypes.Fit(to, args[0], explicit) }
-	if from.OID == to.OID {
+	_, fromCollated := from.Uncollated()
+	if _, toCollated := to.Uncollated(); from.OID == to.OID || fromCollated || toCollated {
 		return fit
 	}
 	for _, caster := range casters {
@@ -20,11 +21,11 @@ func CastFor(from, to pgtypes.Type, explicit bool) Scalar {
 			return strict(f)
 		}
 	}
-	cast, listed := pgsig.FindCast(from.OID, to.OID)
+	cast, listed := pgsig.FindCast(from.Standard(), to.Standard())
 	switch {
 	case listed && cast.Binary && from.IsString() && to.IsString():
 		return fit
-	case !listed && (from.IsString() || to.IsString() || from.OID == pgtypes.UnknownOID):
+	case !listed && (from.IsString() || to.IsString() || from.IsCitext() || to.IsCitext() || from.OID == pgtypes.UnknownOID):
 		return strict(throughText(from, to, explicit))
 	}
 	return nil

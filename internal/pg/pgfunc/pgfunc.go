@@ -6,7 +6,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
@@ -148,15 +147,4 @@ func NeedsSession(proc *pgsig.Proc) bool { return needsSession[proc.Signature] }
 // Signatures lists everything that is registered.
 func Signatures() []string {
 	return slices.Concat(slices.Sorted(maps.Keys(scalars)), slices.Sorted(maps.Keys(sets)), slices.Sorted(maps.Keys(aggregates)))
-}
-
-// letterFunctions are known by these parts of their names.
-var letterFunctions = []string{"upper", "lower", "initcap", "iclike", "icnlike", "regex"}
-
-// ReadsLetters reports whether proc depends on which characters its collation takes for letters, and on their case.
-func ReadsLetters(proc *pgsig.Proc) bool {
-	if proc.Name == "substring" {
-		return strings.HasPrefix(proc.Signature, "substring(text,text")
-	}
-	return !strings.HasPrefix(proc.Name, "array_") && slices.ContainsFunc(letterFunctions, func(part string) bool { return strings.Contains(proc.Name, part) })
 }

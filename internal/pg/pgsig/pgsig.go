@@ -37,7 +37,7 @@ type Proc struct {
 	OID    pgtypes.OID
 	Schema string
 	Name   string
-	// InExtension is set if Schema is the name of an Extension.
+	// InExtension is set if Schema is the name of an Extension, or of one that has pgtypes.ContribTypes.
 	InExtension bool
 	// Signature is the key of the implementation, in pg_type's names: "lpad(text,int4,text)".
 	// A function outside pg_catalog has its schema in front.
@@ -98,12 +98,14 @@ type tables struct {
 	byOID       map[pgtypes.OID]*Proc
 	operators   map[string][]*Operator
 	casts       map[[2]pgtypes.OID]Cast
+	// contribOperators are those of extensions, which a query can name only where they are installed.
+	contribOperators map[string][]*Operator
 }
 
 var loaded = sync.OnceValue(func() *tables {
 	t := &tables{
 		procs: map[qualifiedName][]*Proc{}, bySignature: map[string]*Proc{}, byOID: map[pgtypes.OID]*Proc{},
-		operators: map[string][]*Operator{}, casts: map[[2]pgtypes.OID]Cast{},
+		casts: map[[2]pgtypes.OID]Cast{},
 	}
 	for row := range tsv.Rows(procsTSV) {
 		t.add(readProc(row))
@@ -111,17 +113,28 @@ var loaded = sync.OnceValue(func() *tables {
 	for _, proc := range extraProcs() {
 		t.add(proc)
 	}
-	for row := range tsv.Rows(operatorsTSV) {
-		if proc, found := t.byOID[oidAt(row, 3)]; found {
-			t.operators[row[0]] = append(t.operators[row[0]], &Operator{row[0], oidAt(row, 1), oidAt(row, 2), proc})
-		}
-	}
+	t.addContrib()
+	t.operators = t.readOperators(operatorsTSV)
 	for row := range tsv.Rows(castsTSV) {
-		context := CastContext(strings.Index("iae", row[2]))
-		t.casts[[2]pgtypes.OID{oidAt(row, 0), oidAt(row, 1)}] = Cast{Context: context, Binary: row[3] == "b"}
+		t.casts[[2]pgtypes.OID{oidAt(row, 0), oidAt(row, 1)}] = CastOf(row[2], row[3])
 	}
 	return t
 })
+
+// CastOf reads pg_cast's castcontext and castmethod.
+func CastOf(context, method string) Cast {
+	return Cast{Context: CastContext(strings.Index("iae", context)), Binary: method == "b"}
+}
+
+func (t *tables) readOperators(table string) map[string][]*Operator {
+	operators := map[string][]*Operator{}
+	for row := range tsv.Rows(table) {
+		if proc, found := t.byOID[oidAt(row, 3)]; found {
+			operators[row[0]] = append(operators[row[0]], &Operator{row[0], oidAt(row, 1), oidAt(row, 2), proc})
+		}
+	}
+	return operators
+}
 
 func oidAt(row tsv.Row, field int) pgtypes.OID { return pgtypes.OID(row.Int(field)) }
 
@@ -142,19 +155,28 @@ func readProc(row tsv.Row) *Proc {
 	return proc
 }
 
-func (t *tables) add(proc *Proc) {
-	names := make([]string, len(proc.Args))
-	for i, oid := range proc.Args {
+func signatureOf(schema, name string, args []pgtypes.OID) string {
+	names := make([]string, len(args))
+	for i, oid := range args {
 		if info, known := pgtypes.Builtin(oid); known {
 			names[i] = info.Name
 		}
 	}
-	proc.Signature = proc.Name + "(" + strings.Join(names, ",") + ")"
-	if proc.Schema != "pg_catalog" {
-		proc.Signature = proc.Schema + "." + proc.Signature
+	if schema != "pg_catalog" {
+		name = schema + "." + name
 	}
+	return name + "(" + strings.Join(names, ",") + ")"
+}
+
+func (t *tables) add(proc *Proc) {
 	key := qualifiedName{proc.Schema, proc.Name}
 	t.procs[key] = append(t.procs[key], proc)
+	t.index(proc)
+}
+
+// index makes a function known to all but a lookup by name.
+func (t *tables) index(proc *Proc) {
+	proc.Signature = signatureOf(proc.Schema, proc.Name, proc.Args)
 	t.bySignature[proc.Signature], t.byOID[proc.OID] = proc, proc
 }
 
@@ -170,7 +192,7 @@ func ByOID(oid pgtypes.OID) *Proc { return loaded().byOID[oid] }
 // Operators returns the overloads of an operator.
 func Operators(name string) []*Operator { return loaded().operators[name] }
 
-// FindCast looks a pair of types up in pg_cast.
+// FindCast looks a pair of types up in pg_cast, by their standard OIDs.
 func FindCast(from, to pgtypes.OID) (Cast, bool) {
 	cast, found := loaded().casts[[2]pgtypes.OID{from, to}]
 	return cast, found

@@ -23,10 +23,7 @@ func parseNested(t Type, text string) (Value, error) {
 
 // printsCanonically reports whether env spells values of t as Canonical does.
 func printsCanonically(env *Env, t Type) bool {
-	if elem, isArray := t.Elem(); isArray {
-		t = elem
-	}
-	switch t.OID {
+	switch t = t.Scalar(); t.OID {
 	case BoolOID, Int2OID, Int4OID, Int8OID, OidOID, XidOID, TimeOID:
 		return true
 	case Float4OID, Float8OID:

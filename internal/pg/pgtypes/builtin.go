@@ -49,10 +49,15 @@ var builtinTypes = sync.OnceValue(func() typeIndex {
 		}
 		index.byOID[info.OID], index.byName[info.Name] = info, info
 	}
+	for _, contrib := range ContribTypes {
+		for _, info := range contrib.infos() {
+			index.byOID[info.OID] = info
+		}
+	}
 	return index
 })
 
-// Builtin finds a built-in type by OID.
+// Builtin finds a built-in type by OID, or one of ContribTypes by its standard OID.
 func Builtin(oid OID) (*Info, bool) {
 	info, found := builtinTypes().byOID[oid]
 	return info, found
@@ -66,7 +71,7 @@ func BuiltinNamed(name string) (*Info, bool) {
 
 // Category returns t's category, and whether t is that category's preferred type.
 func (t Type) Category() (category Category, preferred bool) {
-	if info, known := Builtin(t.OID); known {
+	if info, known := Builtin(t.Standard()); known {
 		return info.Category, info.Preferred
 	}
 	switch {

@@ -39,6 +39,8 @@ func codecOf(t Type) *codec {
 		return enumCodec
 	case t.OID == RecordOID:
 		return recordCodec
+	case t.Def != nil && t.OID == t.Def.OID:
+		return standardCodecs[t.Def.Standard]
 	}
 	if elem, isArray := t.Elem(); isArray && codecOf(elem) != nil {
 		return arrayCodec
@@ -48,6 +50,15 @@ func codecOf(t Type) *codec {
 
 // Supported reports whether values of t can be read and written.
 func Supported(t Type) bool { return codecOf(t) != nil }
+
+// Storable reports whether a table's column can have type t. A source's column of any other type is opaque.
+func Storable(t Type) bool {
+	if elem, isArray := t.Elem(); isArray {
+		t = elem
+	}
+	_, isRange := t.Subtype()
+	return Supported(t) && !isRange && t.OID != InetOID && t.OID != CidrOID
+}
 
 // Ordered reports whether values of t can be compared, sorted and grouped.
 func Ordered(t Type) bool {

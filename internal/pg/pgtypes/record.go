@@ -65,7 +65,7 @@ func readRecord(t Type, literal string, parseField func(Type, string) (Value, er
 				return nil, malformed("Too few columns.")
 			}
 		}
-		text, length := readField(rest)
+		text, length := readField(rest, ",)")
 		if length >= len(rest) {
 			return nil, malformed("Unexpected end of input.")
 		}
@@ -85,13 +85,13 @@ func readRecord(t Type, literal string, parseField func(Type, string) (Value, er
 	return values, nil
 }
 
-// readField returns the text of the field at the start of s, and how many bytes it takes there.
-func readField(s string) (text string, length int) {
-	if end := strings.IndexAny(s, `,)"\`); end >= 0 && (s[end] == ',' || s[end] == ')') {
+// readField returns the text of the field at the start of s, and how many bytes it takes before one of ends.
+func readField(s, ends string) (text string, length int) {
+	if end := strings.IndexAny(s, ends); end >= 0 && !strings.ContainsAny(s[:end], `"\`) {
 		return s[:end], end
 	}
 	var plain []byte
-	for quoted := false; length < len(s) && (quoted || s[length] != ',' && s[length] != ')'); length++ {
+	for quoted := false; length < len(s) && (quoted || strings.IndexByte(ends, s[length]) < 0); length++ {
 		switch c := s[length]; {
 		case length+1 < len(s) && (c == '\\' || quoted && c == '"' && s[length+1] == '"'):
 			length++

@@ -59,7 +59,7 @@ type Type struct {
 	Def *Def `json:",omitempty"`
 }
 
-// Def defines an enum, a record shape, or a source's type that is carried as opaque text.
+// Def defines an enum, a record shape, an extension's type, or a source's type that is carried as opaque text.
 type Def struct {
 	OID      OID
 	ArrayOID OID
@@ -70,6 +70,11 @@ type Def struct {
 	// Opaque values can be stored and returned as text, but not compared or computed on.
 	Opaque  bool   `json:",omitempty"`
 	Comment string `json:",omitempty"`
+	// Standard is set for one of ContribTypes, and by Collated. Only queries have such types: tables hold them as opaque.
+	Standard OID `json:",omitempty"`
+	// Casing, unless it is UnicodeCasing, is that of citext or of a Collated type. Order is that of the latter.
+	Casing Casing    `json:",omitempty"`
+	Order  Collation `json:",omitempty"`
 }
 
 // Field is one member of a record.
@@ -154,7 +159,7 @@ func (t Type) IsArray() bool {
 
 // IsEnum reports whether t is an enum (and not an array of one).
 func (t Type) IsEnum() bool {
-	return t.Def != nil && t.OID == t.Def.OID && t.OID != RecordOID && !t.Def.Opaque
+	return t.Def != nil && t.OID == t.Def.OID && t.OID != RecordOID && !t.Def.Opaque && t.Def.Standard == 0
 }
 
 // IsOpaque reports whether t, or its element, is carried as text that cannot be computed on.

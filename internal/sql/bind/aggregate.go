@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -42,7 +43,6 @@ func (b *binder) aggregateOrWindow(s *scope, node *pg.FuncCall, chosen candidate
 	args, result := b.passArguments(chosen, written, node.Location)
 	b.requireImplemented(proc, args, result, node.Location)
 	if proc.Name == "min" || proc.Name == "max" {
-		b.takeCollate(args[0])
 		args[0] = b.ordered(args[0])
 	}
 	if node.Over != nil {
@@ -53,10 +53,17 @@ func (b *binder) aggregateOrWindow(s *scope, node *pg.FuncCall, chosen candidate
 		Filter: b.optionalCondition(s.in(&filterClause), node.AggFilter),
 	}
 	for i := range order {
-		order[i].Expr = b.ordered(args[len(args)-len(order)+i])
+		at := len(args) - len(order) + i
+		order[i].Expr = b.ordered(args[at])
+		if _, isCollated := order[i].Expr.Type().Uncollated(); isCollated {
+			args[at] = order[i].Expr
+		}
 	}
 	if !node.AggWithinGroup {
 		aggregate.OrderBy = b.withCommitOrder(b.sortKeys(s.in(&aggregateArgumentClause), node.AggOrder), !aggregate.Distinct)
+		for i, key := range aggregate.OrderBy {
+			aggregate.OrderBy[i].Expr = b.sortedAsPassed(args, key.Expr)
+		}
 	}
 	if aggregate.Distinct {
 		b.checkDistinctAggregate(aggregate, written)
@@ -89,13 +96,14 @@ func (b *binder) checkDistinctAggregate(aggregate *plan.Aggregate, written []pla
 	for _, arg := range aggregate.Args {
 		b.requireOrder(arg, "equality")
 	}
+	if b.mixesOrders && strings.HasSuffix(aggregate.Proc.Name, "object_agg") {
+		unsupported(-1, "%s of distinct values that may have collations of their own", aggregate.Proc.Name)
+	}
 	for i, key := range aggregate.OrderBy {
-		at := slices.IndexFunc(aggregate.Args, func(arg plan.Expr) bool { return b.equal(arg, key.Expr) })
+		key.Expr = b.unordered(key.Expr)
+		at := slices.IndexFunc(aggregate.Args, func(arg plan.Expr) bool { return b.equal(b.unordered(arg), key.Expr) })
 		if cast, is := key.Expr.(*plan.Cast); is && cast.Explicit && !slices.ContainsFunc(written, func(arg plan.Expr) bool { return b.equal(arg, cast) }) {
 			at = -1 // A cast that is written is not one that the call implies.
-		}
-		if collate, is := key.Expr.(*plan.Collate); is && at < 0 && b.Env.Collation != nil {
-			unsupported(b.locate(collate.Arg), "ordering distinct values under another collation")
 		}
 		if at < 0 {
 			// An argument that was only relabelled, as varchar is to text, still counts.
@@ -104,7 +112,7 @@ func (b *binder) checkDistinctAggregate(aggregate *plan.Aggregate, written []pla
 		if at < 0 {
 			failAt(b.locate(key.Expr), codes.InvalidColumnReference, "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list")
 		}
-		aggregate.OrderBy[i].Expr = aggregate.Args[at]
+		aggregate.OrderBy[i].Expr = b.ordered(aggregate.Args[at])
 	}
 	if len(aggregate.OrderBy) == 0 && slices.Contains([]string{"string_agg", "array_agg", "json_agg", "jsonb_agg"}, aggregate.Proc.Name) {
 		// Postgres finds the distinct values by sorting them, and queries have come to rely on that order.

@@ -30,6 +30,8 @@ type Context struct {
 	AsOf pgtypes.Value
 	// Dropped, unless nil, finds a table that has left the catalog but still has history. It may return nil.
 	Dropped func(schema, name string) *catalog.Relation
+	// Sought, unless nil, is added to.
+	Sought *Sought
 }
 
 func (c Context) before16() bool { return c.Version15 || c.Env.Upstream != nil && c.Env.Version() < 16 }
@@ -52,8 +54,10 @@ type binder struct {
 	owners map[*plan.Column]*level
 	// firstIDs holds the lowest column ID inside each subquery.
 	firstIDs map[plan.Query]int
-	// strayCollates counts COLLATE clauses that no comparison or sort has taken up.
-	strayCollates int
+	// mixesOrders is set once some text has a collation that may not order it as the database's does.
+	mixesOrders bool
+	// impliedCollates are those that were not written.
+	impliedCollates []*plan.Collate
 	// rows tells by a record's type where it was made.
 	rows map[*pgtypes.Def]*plan.Row
 	// wholeRows holds the columns of each whole row that is used as a value, under their aliases.
@@ -158,9 +162,6 @@ func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
 		if err := b.Env.CheckZone(); err != nil {
 			fail(err)
 		}
-	}
-	if b.strayCollates > 0 && b.Env.Collation != nil {
-		unsupported(-1, "COLLATE anywhere but directly on a sort key or a compared value")
 	}
 }
 

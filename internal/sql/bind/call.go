@@ -45,7 +45,7 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 	if node.AggWithinGroup {
 		order = b.sortKeys(inner, node.AggOrder)
 		for _, key := range order {
-			call.args = append(call.args, key.Expr)
+			call.args = append(call.args, b.unordered(key.Expr))
 		}
 	}
 	candidates := call.candidates(overloads)
@@ -58,6 +58,7 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 			return field
 		}
 		chosen = call.choose(candidates)
+		b.checkStoredChoice(chosen, typesOf(call.args), node.Location)
 	}
 	if node.Over != nil || chosen.proc.Kind != pgsig.Function {
 		return b.aggregateOrWindow(s, node, chosen, call.args, order)
@@ -85,7 +86,7 @@ func (b *binder) overloads(schema, name string) []*pgsig.Proc {
 	if schema != "" {
 		return b.procsIn(schema, name)
 	}
-	overloads := pgsig.Procs(catalog.SystemSchema, name)
+	overloads := b.procsIn(catalog.SystemSchema, name)
 	for _, schema := range b.SearchPath {
 		if schema != catalog.SystemSchema {
 			overloads = append(slices.Clip(overloads), b.procsIn(schema, name)...)
@@ -99,6 +100,7 @@ func (b *binder) procsIn(schema, name string) (procs []*pgsig.Proc) {
 	if pgsig.FindExtension(schema) == nil {
 		procs = pgsig.Procs(schema, name)
 	}
+	procs = append(slices.Clip(procs), b.contribProcs(schema, name)...)
 	if found := b.Catalog.Schema(schema); found != nil {
 		for _, extension := range found.Extensions {
 			if slices.ContainsFunc(pgsig.FindExtension(extension.Name).Lacks, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
@@ -185,7 +187,7 @@ func (call writtenCall) byName(proc *pgsig.Proc) (candidate, bool) {
 
 func exactCandidate(candidates []candidate, types []pgtypes.Type) (candidate, bool) {
 	for _, c := range candidates {
-		if slices.EqualFunc(c.params, types, func(param pgtypes.OID, t pgtypes.Type) bool { return param == t.OID }) {
+		if slices.EqualFunc(c.params, types, func(param pgtypes.OID, t pgtypes.Type) bool { return param == t.Standard() }) {
 			return c, true
 		}
 	}
@@ -218,7 +220,7 @@ func (b *binder) functionStyleCast(call writtenCall) plan.Expr {
 		return nil
 	}
 	arg := call.args[0]
-	cast, listed := pgsig.FindCast(arg.Type().OID, to.OID)
+	cast, listed := pgsig.FindCast(arg.Type().Standard(), to.Standard())
 	throughText := !listed && arg.Type().OID != pgtypes.RecordOID && (isStringCategory(to) || isStringCategory(arg.Type()))
 	if isUnknown(arg) || arg.Type().OID == to.OID || cast.Binary || throughText {
 		return b.coerce(arg, to, pgsig.Explicit)
@@ -291,15 +293,14 @@ func (b *binder) passArguments(chosen candidate, written []plan.Expr, location i
 		if !known {
 			failAt(location, codes.DatatypeMismatch, "could not determine polymorphic type because input has type unknown")
 		}
-		return t
+		return b.installed(t, location)
 	}
 	args := slices.Clone(written)
 	for i, arg := range args {
-		_, isLiteral := arg.(*plan.Const)
 		switch {
 		case chosen.params[i] != anyOID:
 			args[i] = b.coerce(arg, actual(chosen.params[i]), pgsig.Implicit)
-		case isLiteral && chosen.proc.Name != "pg_typeof":
+		case isLiteral(arg) && chosen.proc.Name != "pg_typeof":
 			args[i] = b.resolved(arg)
 		}
 	}
@@ -314,12 +315,11 @@ func (b *binder) passArguments(chosen candidate, written []plan.Expr, location i
 }
 
 func (b *binder) newCall(proc *pgsig.Proc, args []plan.Expr, result pgtypes.Type, location int32) *plan.Call {
-	b.requireImplemented(proc, args, result, location)
-	call := &plan.Call{Proc: proc, Args: args, T: result}
-	if pgfunc.ReadsLetters(proc) {
-		call.ASCII = slices.Contains(asciiCollations, b.neededCollation(args...))
+	if match := b.textMatch(proc, args, location); match != nil {
+		return match
 	}
-	return call
+	b.requireImplemented(proc, args, result, location)
+	return b.localized(&plan.Call{Proc: proc, Args: args, T: result}, location)
 }
 
 func (b *binder) requireImplemented(proc *pgsig.Proc, args []plan.Expr, result pgtypes.Type, location int32) {

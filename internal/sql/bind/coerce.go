@@ -15,6 +15,15 @@ import (
 
 func isUnknown(e plan.Expr) bool { return e.Type().OID == pgtypes.UnknownOID }
 
+// isLiteral reports whether e is a constant, under any COLLATE.
+func isLiteral(e plan.Expr) bool {
+	if collate, is := e.(*plan.Collate); is {
+		return isLiteral(collate.Arg)
+	}
+	_, is := e.(*plan.Const)
+	return is
+}
+
 func isStringCategory(t pgtypes.Type) bool {
 	category, _ := t.Category()
 	return category == pgtypes.CategoryString
@@ -22,10 +31,10 @@ func isStringCategory(t pgtypes.Type) bool {
 
 // canCoerce reports whether Postgres allows the cast in that context.
 func canCoerce(from, to pgtypes.Type, context pgsig.CastContext) bool {
-	if from.OID == to.OID || from.OID == pgtypes.UnknownOID {
+	if from.Standard() == to.Standard() || from.OID == pgtypes.UnknownOID {
 		return true
 	}
-	if cast, listed := pgsig.FindCast(from.OID, to.OID); listed {
+	if cast, listed := pgsig.FindCast(from.Standard(), to.Standard()); listed {
 		return cast.Context <= context
 	}
 	if toElem, isArray := to.Elem(); isArray && to.OID != pgtypes.OidVectorOID && to.OID != pgtypes.Int2VectorOID {
@@ -39,14 +48,11 @@ func canCoerce(from, to pgtypes.Type, context pgsig.CastContext) bool {
 // castReadsSettings reports whether a cast's result depends on the time zone or the date style.
 func castReadsSettings(from, to pgtypes.Type) bool {
 	zoned := func(t pgtypes.Type) bool { return t.OID == pgtypes.TimestampTZOID }
-	return from.OID != to.OID && (zoned(from) || zoned(to) || isTemporal(from) && to.IsString() || from.IsString() && isTemporal(to))
+	return from.OID != to.OID && (zoned(from) || zoned(to) || isTemporal(from) && isStringCategory(to) || isStringCategory(from) && isTemporal(to))
 }
 
 func isTemporal(t pgtypes.Type) bool {
-	if elem, isArray := t.Elem(); isArray {
-		t = elem
-	}
-	category, _ := t.Category()
+	category, _ := t.Scalar().Category()
 	return category == 'D'
 }
 
@@ -64,7 +70,7 @@ func (b *binder) coerce(e plan.Expr, to pgtypes.Type, context pgsig.CastContext)
 	} else if pgfunc.CastFor(from, to, explicit) == nil {
 		unsupported(b.locate(e), "the cast from %s to %s", from, to)
 	}
-	if collate, is := e.(*plan.Collate); is && to.IsString() {
+	if collate, is := e.(*plan.Collate); is && (to.IsString() || to.IsCitext()) {
 		return &plan.Collate{Arg: b.coerce(collate.Arg, to, context), Name: collate.Name}
 	}
 	cast := &plan.Cast{Arg: e, T: to, Explicit: explicit}
@@ -81,6 +87,12 @@ var clockWords = []string{"now", "today", "tomorrow", "yesterday"}
 func (b *binder) typeUnknown(e plan.Expr, to pgtypes.Type) plan.Expr {
 	if to.OID != pgtypes.IntervalOID { // An interval's modifier decides what a bare number means.
 		to = to.Bare()
+	}
+	if collate, is := e.(*plan.Collate); is {
+		if e = b.typeUnknown(collate.Arg, to); !isCollatable(to) {
+			return e
+		}
+		return &plan.Collate{Arg: e, Name: collate.Name}
 	}
 	if param, is := e.(*plan.Param); is {
 		param.T = to.Bare()

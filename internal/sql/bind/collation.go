@@ -12,20 +12,13 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
-// asciiCollations take only ASCII characters for letters. They and unicodeCollations order text by its bytes.
-var (
-	asciiCollations   = []string{"C", "POSIX", "ucs_basic"}
-	unicodeCollations = []string{"C.utf8", "C.UTF-8"}
-)
-
-func isBytewise(name string) bool {
-	return slices.Contains(asciiCollations, name) || slices.Contains(unicodeCollations, name)
-}
-
 // carriedType makes a column opaque whose collation is not followed here. It can be returned, but not computed on.
 func (b *binder) carriedType(column *catalog.Column) pgtypes.Type {
 	t := column.Type
-	if t.Def == nil && column.Collation != "" && (b.Env.Collation != nil || !isBytewise(column.Collation)) {
+	if b.follows(column.Collation) {
+		return b.Catalog.Upstream.Computed(t)
+	}
+	if t.Def == nil {
 		elem, array := t, t
 		if t.IsArray() {
 			elem, _ = t.Elem()
@@ -64,10 +57,9 @@ func (c collation) merge(other collation) collation {
 }
 
 func isCollatable(t pgtypes.Type) bool {
-	if elem, isArray := t.Elem(); isArray {
-		t = elem
-	}
-	return t.IsString() || t.OID == pgtypes.NodeTreeOID
+	t, _ = t.Uncollated()
+	t = t.Scalar()
+	return t.IsString() || t.IsCitext() || t.OID == pgtypes.NodeTreeOID
 }
 
 // collationOf derives the collation of the operands of one operation.
@@ -83,7 +75,9 @@ func (b *binder) collationOf(operands ...plan.Expr) (all collation) {
 func (b *binder) ownCollation(e plan.Expr) collation {
 	switch e := e.(type) {
 	case *plan.Collate:
-		return collation{name: e.Name, explicit: true}
+		if !slices.Contains(b.impliedCollates, e) {
+			return collation{name: e.Name, explicit: true}
+		}
 	case *plan.Column:
 		if known, noted := b.collations[e]; noted {
 			return known
@@ -121,6 +115,7 @@ func (b *binder) noteCollation(column *plan.Column, c collation) {
 		b.collations = map[*plan.Column]collation{}
 	}
 	b.collations[column] = c
+	b.mixesOrders = b.mixesOrders || column.T.OID != pgtypes.NameOID && b.ordersOtherwise(c.name)
 }
 
 // noteRow lets the fields of a row keep their collations wherever its value goes.
@@ -142,41 +137,25 @@ func (b *binder) neededCollation(operands ...plan.Expr) string {
 	return c.name
 }
 
-// ordered marks a value that is compared with others by bytes, where the tree would not show that by itself.
-func (b *binder) ordered(e plan.Expr, others ...plan.Expr) plan.Expr {
-	operands := append([]plan.Expr{e}, others...)
-	name := b.neededCollation(operands...)
-	if b.Env.Collation != nil && !isBytewise(name) && e.Type().OID == pgtypes.NameOID {
-		unsupported(b.locate(e), "ordering names by the database's collation")
-	}
-	if b.Env.Collation == nil || isBytewise(name) == plan.Bytewise(operands...) {
-		return e
-	}
-	if name == "" {
-		name = plan.DefaultCollation
-	}
-	return &plan.Collate{Arg: e, Name: name}
-}
-
 func (b *binder) collate(s *scope, clause *pg.CollateClause) plan.Expr {
-	e := b.resolved(b.expr(s, clause.Arg))
-	if !isCollatable(e.Type()) {
+	e := b.expr(s, clause.Arg)
+	if opaque := opaqueIn(e.Type()); opaque != "" {
+		unsupported(clause.Location, "COLLATE on %s, which is only stored,", opaque)
+	} else if !isCollatable(e.Type()) && !isUnknown(e) {
 		failAt(clause.Location, codes.DatatypeMismatch, "collations are not supported by type %s", e.Type())
 	}
-	_, name := b.splitName(clause.Collname, clause.Location)
-	switch {
-	case name == plan.DefaultCollation && (b.Env.Collation == nil || !plan.Bytewise(e)):
-	case !isBytewise(name):
+	schema, name := b.splitName(clause.Collname, clause.Location)
+	if upstream := b.Catalog.Upstream; upstream != nil {
+		if known, found := upstream.FindCollation(schema, name, b.SearchPath); found {
+			b.noteSought(Sought{Schemas: []string{known.Schema}, Collations: []string{name}})
+			name = known.Key
+		} else if schema != catalog.SystemSchema {
+			name = qualified(schema, name)
+		}
+	}
+	if !b.follows(name) {
 		unsupported(clause.Location, `collation "%s"`, name)
-	default:
-		b.strayCollates++
 	}
+	b.mixesOrders = b.mixesOrders || b.ordersOtherwise(name)
 	return &plan.Collate{Arg: e, Name: name}
-}
-
-// takeCollate notes that a COLLATE clause stands directly where it has its effect.
-func (b *binder) takeCollate(e plan.Expr) {
-	if collate, is := e.(*plan.Collate); is && collate.Name != plan.DefaultCollation && b.strayCollates > 0 {
-		b.strayCollates--
-	}
 }

@@ -71,7 +71,7 @@ func (b *binder) row(s *scope, node *pg.RowExpr) plan.Expr {
 		}
 		for _, column := range columns {
 			// A parameter stays open, for a comparison of rows to type it.
-			if _, isLiteral := column.expr.(*plan.Const); isLiteral && isUnknown(column.expr) {
+			if isLiteral(column.expr) && isUnknown(column.expr) {
 				column.expr, untyped = b.resolved(column.expr), append(untyped, len(fields))
 			}
 			fields = append(fields, namedExpr{name: fmt.Sprintf("f%d", len(fields)+1), expr: column.expr})
@@ -153,6 +153,9 @@ func (b *binder) subscript(s *scope, e plan.Expr, brackets []*pg.Node) plan.Expr
 		return b.callNamed("jsonb_extract_path", b.locate(e), append([]plan.Expr{e}, b.jsonPath(s, brackets)...)...)
 	}
 	first := brackets[0].GetAIndices()
+	if e.Type().Standard() == pgtypes.HstoreOID && len(brackets) == 1 && !first.IsSlice {
+		return b.hstoreMember(e, b.expr(s, first.Uidx))
+	}
 	if zero := first.Uidx.GetAConst().GetIval(); e.Type().OID == pgtypes.NameOID && len(brackets) == 1 && !first.IsSlice && zero != nil && zero.Ival == 0 {
 		// A name is an array of bytes counted from zero, and a cast to "char" keeps the first.
 		return b.castExplicitly(b.castExplicitly(e, pgtypes.Text, -1), pgtypes.Of(pgtypes.CharOID), -1)

@@ -46,8 +46,13 @@ func (b *binder) expr(s *scope, node *pg.Node) plan.Expr {
 		args := b.operands(s, n.MinMaxExpr.Args)
 		t := b.unify(args, minMaxKeyword(n.MinMaxExpr))
 		b.requireOrder(args[0], "ordering")
-		args[0] = b.ordered(args[0], args[1:]...)
-		return &plan.MinMax{Greatest: n.MinMaxExpr.Op == pg.MinMaxOp_IS_GREATEST, Args: args, T: t}
+		b.order(args)
+		extreme := &plan.MinMax{Greatest: n.MinMaxExpr.Op == pg.MinMaxOp_IS_GREATEST, Args: args, T: t}
+		if _, isCollated := args[0].Type().Uncollated(); isCollated {
+			extreme.T = args[0].Type()
+			return &plan.Cast{Arg: extreme, T: t}
+		}
+		return extreme
 	case *pg.Node_SubLink:
 		return b.subLink(s, n.SubLink)
 	case *pg.Node_AArrayExpr:
@@ -179,7 +184,7 @@ func (b *binder) logic(s *scope, e *pg.BoolExpr) plan.Expr {
 
 // nullTest binds IS [NOT] NULL, which holds for a row if it holds for each of its fields.
 func (b *binder) nullTest(e plan.Expr, negate bool) plan.Expr {
-	if _, isLiteral := e.(*plan.Const); isLiteral {
+	if isLiteral(e) {
 		e = b.resolved(e)
 	}
 	if t := e.Type(); t.OID != pgtypes.RecordOID || t.Def == nil {

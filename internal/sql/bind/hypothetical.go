@@ -19,9 +19,9 @@ func (b *binder) hypothetical(s *scope, node *pg.FuncCall, name string, values [
 	var before plan.Expr = boolean(name == "cume_dist") // That one counts x's peers too.
 	keys := make([]namedExpr, len(order))
 	for i, key := range slices.Backward(order) {
-		pair := []plan.Expr{key.Expr, values[i]}
+		pair := []plan.Expr{b.unordered(key.Expr), values[i]}
 		b.unify(pair, "WITHIN GROUP")
-		pair[0] = b.ordered(pair[0], pair[1])
+		b.order(pair)
 		tied := &plan.Compare{Op: plan.NotDistinct, Left: pair[0], Right: pair[1]}
 		keys[i].expr, before = key.Expr, conjoin(true, sortsBefore(key, pair[0], pair[1]), conjoin(false, tied, before))
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -23,46 +22,46 @@ var widerTypes = [][]pgtypes.OID{
 	{pgtypes.NameOID, pgtypes.TextOID},
 }
 
-func (b *binder) operatorName(nodes []*pg.Node, location int32) string {
-	schema, symbol := b.splitName(nodes, location)
-	if schema != "" && schema != catalog.SystemSchema {
-		failAt(location, codes.UndefinedFunction, "operator does not exist: %s.%s", schema, symbol)
-	}
-	return symbol
+// operatorName is an operator as it is written. Most have no schema.
+type operatorName struct{ schema, symbol string }
+
+func (b *binder) operatorNamed(nodes []*pg.Node, location int32) (name operatorName) {
+	name.schema, name.symbol = b.splitName(nodes, location)
+	return name
 }
 
 func (b *binder) operatorExpr(s *scope, e *pg.A_Expr) plan.Expr {
-	symbol := b.operatorName(e.Name, e.Location)
+	name := b.operatorNamed(e.Name, e.Location)
 	switch e.Kind {
 	case pg.A_Expr_Kind_AEXPR_OP_ANY, pg.A_Expr_Kind_AEXPR_OP_ALL:
-		return b.anyOf(s, symbol, e.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL, b.expr(s, e.Lexpr), b.expr(s, e.Rexpr), e.Location)
+		return b.anyOf(s, name, e.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL, b.expr(s, e.Lexpr), b.expr(s, e.Rexpr), e.Location)
 	case pg.A_Expr_Kind_AEXPR_DISTINCT, pg.A_Expr_Kind_AEXPR_NOT_DISTINCT:
 		return b.distinctFrom(s, e)
 	case pg.A_Expr_Kind_AEXPR_NULLIF:
 		return b.nullIf(b.expr(s, e.Lexpr), b.expr(s, e.Rexpr), e.Location)
 	case pg.A_Expr_Kind_AEXPR_IN:
-		return negateIf(symbol == "<>", b.inList(s, e))
+		return negateIf(name.symbol == "<>", b.inList(s, e))
 	case pg.A_Expr_Kind_AEXPR_BETWEEN, pg.A_Expr_Kind_AEXPR_NOT_BETWEEN, pg.A_Expr_Kind_AEXPR_BETWEEN_SYM, pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM:
 		return b.between(s, e)
 	}
 	if e.Lexpr == nil {
-		return b.operator(symbol, nil, b.expr(s, e.Rexpr), e.Location)
+		return b.apply(name, nil, b.expr(s, e.Rexpr), e.Location)
 	}
-	return b.binary(s, symbol, b.expr(s, e.Lexpr), e.Lexpr, e.Rexpr, e.Location)
+	return b.binary(s, name, b.expr(s, e.Lexpr), e.Lexpr, e.Rexpr, e.Location)
 }
 
 // binary applies an operator to a bound left side and a written right side. Row constructors compare by field.
-func (b *binder) binary(s *scope, symbol string, left plan.Expr, leftNode, rightNode *pg.Node, location int32) plan.Expr {
+func (b *binder) binary(s *scope, name operatorName, left plan.Expr, leftNode, rightNode *pg.Node, location int32) plan.Expr {
 	if leftNode.GetRowExpr() != nil {
 		fields := left.(*plan.Row).Fields
 		if row := rightNode.GetRowExpr(); row != nil {
-			return b.compareRows(symbol, b.rawFields(s, leftNode, fields), b.exprs(s, row.Args), location)
+			return b.compareRows(name, b.rawFields(s, leftNode, fields), b.exprs(s, row.Args), location)
 		}
 		if link := rightNode.GetSubLink(); link.GetSubLinkType() == pg.SubLinkType_EXPR_SUBLINK {
-			return b.compareRows(symbol, b.rawFields(s, leftNode, fields), b.rowSubquery(s, link, len(fields)), location)
+			return b.compareRows(name, b.rawFields(s, leftNode, fields), b.rowSubquery(s, link, len(fields)), location)
 		}
 	}
-	return b.operator(symbol, left, b.expr(s, rightNode), location)
+	return b.apply(name, left, b.expr(s, rightNode), location)
 }
 
 // rawFields returns a row constructor's fields with its literals untyped again, for the other side to type.
@@ -80,53 +79,61 @@ func (b *binder) rawFields(s *scope, node *pg.Node, fields []plan.Expr) []plan.E
 	return raw
 }
 
-func (b *binder) compareRows(symbol string, left, right []plan.Expr, location int32) plan.Expr {
+func (b *binder) compareRows(name operatorName, left, right []plan.Expr, location int32) plan.Expr {
+	symbol := name.symbol
+	first := func(symbol string) plan.Expr {
+		return b.apply(operatorName{name.schema, symbol}, left[0], right[0], location)
+	}
 	switch {
 	case len(left) != len(right):
 		failAt(location, codes.Syntax, "unequal number of entries in row expressions")
 	case len(left) == 0:
 		failAt(location, codes.FeatureNotSupported, "cannot compare rows of zero length")
 	case len(left) == 1:
-		return b.condition(b.operator(symbol, left[0], right[0], location), "row comparison")
+		return b.condition(first(symbol), "row comparison")
 	case !slices.Contains(comparisons, plan.CompareOp(symbol)):
 		failAt(location, codes.FeatureNotSupported, "could not determine interpretation of row comparison operator %s", symbol)
 	}
 	if symbol == "=" || symbol == "<>" {
 		tests := make([]plan.Expr, len(left))
 		for i := range left {
-			tests[i] = b.operator(symbol, left[i], right[i], location)
+			tests[i] = b.apply(name, left[i], right[i], location)
 		}
 		return conjoin(symbol == "<>", tests...)
 	}
 	// The leading a >= x of "a >= x AND (a > x OR rest)" lets an index serve keyset pagination.
 	strict := strings.TrimSuffix(symbol, "=")
-	return conjoin(false, b.operator(strict+"=", left[0], right[0], location), conjoin(true,
-		b.operator(strict, left[0], right[0], location),
-		conjoin(false, b.operator("=", left[0], right[0], location), b.compareRows(symbol, left[1:], right[1:], location))))
+	return conjoin(false, first(strict+"="), conjoin(true, first(strict), conjoin(false, first("="), b.compareRows(name, left[1:], right[1:], location))))
 }
 
-// operator resolves and applies an operator. left is nil for a prefix operator.
+// operator is apply for an operator without a schema.
 func (b *binder) operator(symbol string, left, right plan.Expr, location int32) plan.Expr {
+	return b.apply(operatorName{symbol: symbol}, left, right, location)
+}
+
+// apply resolves and applies an operator. left is nil for a prefix operator.
+func (b *binder) apply(name operatorName, left, right plan.Expr, location int32) plan.Expr {
 	args := []plan.Expr{right}
 	if left != nil {
 		args = []plan.Expr{left, right}
 	}
-	chosen := b.resolveOperator(symbol, typesOf(args), location)
+	chosen := b.resolveOperator(name, typesOf(args), location)
 	args, result := b.passArguments(chosen, args, location)
-	if op := plan.CompareOp(symbol); slices.Contains(comparisons, op) && pgtypes.Ordered(args[0].Type()) {
+	if op := plan.CompareOp(name.symbol); slices.Contains(comparisons, op) && pgtypes.Ordered(args[0].Type()) {
 		return b.comparison(op, args[0], args[1], location)
 	}
 	call := b.newCall(chosen.proc, args, result, location)
-	call.Operator = symbol
+	call.Operator = name.symbol
 	return call
 }
 
-func (b *binder) resolveOperator(symbol string, types []pgtypes.Type, location int32) candidate {
+func (b *binder) resolveOperator(name operatorName, types []pgtypes.Type, location int32) candidate {
+	symbol := qualified(name.schema, name.symbol)
 	if slices.ContainsFunc(types, pgtypes.Type.IsOpaque) {
 		unsupported(location, "operator %s on %s, which is only stored,", symbol, opaqueIn(types...))
 	}
 	// An untyped operand is first taken to be of the other's type.
-	exact := [2]pgtypes.OID{types[0].OID, types[len(types)-1].OID}
+	exact := [2]pgtypes.OID{types[0].Standard(), types[len(types)-1].Standard()}
 	for i, oid := range exact {
 		if oid == pgtypes.UnknownOID {
 			exact[i] = exact[1-i]
@@ -135,7 +142,7 @@ func (b *binder) resolveOperator(symbol string, types []pgtypes.Type, location i
 	if len(types) == 1 {
 		exact[0] = 0
 	}
-	operators := pgsig.Operators(symbol)
+	operators := b.operatorsNamed(name)
 	if at := slices.IndexFunc(operators, func(op *pgsig.Operator) bool { return exact == [2]pgtypes.OID{op.Left, op.Right} }); at >= 0 {
 		return candidate{proc: operators[at].Proc, params: exact[2-len(types):]}
 	}
@@ -146,6 +153,7 @@ func (b *binder) resolveOperator(symbol string, types []pgtypes.Type, location i
 		}
 	}
 	if candidates = choose(candidates, types); len(candidates) == 1 {
+		b.checkStoredChoice(candidates[0], types, location)
 		return candidates[0]
 	}
 	written := symbol + " " + types[len(types)-1].String()
@@ -162,10 +170,12 @@ func (b *binder) resolveOperator(symbol string, types []pgtypes.Type, location i
 }
 
 func (b *binder) comparison(op plan.CompareOp, left, right plan.Expr, location int32) *plan.Compare {
-	b.takeCollate(left)
-	b.takeCollate(right)
-	if op != plan.Equal && op != plan.NotEqual {
-		left = b.ordered(left, right)
+	if op == plan.Equal || op == plan.NotEqual {
+		b.neededCollation(left, right)
+	} else {
+		sides := []plan.Expr{left, right}
+		b.order(sides)
+		left, right = sides[0], sides[1]
 	}
 	l, r := left.Type(), right.Type()
 	for _, family := range widerTypes {
@@ -243,7 +253,7 @@ func (b *binder) inList(s *scope, e *pg.A_Expr) plan.Expr {
 	tests := make([]plan.Expr, len(nodes))
 	if e.Lexpr.GetRowExpr() != nil {
 		for i, node := range nodes {
-			tests[i] = b.binary(s, "=", left, e.Lexpr, node, e.Location)
+			tests[i] = b.binary(s, operatorName{symbol: "="}, left, e.Lexpr, node, e.Location)
 		}
 		return conjoin(true, tests...)
 	}
@@ -279,9 +289,9 @@ func (b *binder) inList(s *scope, e *pg.A_Expr) plan.Expr {
 func (b *binder) between(s *scope, e *pg.A_Expr) plan.Expr {
 	bounds := e.Rexpr.GetList().Items
 	negated := e.Kind == pg.A_Expr_Kind_AEXPR_NOT_BETWEEN || e.Kind == pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM
-	symbols := [2]string{">=", "<="}
+	symbols := [2]operatorName{{symbol: ">="}, {symbol: "<="}}
 	if negated {
-		symbols = [2]string{"<", ">"}
+		symbols = [2]operatorName{{symbol: "<"}, {symbol: ">"}}
 	}
 	operand := b.expr(s, e.Lexpr)
 	within := func(low, high *pg.Node) plan.Expr {
@@ -293,14 +303,14 @@ func (b *binder) between(s *scope, e *pg.A_Expr) plan.Expr {
 	return conjoin(!negated, within(bounds[0], bounds[1]), within(bounds[1], bounds[0]))
 }
 
-func (b *binder) anyOf(s *scope, symbol string, all bool, left, array plan.Expr, location int32) plan.Expr {
+func (b *binder) anyOf(s *scope, name operatorName, all bool, left, array plan.Expr, location int32) plan.Expr {
 	elem, isArray := array.Type().Elem()
 	if isUnknown(array) {
 		elem = pgtypes.Unknown
 	} else if !isArray {
 		failAt(location, codes.WrongObjectType, "op ANY/ALL (array) requires array on right side")
 	}
-	chosen := b.resolveOperator(symbol, []pgtypes.Type{left.Type(), elem}, location)
+	chosen := b.resolveOperator(name, []pgtypes.Type{left.Type(), elem}, location)
 	args, result := b.passArguments(chosen, []plan.Expr{left, &plan.Const{T: elem}}, location)
 	if result.OID != pgtypes.BoolOID {
 		failAt(location, codes.WrongObjectType, "op ANY/ALL (array) requires operator to yield boolean")
@@ -317,7 +327,7 @@ func (b *binder) anyOf(s *scope, symbol string, all bool, left, array plan.Expr,
 	e.Operand, e.Elem = b.newColumn(s, "operand", e.Left.Type()), b.newColumn(s, "element", elem)
 	b.inherit(e.Operand, true, e.Left)
 	b.inherit(e.Elem, true, array)
-	e.Test = b.operator(symbol, e.Operand, b.coerce(e.Elem, args[1].Type().Bare(), pgsig.Implicit), location)
+	e.Test = b.apply(name, e.Operand, b.coerce(e.Elem, args[1].Type().Bare(), pgsig.Implicit), location)
 	return e
 }
 

@@ -14,13 +14,15 @@ const (
 	anyElementOID            pgtypes.OID = 2283
 	anyNonArrayOID           pgtypes.OID = 2776
 	anyEnumOID               pgtypes.OID = 3500
+	anyRangeOID              pgtypes.OID = 3831
 	anyCompatibleOID         pgtypes.OID = 5077
 	anyCompatibleArrayOID    pgtypes.OID = 5078
 	anyCompatibleNonArrayOID pgtypes.OID = 5079
 )
 
-// rangeOIDs are the polymorphic range types. No supported type is a range, so only an untyped value fits them.
-var rangeOIDs = []pgtypes.OID{3831, 4537, 4538, 5080}
+// multirangeOIDs are the polymorphic types for multiranges, and for the ranges that go with them. Multiranges are not
+// supported, so only an untyped value fits.
+var multirangeOIDs = []pgtypes.OID{4537, 4538, 5080}
 
 // candidate is one way to read a call: a function, and the declared type of each argument as written.
 type candidate struct {
@@ -34,7 +36,7 @@ type candidate struct {
 
 // polymorphism is what a call's polymorphic parameters stand for. An OID of zero means undetermined.
 type polymorphism struct {
-	element, array, compatible pgtypes.Type
+	element, array, span, compatible pgtypes.Type
 }
 
 // matchArguments reports whether arguments of those types can be passed, and to what effect.
@@ -48,6 +50,9 @@ func matchArguments(params []pgtypes.OID, args []pgtypes.Type) (p polymorphism, 
 			continue
 		case param == anyArrayOID:
 			fits = isArray && agree(&p.array, arg) && agree(&p.element, elem)
+		case param == anyRangeOID:
+			subtype, isRange := arg.Subtype()
+			fits = isRange && agree(&p.span, arg) && agree(&p.element, subtype)
 		case param == anyElementOID, param == anyNonArrayOID, param == anyEnumOID:
 			fits = agree(&p.element, arg)
 		case param == anyCompatibleArrayOID:
@@ -55,7 +60,7 @@ func matchArguments(params []pgtypes.OID, args []pgtypes.Type) (p polymorphism, 
 		case param == anyCompatibleOID, param == anyCompatibleNonArrayOID:
 			fits, compatible = true, append(compatible, arg)
 		default:
-			fits = !slices.Contains(rangeOIDs, param) && canCoerce(arg, pgtypes.Of(param), pgsig.Implicit)
+			fits = !slices.Contains(multirangeOIDs, param) && canCoerce(arg, pgtypes.Of(param), pgsig.Implicit)
 		}
 		if !fits {
 			return p, false
@@ -89,12 +94,14 @@ func (p polymorphism) actual(declared pgtypes.OID) (pgtypes.Type, bool) {
 			return p.array, true
 		}
 		return p.element.Array()
+	case anyRangeOID:
+		return p.span, p.span.OID != 0
 	case anyCompatibleOID, anyCompatibleNonArrayOID:
 		return p.compatible, true
 	case anyCompatibleArrayOID:
 		return p.compatible.Array()
 	}
-	return pgtypes.Of(declared), !slices.Contains(rangeOIDs, declared)
+	return pgtypes.Of(declared), p.span.OID != 0 || !slices.Contains(multirangeOIDs, declared)
 }
 
 // choose narrows the candidates by the steps in "Type Conversion" of the Postgres manual.
@@ -102,13 +109,13 @@ func (p polymorphism) actual(declared pgtypes.OID) (pgtypes.Type, bool) {
 func choose(candidates []candidate, args []pgtypes.Type) []candidate {
 	candidates = keepBest(candidates, 1, func(c candidate) int { return score(fitsCall(c, args)) })
 	candidates = keepBest(candidates, 0, func(c candidate) int {
-		return countArguments(c, args, func(param, arg pgtypes.Type) bool { return param.OID == arg.OID })
+		return countArguments(c, args, func(param, arg pgtypes.Type) bool { return param.OID == arg.Standard() })
 	})
 	candidates = keepBest(candidates, 0, func(c candidate) int {
 		return countArguments(c, args, func(param, arg pgtypes.Type) bool {
 			paramCategory, preferred := param.Category()
 			argCategory, _ := arg.Category()
-			return param.OID == arg.OID || preferred && paramCategory == argCategory
+			return param.OID == arg.Standard() || preferred && paramCategory == argCategory
 		})
 	})
 	if len(candidates) > 1 {

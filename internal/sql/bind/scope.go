@@ -132,7 +132,7 @@ func (c namedExpr) isCalled(name string) bool {
 }
 
 func (b *binder) use(column namedExpr, location int32) plan.Expr {
-	if column.collation != "" && !column.expr.Type().IsOpaque() && (b.Env.Collation != nil || !isBytewise(column.collation)) {
+	if !b.follows(column.collation) && !column.expr.Type().IsOpaque() {
 		unsupported(location, `column "%s", with collation "%s",`, column.name, column.collation)
 	}
 	if t := column.expr.Type(); !pgtypes.Supported(t) {

@@ -150,8 +150,11 @@ func (b *binder) orderBy(s *scope, query *plan.Select, nodes []*pg.Node) {
 		term := node.GetSortBy()
 		target := b.sortTarget(s, query, term.Node, "ORDER BY")
 		key := b.sortKey(target.Expr, term)
-		bytewise := plan.Bytewise(key.Expr)
-		if key.Expr = target.Column; bytewise && !plan.Bytewise(target.Column) {
+		t, bytewise := key.Expr.Type(), plan.Bytewise(key.Expr)
+		key.Expr = target.Column
+		if _, isCollated := t.Uncollated(); isCollated {
+			key.Expr = &plan.Cast{Arg: target.Column, T: t}
+		} else if bytewise && !plan.Bytewise(target.Column) {
 			key.Expr = &plan.Collate{Arg: target.Column, Name: "C"}
 		}
 		query.OrderBy = append(query.OrderBy, key)
@@ -168,11 +171,10 @@ func (b *binder) sortKeys(s *scope, nodes []*pg.Node) (keys []plan.SortKey) {
 
 func (b *binder) sortKey(e plan.Expr, term *pg.SortBy) plan.SortKey {
 	b.requireOrder(e, "ordering")
-	b.takeCollate(e)
 	key := plan.SortKey{Expr: b.ordered(e), Descending: term.SortbyDir == pg.SortByDir_SORTBY_DESC}
 	if term.SortbyDir == pg.SortByDir_SORTBY_USING {
 		_, symbol := b.splitName(term.UseOp, term.Location)
-		if symbol != "<" && symbol != ">" {
+		if symbol != "<" && symbol != ">" || e.Type().IsContrib() {
 			unsupported(term.Location, "ORDER BY USING %s", symbol)
 		}
 		key.Descending = symbol == ">"
@@ -232,10 +234,7 @@ func (b *binder) distinct(s *scope, query *plan.Select, nodes []*pg.Node) {
 	}
 	unsorted := slices.Clone(query.DistinctOn)
 	for _, key := range query.OrderBy {
-		column := key.Expr
-		if collate, is := column.(*plan.Collate); is {
-			column = collate.Arg
-		}
+		column := plan.Uncollated(key.Expr)
 		if len(unsorted) > 0 && !slices.Contains(query.DistinctOn, column.(*plan.Column)) {
 			failAt(parse.Location(nodes[0]), codes.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
 		}

@@ -51,14 +51,14 @@ func (b *binder) subqueryTest(s *scope, link *pg.SubLink, outputs []*plan.Column
 		left = []plan.Expr{b.expr(s, link.Testexpr)}
 	}
 	checkWidth(len(outputs), len(left), link.Location)
-	symbol, right := "=", make([]plan.Expr, len(outputs))
+	name, right := operatorName{symbol: "="}, make([]plan.Expr, len(outputs))
 	if link.OperName != nil {
-		symbol = b.operatorName(link.OperName, link.Location)
+		name = b.operatorNamed(link.OperName, link.Location)
 	}
 	for i, column := range outputs {
 		right[i] = column
 	}
-	return b.compareRows(symbol, left, right, link.Location)
+	return b.compareRows(name, left, right, link.Location)
 }
 
 func checkWidth(got, want int, location int32) {

@@ -190,6 +190,9 @@ func (d *describer) noteType(t pgtypes.Type) {
 	if elem, isArray := t.Elem(); isArray {
 		t = elem
 	}
+	if t.Def != nil && (t.Def.Order != nil || t.Def.Casing != nil) {
+		d.formula.Lasting = false
+	}
 	// A timetz takes its offset from today's date, and the others their names from the catalog.
 	d.refused = d.refused || t.OID == pgtypes.TimeTZOID || t.IsObjectID() && t.OID != pgtypes.OidOID
 	d.timed, d.floats = d.timed || holdsTime(t), d.floats || t.IsFloat() || t.OID == pgtypes.RecordOID

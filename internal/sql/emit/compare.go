@@ -66,6 +66,8 @@ func (p *printer) cheapKeys(use purpose, values []value) (keys []string, cheap b
 	switch {
 	case t.OID == pgtypes.BpcharOID && !p.collates(use):
 		return each(values, func(v value) string { return p.unpadded(p.settle(v)) }), true
+	case t.IsCitext() && t.Casing() == pgtypes.UnicodeCasing && p.typed && !p.collates(use):
+		return each(values, func(v value) string { return call("lower", p.settle(v).sql) }), true
 	case t.OID == pgtypes.NumericOID && use == forEquality:
 		return each(values, p.withoutTrailingZeros), true
 	case t.OID == pgtypes.IntervalOID && p.mayGiveUp():
@@ -97,12 +99,17 @@ func (p *printer) comparesItself(use purpose, t pgtypes.Type) bool {
 	if elem, isArray := t.Elem(); isArray {
 		return use == forEquality && !elem.IsFloat() && p.comparesItself(use, elem)
 	}
-	switch t.OID {
+	if base, isCollated := t.Uncollated(); isCollated {
+		return use == forEquality && p.comparesItself(use, base)
+	} else if subtype, isRange := t.Subtype(); isRange {
+		return use == forEquality && p.comparesItself(use, subtype)
+	}
+	switch t.Standard() {
 	case pgtypes.TextOID, pgtypes.VarcharOID:
 		return !p.collates(use)
 	case pgtypes.NameOID, pgtypes.ByteaOID, pgtypes.UUIDOID:
 		return true
-	case pgtypes.CharOID:
+	case pgtypes.CharOID, pgtypes.InetOID, pgtypes.CidrOID, pgtypes.HstoreOID, pgtypes.LtreeOID:
 		return use == forEquality
 	}
 	return t.Kind() == pgtypes.KindInt || t.IsFloat() || t.IsEnum() && use == forEquality

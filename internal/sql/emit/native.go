@@ -192,8 +192,9 @@ func like(test string) rule {
 func (p *printer) cast(e *plan.Cast, v value) (value, bool) {
 	from, to := v.t, e.T
 	plainText := to.OID == pgtypes.TextOID || to.OID == pgtypes.VarcharOID && to.Mod == pgtypes.NoMod
-	relabels := from.OID == to.OID && (to.Mod == pgtypes.NoMod || to.Mod == from.Mod) ||
-		plainText && (from.IsEnum() || from.IsString() && from.OID != pgtypes.BpcharOID) ||
+	_, collates := to.Uncollated()
+	relabels := from.OID == to.OID && (to.Mod == pgtypes.NoMod || to.Mod == from.Mod) || collates ||
+		(plainText || to.IsCitext()) && (from.IsEnum() || from.IsContrib() || from.IsString() && from.OID != pgtypes.BpcharOID) ||
 		!p.typed && from.IsInteger() && to.IsInteger() && from.Size() < to.Size() ||
 		from.IsObjectID() && to.IsObjectID()
 	switch {

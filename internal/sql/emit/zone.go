@@ -25,10 +25,7 @@ var plainClock = clock{local: "$1", unusual: "$1 NOT BETWEEN DATE '0001-01-01' A
 // readsZone reports whether a query has a value whose text or arithmetic may depend on the session's zone.
 func readsZone(q plan.Query) (reads bool) {
 	plan.WalkQuery(q, func(e plan.Expr) bool {
-		t := e.Type()
-		if elem, isArray := t.Elem(); isArray {
-			t = elem
-		}
+		t := e.Type().Scalar()
 		reads = reads || t.OID == pgtypes.TimestampTZOID || t.OID == pgtypes.TimeTZOID
 		return !reads
 	})

@@ -48,7 +48,7 @@ var systemRelations = sync.OnceValue(func() map[string]*systemRelation {
 		relation := &catalog.Relation{OID: pgtypes.OID(row.Int(0)), Kind: catalog.Virtual, Schema: row[1], Name: row[2]}
 		for column := range slices.Chunk(row.List(5), 3) {
 			t := pgtypes.Of(pgtypes.OID(column.Int(1)))
-			if !pgtypes.Supported(t) {
+			if !pgtypes.Storable(t) {
 				t = pgtypes.Text // Such as inet and pg_lsn, in relations that have no rows here.
 			}
 			relation.LastColumnNum++

@@ -84,7 +84,7 @@ type Compare struct {
 const DefaultCollation = "default"
 
 // Collate marks text that is ordered by bytes, whatever the database's collation, unless Name is DefaultCollation.
-// See Bytewise.
+// See Bytewise. Text is ordered by any other collation as a Cast to a pgtypes.Collated type.
 type Collate struct {
 	Arg  Expr
 	Name string
@@ -260,6 +260,19 @@ func (e *Field) Type() pgtypes.Type { return e.Arg.Type().Def.Fields[e.Index].Ty
 
 // Type implements Expr.
 func (e *Subscript) Type() pgtypes.Type { return e.T }
+
+// Uncollated returns e without the Collate, or the Cast, that tells how it is ordered.
+func Uncollated(e Expr) Expr {
+	switch e := e.(type) {
+	case *Collate:
+		return e.Arg
+	case *Cast:
+		if _, isCollated := e.T.Uncollated(); isCollated {
+			return e.Arg
+		}
+	}
+	return e
+}
 
 // Bytewise reports whether these operands are ordered by bytes instead of by the database's collation.
 func Bytewise(operands ...Expr) bool {

@@ -39,7 +39,7 @@ type Select struct {
 	// DistinctOn lists the columns, of Targets and Extras, of which the first row in OrderBy's order is kept.
 	// For a plain DISTINCT it is all of Targets.
 	DistinctOn []*Column
-	// OrderBy's expressions are columns of Targets and Extras, possibly under a Collate.
+	// OrderBy's expressions are columns of Targets and Extras, possibly under what Uncollated takes off.
 	OrderBy []SortKey
 	// Offset and Limit are bigint, and may be nil or yield NULL. Neither has been checked for being negative.
 	Offset, Limit Expr

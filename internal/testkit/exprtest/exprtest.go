@@ -13,6 +13,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres/traits"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
@@ -35,13 +37,43 @@ func Run(t *testing.T, path string) {
 	Check(t, strings.Split(string(text), "\n")...)
 }
 
+// install makes a database with an extension, and returns it with the catalog that the proxy would bind its reads to.
+func install(t *testing.T, statement string) (*pgconn.PgConn, *catalog.Catalog) {
+	t.Helper()
+	must := func(err error) {
+		if t.Helper(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	url := pgtest.Shared(t).NewDatabase(t)
+	conn := pgtest.Connect(t, url)
+	pgtest.Exec(t, conn, statement)
+	source, err := postgres.Parse(url)
+	must(err)
+	surveyor, err := source.Connect(t.Context())
+	must(err)
+	defer surveyor.Close()
+	survey, err := surveyor.Survey(t.Context(), nil)
+	must(err)
+	rules, err := traits.Learn(t.Context(), source)
+	must(err)
+	completed := survey.Catalog.Clone()
+	rules.Complete(completed, survey)
+	return conn, completed
+}
+
 // Check compares each line's types, text, binary form or SQLSTATE with Postgres's. A line is a comment (--),
 // a SET of a setting that pgtypes.Env holds, or what follows SELECT: a select list, which may call one
-// set-returning function, or "* FROM" such a function.
+// set-returning function, or "* FROM" such a function. The first line may be a CREATE EXTENSION.
 func Check(t *testing.T, lines ...string) {
 	t.Helper()
-	conn := pgtest.Connect(t, pgtest.Shared(t).URL("postgres"))
+	conn, known := pgtest.Connect(t, pgtest.Shared(t).URL("postgres")), catalog.New(nil)
+	if len(lines) > 0 && strings.HasPrefix(lines[0], "CREATE EXTENSION ") {
+		conn, known = install(t, lines[0])
+		lines = lines[1:]
+	}
 	env := *pgversion.Env(conn)
+	binder := bind.Context{Catalog: known, SearchPath: []string{catalog.PublicSchema}, Env: &env}
 	env.TransactionStart = pgtypes.TimestampOf(time.Now())
 	env.StatementStart = env.TransactionStart
 	for _, line := range lines {
@@ -52,7 +84,7 @@ func Check(t *testing.T, lines ...string) {
 			copySettings(t, conn, &env)
 		default:
 			for _, binary := range []bool{false, true} {
-				if got, want := evaluate(&env, "SELECT "+line, binary), ask(conn, "SELECT "+line, binary); !got.agrees(want) &&
+				if got, want := evaluate(binder, "SELECT "+line, binary), ask(conn, "SELECT "+line, binary); !got.agrees(want) &&
 					!pgversion.Agree(&env, got.String(), want.String()) {
 					t.Errorf("%s\n   got %s\n  want %s", line, got, want)
 					break
@@ -110,20 +142,21 @@ func ask(conn *pgconn.PgConn, sql string, binary bool) (a answer) {
 	return a
 }
 
-func evaluate(env *pgtypes.Env, sql string, binary bool) answer {
-	a, err := compute(env, sql, binary)
+func evaluate(binder bind.Context, sql string, binary bool) answer {
+	a, err := compute(binder, sql, binary)
 	if err != nil {
 		return answer{code: pgerr.From(err).SQLState(), message: err.Error()}
 	}
 	return a
 }
 
-func compute(env *pgtypes.Env, sql string, binary bool) (a answer, err error) {
+func compute(binder bind.Context, sql string, binary bool) (a answer, err error) {
+	env := binder.Env
 	parsed, err := parse.One(sql)
 	if err != nil {
 		return a, err
 	}
-	stmt, err := bind.Context{Catalog: catalog.New(nil), Env: env}.Statement(parsed, nil)
+	stmt, err := binder.Statement(parsed, nil)
 	if err != nil {
 		return a, err
 	}

@@ -1,14 +1,12 @@
 package traits
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
-	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/bind"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
@@ -17,22 +15,38 @@ import (
 )
 
 // awkward has the characters on which locales and their providers disagree. All are older than Unicode 5.
-const awkward = "'aZiIİı éÉßøØžŽ σΣς ΟΔΟΣ жЖÿ ǅa ﬁ ٣a ²a Ⅷa a\u0301a $+€«¿_ \u00a0\u2003 中a'"
+const awkward = "aZiIİı éÉßøØžŽ σΣς ΟΔΟΣ жЖÿ ǅa ﬁ ٣a ²a Ⅷa a\u0301a $+€«¿_ \u00a0\u2003 中a"
 
-// The probes are computed on both sides, and must give the same texts.
-var (
-	caseProbes  = []string{"upper(" + awkward + ")", "lower(" + awkward + ")"}
-	classProbes = func() []string {
-		probes := []string{"initcap(" + awkward + ")"}
-		for class := range strings.FieldsSeq("alpha digit lower upper punct space graph") {
-			probes = append(probes, fmt.Sprintf("regexp_replace(%s, '[[:%s:]]', '', 'g')", awkward, class))
+// classProbes are computed on both sides, under a COLLATE clause or none, and must give the same texts.
+func classProbes(collate string) []string {
+	probes := []string{fmt.Sprintf("initcap('%s' %s)", awkward, collate)}
+	for class := range strings.FieldsSeq("alpha digit lower upper punct space graph") {
+		probes = append(probes, fmt.Sprintf("regexp_replace('%s' %s, '[[:%s:]]', '', 'g')", awkward, collate, class))
+	}
+	return probes
+}
+
+func letterColumns(collate string) string {
+	return fmt.Sprintf("ARRAY[upper('%s' %s), lower('%[1]s' %[2]s)] AS cases, ARRAY[%[3]s] AS classes", awkward, collate, strings.Join(classProbes(collate), ", "))
+}
+
+// findLetters returns a catalog.Locale's Casing and Classes. ICU is trusted with case only where its order was proven.
+func findLetters(ctx context.Context, def definition, order pgtypes.Collation, seen observation) (_ pgtypes.Casing, classes bool) {
+	agrees := func(casing pgtypes.Casing) bool {
+		return slices.Equal(seen.Cases, []string{casing.Upper(awkward), casing.Lower(awkward)})
+	}
+	if def.Provider == icuProvider {
+		if local, proven := order.(*icuLocale); proven && agrees(local) {
+			return local, false
 		}
-		return probes
-	}()
-)
-
-func letterColumns() string {
-	return "ARRAY[" + strings.Join(caseProbes, ", ") + "] AS cases, ARRAY[" + strings.Join(classProbes, ", ") + "] AS classes"
+		return nil, false
+	}
+	for casing, collate := range map[pgtypes.Casing]string{pgtypes.UnicodeCasing: "", pgtypes.ASCIICasing: `COLLATE "C"`} {
+		if agrees(casing) {
+			return casing, sameAnswers(ctx, classProbes(collate), seen.Classes)
+		}
+	}
+	return nil, false
 }
 
 func sameAnswers(ctx context.Context, probes, answers []string) bool {
@@ -51,28 +65,19 @@ func sameAnswers(ctx context.Context, probes, answers []string) bool {
 	})
 }
 
-func (t *Traits) letterObstacle(stmt *plan.Statement) (why string) {
-	if t.cases == "" && t.classes == "" {
-		return ""
+// letterObstacle is for JSON paths. The binder sees to all else that depends on letters.
+func (t *Traits) letterObstacle(stmt *plan.Statement) string {
+	if t.letters != "" && anyExpr(stmt.Query, mayMatchRegex) {
+		return t.letters
 	}
-	anyExpr(stmt.Query, func(e plan.Expr) bool {
-		switch call, is := e.(*plan.Call); {
-		case !is || call.ASCII:
-		case slices.ContainsFunc(call.Args, mayMatchRegex):
-			why = cmp.Or(t.cases, t.classes)
-		case !pgfunc.ReadsLetters(call.Proc):
-		case call.Proc.Name == "upper" || call.Proc.Name == "lower" || strings.HasSuffix(call.Proc.Name, "like") && call.Proc.Name != "regexp_like":
-			why = t.cases
-		default:
-			why = cmp.Or(t.cases, t.classes)
-		}
-		return why != ""
-	})
-	return why
+	return ""
 }
 
-// mayMatchRegex reports whether e may be a JSON path that has like_regex in it.
+// mayMatchRegex reports whether e may apply a JSON path that has like_regex in it.
 func mayMatchRegex(e plan.Expr) bool {
-	path, isConstant := e.(*plan.Const)
-	return e.Type().OID == pgtypes.JSONPathOID && (!isConstant || strings.Contains(path.Value.Text(), "like_regex"))
+	call, is := e.(*plan.Call)
+	return is && slices.ContainsFunc(call.Args, func(arg plan.Expr) bool {
+		path, isConstant := arg.(*plan.Const)
+		return arg.Type().OID == pgtypes.JSONPathOID && (!isConstant || strings.Contains(path.Value.Text(), "like_regex"))
+	})
 }

@@ -9,11 +9,11 @@ import (
 )
 
 // findOrder returns the order that gave sorted, or else why there is none at hand.
-func findOrder(provider, name, version string, sorted []string) (order pgtypes.Collation, why string) {
-	const icu = "i"
+func findOrder(def definition, sorted []string) (order pgtypes.Collation, why string) {
+	name, version := def.Name, def.Version
 	switch {
-	case provider == icu:
-		return nil, "the upstream orders text by ICU"
+	case def.Provider == icuProvider:
+		return findICUOrder(def, sorted)
 	case slices.IsSorted(sorted):
 		return nil, ""
 	}
@@ -32,6 +32,20 @@ func findOrder(provider, name, version string, sorted []string) (order pgtypes.C
 	return nil, fmt.Sprintf("the locale %s orders text differently on the proxy's machine", name)
 }
 
+func findICUOrder(def definition, sorted []string) (order pgtypes.Collation, why string) {
+	if def.Rules != "" {
+		return nil, "the upstream has added rules of its own to the ICU locale " + def.Name
+	}
+	why = fmt.Sprintf("the proxy's machine has no ICU library in which the locale %s has version %q", def.Name, def.Version)
+	for _, local := range openICU(def.Name, def.Version) {
+		if slices.IsSortedFunc(sorted, comparison(local)) {
+			return local, ""
+		}
+		why = fmt.Sprintf("the ICU locale %s orders text differently on the proxy's machine", def.Name)
+	}
+	return nil, why
+}
+
 func comparison(order pgtypes.Collation) func(a, b string) int {
 	env := &pgtypes.Env{Collation: order}
 	return func(a, b string) int {
@@ -41,7 +55,7 @@ func comparison(order pgtypes.Collation) func(a, b string) int {
 
 // sampleTexts mixes the characters that collations, and their versions, treat differently.
 func sampleTexts() []string {
-	alphabet := []rune("aAbBcChHiIlLsSvVwWyYzZ019 _-.,'/@+$%(äÄåÅæçéÉèñÑöÖøßüÜıİłšžαΩжЯאبあア中文한€😀")
+	alphabet := []rune("aAbBcChHiIlLsSvVwWyYzZ019 _-.,'/@+$%(äÄåÅæçéÉèñÑöÖøßüÜıİłšžαΩжЯאبあア中文한€😀’“״")
 	random := rand.New(rand.NewPCG(1, 2))
 	texts := []string{"", "ch", "ll", "aa", "ss"}
 	for _, r := range alphabet {

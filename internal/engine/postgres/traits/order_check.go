@@ -2,22 +2,15 @@ package traits
 
 import (
 	"slices"
-	"strings"
 
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
-// orderFunctions are known by these parts of their signatures.
-var orderFunctions = []string{"_lt", "_le", "_gt", "_ge", "lt(", "le(", "gt(", "ge(", "cmp(", "larger", "smaller", "width_bucket"}
-
-func hasAny(text string, parts []string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
-}
-
 func (t *Traits) orderObstacle(stmt *plan.Statement) string {
-	if t.order != "" && t.ordersText(stmt.Query) {
-		return "it orders text, and " + t.order
+	if t.locale.Unordered != "" && t.ordersText(stmt.Query) {
+		return "it orders text, and " + t.locale.Unordered
 	}
 	return ""
 }
@@ -31,7 +24,7 @@ func holdsText(t pgtypes.Type) bool {
 	if elem, isArray := t.Elem(); isArray {
 		return holdsText(elem)
 	}
-	return t.IsString() || t.OID == pgtypes.JSONBOID || t.OID == pgtypes.RecordOID
+	return t.IsString() || t.IsCitext() || t.OID == pgtypes.JSONBOID || t.OID == pgtypes.RecordOID
 }
 
 func (t *Traits) ordersText(q plan.Query) (orders bool) {
@@ -45,7 +38,7 @@ func (t *Traits) ordersText(q plan.Query) (orders bool) {
 		case *plan.MinMax:
 			orders = orders || t.collated(e.Args...)
 		case *plan.Call:
-			orders = orders || hasAny(e.Proc.Signature, orderFunctions) && !strings.Contains(e.Proc.Name, "_length") && t.collated(e.Args...)
+			orders = orders || pgfunc.MayReadOrder(e.Proc) && t.collated(e.Args...)
 		case *plan.Subquery:
 			orders = orders || t.sortsText(e.Query)
 		}

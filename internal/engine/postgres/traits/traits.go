@@ -7,7 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -19,55 +19,43 @@ import (
 type Traits struct {
 	version  int
 	encoding string
-	// collation is nil where text is ordered by bytes, and where the order is unknown.
-	collation pgtypes.Collation
-	// Each of these says why that part of the locale cannot be reproduced, and is empty if it can.
-	order, cases, classes string
+	// locale is the database's own.
+	locale catalog.Locale
+	// letters says why they are not those of C.UTF-8, and is empty if they are.
+	letters    string
+	collations *collations
 	*zones
 }
 
-// describeDatabase reads pg_database by way of JSON, since its columns differ between versions.
-const describeDatabase = `
-	SELECT d->>'datcollate' AS collate, d->>'datctype' AS ctype, d->>'datlocprovider' AS provider, d->>'datcollversion' AS version,
-		%s, ARRAY(SELECT s FROM unnest(ARRAY[%s]) s ORDER BY s) AS sorted
-	FROM (SELECT to_jsonb(d) FROM pg_database d WHERE datname = current_database()) AS db(d)`
-
-// Learn asks a database for its traits. Nothing is taken on the strength of a name: this machine's locale is used only
-// if it has the database's version, and treats samples of awkward strings in the same way.
+// Learn asks a database for its traits.
 func Learn(ctx context.Context, source *postgres.Source) (*Traits, error) {
 	conn, err := source.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	t := &Traits{encoding: conn.ParameterStatus("server_encoding"), zones: newZones(source)}
+	t := &Traits{
+		encoding: conn.ParameterStatus("server_encoding"), zones: newZones(source),
+		collations: &collations{source: source, known: map[pgtypes.OID]catalog.Locale{}, retryAt: map[pgtypes.OID]time.Time{}},
+	}
 	if _, err := fmt.Sscanf(conn.ParameterStatus("server_version"), "%d", &t.version); err != nil {
 		return nil, fmt.Errorf("reading the upstream's version: %w", err)
 	}
 	if t.encoding != utf8Encoding {
-		why := t.encodingLimit()
-		t.order, t.cases, t.classes = why, why, why
+		t.locale.Unordered, t.letters = t.encodingLimit(), t.encodingLimit()
 		return t, nil
 	}
-	sample := sampleTexts()
-	for i, text := range sample {
-		sample[i] = pgtypes.QuoteLiteral(text)
+	actualVersion := "NULL"
+	if t.version >= 15 {
+		actualVersion = "pg_database_collation_actual_version(oid)"
 	}
-	var db struct {
-		Collate, Ctype, Provider, Version string
-		Cases, Classes, Sorted            []string
-	}
-	if err := conn.Get(ctx, &db, fmt.Sprintf(describeDatabase, letterColumns(), strings.Join(sample, ","))); err != nil {
+	var def definition
+	if t.locale, def, err = learnLocale(ctx, conn, fmt.Sprintf(describeDatabase, actualVersion), ""); err != nil {
 		return nil, err
 	}
-	why := fmt.Sprintf("the upstream's locale (%s) has its own idea of letters and their case", db.Ctype)
-	if !sameAnswers(ctx, caseProbes, db.Cases) {
-		t.cases = why
+	if t.locale.Casing != pgtypes.UnicodeCasing || !t.locale.Classes {
+		t.letters = fmt.Sprintf("the upstream's locale (%s) has its own idea of letters and their case", def.Name)
 	}
-	if !sameAnswers(ctx, classProbes, db.Classes) {
-		t.classes = why
-	}
-	t.collation, t.order = findOrder(db.Provider, db.Collate, db.Version, db.Sorted)
 	return t, nil
 }
 
@@ -75,11 +63,15 @@ func Learn(ctx context.Context, source *postgres.Source) (*Traits, error) {
 func (t *Traits) Version() int { return t.version }
 
 // Apply makes env compute as the database does. Functions then fail with 0A000 on the values for which they cannot.
-func (t *Traits) Apply(env *pgtypes.Env) { env.Collation, env.Upstream = t.collation, t }
+func (t *Traits) Apply(env *pgtypes.Env) { env.Collation, env.Upstream = t.locale.Order, t }
 
 // Limits lists what cannot be reproduced.
 func (t *Traits) Limits() []string {
-	return slices.Compact(slices.DeleteFunc([]string{t.versionLimit(), t.order, t.cases, t.classes}, func(limit string) bool { return limit == "" }))
+	limits := []string{t.versionLimit(), t.locale.Unordered}
+	if !t.locale.Classes {
+		limits = append(limits, t.letters)
+	}
+	return slices.Compact(slices.DeleteFunc(limits, func(limit string) bool { return limit == "" }))
 }
 
 // Obstacle says why a query could get another answer here than in the database, or returns "".

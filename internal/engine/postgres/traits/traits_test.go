@@ -33,7 +33,7 @@ func connectIn(t *testing.T, locale string) (*postgres.Source, *postgres.Conn) {
 func TestKeysOrderAsPostgresDoes(t *testing.T) {
 	source, conn := connectIn(t, "en_US.UTF-8")
 	rules, err := Learn(t.Context(), source)
-	if err != nil || rules.collation == nil || len(rules.Limits()) > 0 {
+	if err != nil || rules.locale.Order == nil || len(rules.Limits()) > 0 {
 		t.Fatalf("got %+v, %v", rules, err)
 	}
 	random := rand.New(rand.NewPCG(3, 4))
@@ -53,7 +53,7 @@ func TestKeysOrderAsPostgresDoes(t *testing.T) {
 		if err := conn.Get(t.Context(), &db, "SELECT array_agg(s ORDER BY s) AS sorted FROM unnest(ARRAY["+strings.Join(texts, ",")+"]) s"); err != nil {
 			t.Fatal(err)
 		}
-		compare := comparison(rules.collation)
+		compare := comparison(rules.locale.Order)
 		if !slices.IsSortedFunc(db.Sorted, compare) {
 			at := 1
 			for compare(db.Sorted[at-1], db.Sorted[at]) <= 0 {
@@ -75,7 +75,7 @@ func TestAnOrderThatIsNotAtHandIsNotGuessed(t *testing.T) {
 		{"c", "en_US.UTF-8", "", []string{"z", "a"}},
 		{"i", "en_US.UTF-8", "", english},
 	} {
-		if order, why := findOrder(c.provider, c.name, c.version, c.sorted); order != nil || why == "" {
+		if order, why := findOrder(definition{Provider: c.provider, Name: c.name, Version: c.version}, c.sorted); order != nil || why == "" {
 			t.Errorf("%v: got %v, %q", c, order, why)
 		}
 	}

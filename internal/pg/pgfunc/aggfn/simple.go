@@ -14,11 +14,13 @@ func init() {
 	}
 	for _, name := range []string{
 		"int2", "int4", "int8", "float4", "float8", "numeric", "oid", "text", "bpchar",
-		"date", "time", "timetz", "timestamp", "timestamptz", "interval", "anyarray", "anyenum",
+		"date", "time", "timetz", "timestamp", "timestamptz", "interval", "anyarray", "anyenum", "inet",
 	} {
 		pgfunc.RegisterAggregate("min("+name+")", extreme(-1))
 		pgfunc.RegisterAggregate("max("+name+")", extreme(1))
 	}
+	pgfunc.RegisterAggregate("citext.min(citext)", extreme(-1))
+	pgfunc.RegisterAggregate("citext.max(citext)", extreme(1))
 	and := intFold(func(a, b int64) int64 { return a & b })
 	or := intFold(func(a, b int64) int64 { return a | b })
 	for _, name := range []string{"int2", "int4", "int8"} {

@@ -4,6 +4,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/datetime"
 	"github.com/yoda-proxy/yoda/internal/pg/jsonval"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
@@ -47,6 +48,10 @@ func (e *encoder) value(t pgtypes.Type, v pgtypes.Value, comma string) {
 		e.fail(pgerr.Unsupported("converting type %s to JSON", t))
 	case isJSON(t):
 		e.write(v.Text())
+	case t.Standard() == pgtypes.HstoreOID: // It has a cast to json, which Postgres looks for.
+		object, err := pgfunc.CastFor(t, pgtypes.JSON, true)(nil, []pgtypes.Value{v})
+		e.fail(err)
+		e.write(object.Text())
 	case t.OID == pgtypes.RecordOID:
 		e.record(t, v, comma)
 	case t.IsArray():
@@ -65,7 +70,7 @@ func (e *encoder) value(t pgtypes.Type, v pgtypes.Value, comma string) {
 
 // key writes a value that is not NULL as an object's key.
 func (e *encoder) key(t pgtypes.Type, v pgtypes.Value) {
-	if isJSON(t) || isStructured(t) {
+	if isJSON(t) || isStructured(t) || t.Standard() == pgtypes.HstoreOID {
 		e.fail(invalid("key value must be scalar, not array, composite, or json"))
 		return
 	}

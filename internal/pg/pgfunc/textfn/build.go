@@ -39,13 +39,17 @@ func output(call *pgfunc.Call, args []pgtypes.Value, i int) string {
 	return pgtypes.Format(call.Env, call.Args[i], args[i])
 }
 
-// castToText is output, but for the two types whose cast to text differs from it.
+// castToText is output, but for the types whose cast to text differs from it.
 func castToText(call *pgfunc.Call, args []pgtypes.Value, i int) string {
 	switch call.Args[i].OID {
 	case pgtypes.BoolOID:
 		return strconv.FormatBool(args[i].Bool())
 	case pgtypes.BpcharOID:
 		return unpadded(args[i].Text())
+	case pgtypes.InetOID:
+		if network, err := pgtypes.UnpackNetwork(args[i]); err == nil {
+			return pgtypes.NetworkText(network)
+		}
 	}
 	return output(call, args, i)
 }

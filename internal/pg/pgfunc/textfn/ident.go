@@ -28,7 +28,7 @@ func parseIdent(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) 
 	for more := true; more; {
 		rest = strings.TrimLeft(rest, sqlSpaces)
 		token := plainIdent.FindString(rest)
-		name := lowerASCII(token)
+		name := pgtypes.ASCIICasing.Lower(token)
 		switch quoted := quotedIdent.FindStringSubmatch(rest); {
 		case token != "":
 		case quoted != nil && quoted[2] == "":

@@ -46,7 +46,7 @@ func like(u unit, fold func(string) string, wanted bool) pgfunc.Scalar {
 	return func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 		s, pattern := args[0].Text(), args[1].Text()
 		if fold != nil && call.ASCII {
-			s, pattern = lowerASCII(s), lowerASCII(pattern)
+			s, pattern = pgtypes.ASCIICasing.Lower(s), pgtypes.ASCIICasing.Lower(pattern)
 		} else if fold != nil {
 			s, pattern = fold(s), fold(pattern)
 		}

@@ -17,8 +17,8 @@ import (
 
 func init() {
 	// Like C.UTF-8, these map each character to exactly one other.
-	register(casing(strings.ToUpper, upperASCII), "upper(text)")
-	register(casing(strings.ToLower, lowerASCII), "lower(text)")
+	register(casing(strings.ToUpper, pgtypes.ASCIICasing.Upper), "upper(text)")
+	register(casing(strings.ToLower, pgtypes.ASCIICasing.Lower), "lower(text)")
 	register(casing(initcap(unicode.MaxRune), initcap(unicode.MaxASCII)), "initcap(text)")
 	register(measure(firstCodePoint), "ascii(text)")
 	register(chr, "chr(int4)")
@@ -35,19 +35,6 @@ func casing(full, ascii func(string) string) pgfunc.Scalar {
 		}
 		return pgtypes.TextValue(full(args[0].Text())), nil
 	}
-}
-
-func upperASCII(s string) string { return mapASCII(unicode.ToUpper, s) }
-
-func lowerASCII(s string) string { return mapASCII(unicode.ToLower, s) }
-
-func mapASCII(change func(rune) rune, s string) string {
-	return strings.Map(func(r rune) rune {
-		if r > unicode.MaxASCII {
-			return r
-		}
-		return change(r)
-	}, s)
 }
 
 // initcap takes no character beyond last for a letter.
