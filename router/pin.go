@@ -2,6 +2,9 @@ package router
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/spool"
@@ -9,26 +12,46 @@ import (
 
 // Pin is the state of the mirror that a transaction's first read there saw. The zero Pin has none yet.
 type Pin struct {
+	mu       sync.Mutex
 	snapshot Snapshot
 	open     *pinnedRows
+	expiry   *time.Timer
 }
+
+// pinLife is how long an idle transaction keeps a state that its reads can do without. The mirror frees no older rows meanwhile.
+const pinLife = 5 * time.Minute
 
 // pinnedRows is a result that can be moved off its snapshot. An error on the way is kept for its place among the rows.
 type pinnedRows struct {
 	pgtypes.Rows
-	closed bool
+	closed atomic.Bool
 	err    error
 }
 
-func (p *Pin) taken() bool { return p != nil && p.snapshot != nil }
+func (p *Pin) taken() bool {
+	if p == nil {
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.snapshot != nil
+}
 
-func (p *Pin) query(ctx context.Context, mirror Mirror, run func(querier) (pgtypes.Rows, error)) (pgtypes.Rows, error) {
+// query runs on the pinned state. With expires, that is let go once it has been idle for long, and the next query takes another.
+func (p *Pin) query(ctx context.Context, mirror Mirror, expires bool, run func(querier) (pgtypes.Rows, error)) (pgtypes.Rows, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.snapshot == nil {
 		snapshot, err := mirror.Pin(ctx)
 		if err != nil {
 			return nil, err
 		}
 		p.snapshot = snapshot
+	}
+	if expires && p.expiry == nil {
+		p.expiry = time.AfterFunc(pinLife, p.expire)
+	} else if expires {
+		p.expiry.Reset(pinLife)
 	}
 	p.detach()
 	rows, err := run(p.snapshot)
@@ -41,7 +64,7 @@ func (p *Pin) query(ctx context.Context, mirror Mirror, run func(querier) (pgtyp
 
 // detach frees the snapshot of its open result, since it can have only one.
 func (p *Pin) detach() {
-	if p.open != nil && !p.open.closed {
+	if p.open != nil && !p.open.closed.Load() {
 		rest, err := spool.Of(p.open.Rows)
 		p.open.Rows, p.open.err = rest.Consume(), err
 	}
@@ -50,10 +73,29 @@ func (p *Pin) detach() {
 
 // Release is called when the transaction has ended. The pin can then serve the next.
 func (p *Pin) Release() {
-	if p.taken() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.release()
+}
+
+func (p *Pin) release() {
+	if p.expiry != nil {
+		p.expiry.Stop()
+	}
+	if p.snapshot != nil {
 		p.detach()
 		p.snapshot.Close()
 		p.snapshot = nil
+	}
+}
+
+func (p *Pin) expire() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.open != nil && !p.open.closed.Load() {
+		p.expiry.Reset(pinLife)
+	} else {
+		p.release()
 	}
 }
 
@@ -66,6 +108,6 @@ func (r *pinnedRows) Next() ([]pgtypes.Value, error) {
 }
 
 func (r *pinnedRows) Close() {
-	r.closed = true
 	r.Rows.Close()
+	r.closed.Store(true)
 }

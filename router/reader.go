@@ -158,7 +158,7 @@ func (rd *Reader) query(ctx context.Context, q *Query) (pgtypes.Rows, error) {
 		return state.Query(&frame, q.Tree.Query)
 	}
 	if q.Pin != nil {
-		return q.Pin.query(ctx, rd.mirror, run)
+		return q.Pin.query(ctx, rd.mirror, q.Position.Repeatable, run)
 	}
 	return run(rd.mirror)
 }

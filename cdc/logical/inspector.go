@@ -227,8 +227,9 @@ func (s *Source) Hasten(ctx context.Context, tables []*olap.Table) error {
 
 // Recheck finds the copies that are out of date, for the next thorough fence to renew.
 func (s *Source) Recheck(ctx context.Context) {
-	// The fence finds the views that were refreshed, and the tables that were altered.
-	if !slices.ContainsFunc(s.pipeline.Mirror().Tables(), (*olap.Table).IsCopied) || s.pipeline.CatchUp(ctx, Name) != nil {
+	// The fence finds the views that were refreshed, and the tables that were altered. A copy under way may be too old already.
+	copied := (*olap.Table).IsCopied
+	if !slices.ContainsFunc(s.pipeline.Mirror().Tables(), copied) || s.pipeline.CatchUp(ctx, Name) != nil || s.pipeline.WaitForCopies(ctx, copied) != nil {
 		return
 	}
 	for _, t := range s.pipeline.Mirror().Tables() {

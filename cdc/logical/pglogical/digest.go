@@ -19,7 +19,14 @@ import (
 // place and its xmin, so those are all that is hashed. Every REFRESH, a concurrent one too, rewrites the view's row of pg_class.
 
 // rowHashSQL turns xmin into a number by its age, which is much quicker than by its text.
-const rowHashSQL = `hashtidextended(ctid, (tableoid::int8 << 32) | (((SELECT age('3'::xid)::int8) - age(xmin)) & 4294967295))`
+// Every two billion transactions that number moves, which costs a copy.
+func rowHashSQL(table *postgres.Relation) string {
+	seed := "(SELECT age('3'::xid)::int8) - age(xmin)"
+	if table.Class == postgres.Partitioned {
+		seed = "(" + seed + ") # (tableoid::int8 << 32)"
+	}
+	return "hashtidextended(ctid, " + seed + ")"
+}
 
 // inspectionPatience is short, since the lock may be queued behind a statement that waits for the very reader.
 const inspectionPatience = 20 * time.Millisecond
@@ -40,7 +47,7 @@ func (t tally) digest() string { return fmt.Sprint(t.Relation, t.Rows, t.Hash) }
 // tallyOf counts the rows that pass a condition. isNew is another.
 func tallyOf(ctx context.Context, conn *postgres.Conn, table *postgres.Relation, where, isNew string) (t tally, err error) {
 	sql := fmt.Sprintf("SELECT %s::regclass::oid::int8 AS relation, count(*) AS rows, bit_xor(%s) AS hash, min(ctid) FILTER (WHERE %s) AS first FROM %s WHERE %s",
-		pgtypes.QuoteLiteral(postgres.QuoteName(table.Relation)), rowHashSQL, isNew, fromOf(table), where)
+		pgtypes.QuoteLiteral(postgres.QuoteName(table.Relation)), rowHashSQL(table), isNew, fromOf(table), where)
 	if table.Class == postgres.Materialized {
 		sql = fmt.Sprintf("SELECT oid::int8 AS relation, xmin::text::int8 AS hash FROM pg_class WHERE oid = %d", table.OID)
 	}
