@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/yoda-proxy/yoda/cdc/logical"
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
@@ -37,7 +38,25 @@ func isKeyless(t *olap.Table) bool { return t.Copied == olap.Keyless }
 
 // evidence has the upstream confirm the tables without a replica identity, and returns the snapshot that the read is to see.
 // That is nil if any state will do.
-func (c Captured) evidence(ctx context.Context, p Position) (_ *logical.Evidence, err error) {
+func (c Captured) evidence(ctx context.Context, p Position) (*logical.Evidence, error) {
+	e, err := c.inspect(ctx, p)
+	// A check stops at the first table that is out of date.
+	for renewed := 0; p.Insist && errors.Is(err, pglogical.ErrOutdated) && renewed < len(p.copies(c.Table)); renewed++ {
+		copies := p.copies(c.Table)
+		wanted := func(t *olap.Table) bool {
+			return slices.ContainsFunc(copies, func(copied *olap.Table) bool { return copied.ID == t.ID })
+		}
+		if err = c.Logical.Hasten(ctx, copies); err == nil {
+			err = c.Pipeline.WaitForCopies(ctx, wanted)
+		}
+		if err == nil {
+			e, err = c.inspect(ctx, p)
+		}
+	}
+	return e, err
+}
+
+func (c Captured) inspect(ctx context.Context, p Position) (_ *logical.Evidence, err error) {
 	e, copies := logical.Evidence{Moment: postgres.Moment{Snapshot: p.Snapshot}}, p.copies(c.Table)
 	switch keyless := slices.ContainsFunc(copies, isKeyless); {
 	case c.Logical == nil || !keyless && !p.Repeatable:

@@ -32,7 +32,7 @@ func (e Evidence) Confirm(t *olap.Table) error {
 }
 
 func errOutdated(t *olap.Table) error {
-	return fmt.Errorf(`"%s" is a %s, and has changed since it was copied`, t.Relation.Name, t.Copied)
+	return fmt.Errorf(`"%s" is a %s, and %w`, t.Relation.Name, t.Copied, pglogical.ErrOutdated)
 }
 
 // inspector keeps what is known of the copied tables on the source. It is safe for concurrent use.

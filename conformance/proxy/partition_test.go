@@ -41,6 +41,9 @@ func (c client) neverDiffers(judge client, query string) (answered bool) {
 	for _, row := range results[0].Rows {
 		var values []string
 		for _, value := range row {
+			if value == nil {
+				value = []byte("NULL")
+			}
 			values = append(values, string(value))
 		}
 		rows = append(rows, strings.Join(values, "|"))
@@ -132,4 +135,23 @@ func TestAPartitionHasItsOwnRights(t *testing.T) {
 	c.neverDiffers(judge, "SELECT count(*), sum(id) FROM other")
 	c.fails("42501", "SELECT count(*) FROM spring_red")
 	c.fails("42501", "SELECT count(*) FROM visits")
+}
+
+func TestAPartitionThatIsBeingDetached(t *testing.T) {
+	s := start(t, `CREATE TABLE bag (n int) PARTITION BY LIST (n); CREATE TABLE one PARTITION OF bag FOR VALUES IN (1); CREATE TABLE two PARTITION OF bag FOR VALUES IN (2);
+		ALTER TABLE one REPLICA IDENTITY FULL; ALTER TABLE two REPLICA IDENTITY FULL; INSERT INTO bag VALUES (1), (2)`)
+	c, judge, reader := s.forced(), s.upstream(), s.upstream()
+	reader.exec("BEGIN; TABLE bag")
+	judge.exec("SET lock_timeout = '50ms'")
+	judge.fails("55P03", "ALTER TABLE bag DETACH PARTITION two CONCURRENTLY")
+	judge.exec("RESET lock_timeout")
+	reader.exec("COMMIT")
+	judge.gives("SELECT count(*) FROM pg_inherits WHERE inhdetachpending", "1")
+	s.sync()
+	judge.exec("INSERT INTO two VALUES (2)")
+	c.neverDiffers(judge, "SELECT sum(n) FROM bag")
+	c.neverDiffers(judge, "SELECT sum(n) FROM two")
+	judge.exec("ALTER TABLE bag DETACH PARTITION two FINALIZE")
+	s.sync()
+	c.agreesOnMirror(judge, "SELECT sum(n) FROM bag", "SELECT sum(n) FROM one", "SELECT sum(n) FROM two")
 }

@@ -102,7 +102,7 @@ func Inspect(ctx context.Context, lookout *Lookout, conn *postgres.Conn, tables 
 }
 
 // ErrOutdated means that only a new copy will bring a table up to date.
-var ErrOutdated = errors.New("it has changed since it was copied")
+var ErrOutdated = errors.New("has changed since it was copied")
 
 // Compare scans a table, and returns its digest and the rows that its copy lacks. It fails with ErrOutdated if the copy
 // has any that the table does not. New rows can be found only if right, a snapshot in which the copy was, is not nil.

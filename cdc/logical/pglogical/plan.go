@@ -181,6 +181,9 @@ func (p *Plan) checkLeaf(leaf *postgres.Relation, publication *postgres.Publicat
 
 // cover completes a plan from what the publication carries. Missing is the reason to give if that is not the whole table.
 func (p *Plan) cover(publication *postgres.Publication, missing string) {
+	if slices.ContainsFunc(p.survey.Family(p.table), func(member *postgres.Relation) bool { return member.Detaching }) {
+		p.Reason = cmp.Or(p.Reason, "one of its partitions is being detached: if that was interrupted, run DETACH PARTITION ... FINALIZE")
+	}
 	if p.Reason != "" || p.IsCopied() {
 		return
 	}

@@ -12,16 +12,14 @@ import (
 // boundsAtOnce limits the locks that one query of partitions' constraints takes.
 const boundsAtOnce = 50
 
-// inexactSQL lists the relations below which a printed constraint may not pick a partition's rows. It omits the key's own
-// collation, a user's function may have been replaced, and a partition that is being detached is no longer read with its table.
-const inexactSQL = `SELECT array_agg(oid::int8) AS oids FROM (
-	SELECT inhrelid FROM pg_inherits i WHERE to_jsonb(i) ->> 'inhdetachpending' = 'true'
-	UNION SELECT partrelid FROM pg_partitioned_table, generate_series(0, partnatts - 1) k
+// inexactSQL lists the tables below which a printed constraint may not pick a partition's rows: it omits a key's own
+// collation, and a user's function may have been replaced.
+const inexactSQL = `SELECT array_agg(DISTINCT partrelid::int8) AS oids FROM pg_partitioned_table, generate_series(0, partnatts - 1) k
 	WHERE partcollation[k] <> 0 AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = partrelid AND attnum > 0 AND NOT attisdropped
 			AND partattrs[k] IN (0, attnum) AND attcollation NOT IN (0, partcollation[k]))
 		OR partattrs[k] = 0 AND partcollation[k] NOT IN (0, 100)
 		OR EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = partrelid
-			AND refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass) AND refobjid >= 16384)) found (oid)`
+			AND refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass) AND refobjid >= 16384)`
 
 // readBounds reads the constraints of the partitions whose tables have changed. Postgres prints those of the present
 // catalog, but if that is not the survey's, neither is the table's fingerprint.
@@ -46,10 +44,11 @@ func (s *Survey) readBounds(ctx context.Context, c *Conn, previous *Survey) erro
 		return err
 	}
 	unread = slices.DeleteFunc(unread, func(r *Relation) bool {
-		for r != nil && !slices.Contains(inexact.OIDs, r.OID) {
-			r = s.Relations[r.Parent]
+		above := s.Relations[r.Parent]
+		for above != nil && !slices.Contains(inexact.OIDs, above.OID) {
+			above = s.Relations[above.Parent]
 		}
-		return r != nil
+		return above != nil
 	})
 	for batch := range slices.Chunk(unread, boundsAtOnce) {
 		oids := make([]string, len(batch))

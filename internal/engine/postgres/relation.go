@@ -38,6 +38,8 @@ type Relation struct {
 	// Parent is the table of which this is a partition. Attachment is new each time that it is attached.
 	Parent     pgtypes.OID
 	Attachment string
+	// Detaching is set from the first step of DETACH CONCURRENTLY to its last. Reads of its table leave the partition out.
+	Detaching bool
 	// Bounds is the condition that picks a partition's rows from those of its topmost table. It is empty if none is known.
 	Bounds string
 	// Unpopulated is set for a materialized view that cannot be read before its next REFRESH.
@@ -123,7 +125,7 @@ func relationsSQL(version int) string {
 	relrowsecurity AS rowsecurity, relrowsecurity AND row_security_active(rel.oid) AS restricted,
 	rel.xmin AS version, (SELECT d.xmin FROM pg_depend d
 		WHERE (classid, objid, objsubid, refclassid) = (rel.tableoid, rel.oid, 0, n.tableoid) LIMIT 1) AS placement,
-	up.inhparent::int8 AS parent, up.xmin AS attachment, NOT relispopulated AS unpopulated,
+	up.inhparent::int8 AS parent, up.xmin AS attachment, to_jsonb(up) -> 'inhdetachpending' AS detaching, NOT relispopulated AS unpopulated,
 	ARRAY(SELECT inhrelid::int8 FROM pg_inherits WHERE inhparent = rel.oid ORDER BY 1) AS children,
 	(SELECT json_agg(q) FROM (` + columnsSQL + `) q) AS fields,
 	(SELECT json_agg(q) FROM (` + indexesSQL + `) q) AS indexes,
