@@ -9,9 +9,9 @@ import (
 
 func TestRandomQueries(t *testing.T) {
 	judge, subject := embeddedPair(t)
-	load := func(t *testing.T, schema string) {
-		pgtest.Exec(t, pgtest.Connect(t, judge), schema)
-		pgtest.Exec(t, pgtest.Connect(t, subject), schema)
+	write := func(t *testing.T, script string) {
+		pgtest.Exec(t, pgtest.Connect(t, judge), script)
+		pgtest.Exec(t, pgtest.Connect(t, subject), script)
 	}
-	parity.Sweep{Judge: judge, Subject: subject, Routes: []string{"oltp", "olap"}, Load: load, Queries: 250}.Check(t)
+	parity.Sweep{Judge: judge, Subject: subject, Routes: []string{"oltp", "olap"}, Write: write, Queries: 250}.Check(t)
 }

@@ -3,6 +3,7 @@ package parity
 import (
 	"flag"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,20 +20,26 @@ var (
 	perSeed   = flag.Int("queries", 0, "number of random queries for each seed, if not the test's own")
 )
 
-// queriesPerZone is how many queries share a time zone, since setting one costs about as much as a query.
-const queriesPerZone = 20
+// queriesPerBatch is how many queries share a time zone, since setting one costs about as much as a query, and
+// how many share derived columns, of which a table has only so many.
+const queriesPerBatch = 20
+
+// readsDerived finds a derived column in DuckDB's plan, which leaves out those that the SQL only carries along.
+var readsDerived = regexp.MustCompile(`[^.]\bd\d+\b`)
 
 // Sweep compares generated queries, which have no lasting names by which to list them.
 type Sweep struct {
 	// Judge and Subject are the URLs of real Postgres and of the server under test.
 	Judge, Subject string
 	Routes         []string
-	// Load creates the tables on both servers.
-	Load func(t *testing.T, schema string)
+	// Write runs a script so that both servers have its effect.
+	Write func(t *testing.T, script string)
 	// Queries is how many each seed compares, unless a flag says otherwise.
 	Queries int
 	// Limits are parts of the messages of the refusals that pass, beside the generator's own.
 	Limits []string
+	// Derived has each query compared again once the mirror has derived columns for it, and again after some writes.
+	Derived bool
 }
 
 // outcome is what became of one query on one route.
@@ -53,6 +60,18 @@ type route struct {
 	outcomes [different + 1]int
 }
 
+// seedRun is the queries of one seed.
+type seedRun struct {
+	Sweep
+	t         *testing.T
+	generator *sqlgen.Generator
+	judge     *pgconn.PgConn
+	routes    []route
+	setZone   string
+
+	compared, equalEverywhere, passedOver, derived int
+}
+
 // Check runs a subtest for each seed that the flags ask for, and logs what became of its queries.
 func (s Sweep) Check(t *testing.T) {
 	judge := pgtest.Connect(t, s.Judge)
@@ -61,70 +80,117 @@ func (s Sweep) Check(t *testing.T) {
 		s.Queries = *perSeed
 	}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { s.checkSeed(t, judge, sqlgen.New(seed)) })
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			r := &seedRun{Sweep: s, t: t, generator: sqlgen.New(seed), judge: judge}
+			r.Limits = slices.Concat(s.Limits, r.generator.Limits())
+			r.run()
+			r.report()
+		})
 	}
 }
 
-// checkSeed compares only queries that Postgres answers. Those that fail there on some value are passed over, since
-// SQL leaves open for which rows an expression is computed.
-func (s Sweep) checkSeed(t *testing.T, judge *pgconn.PgConn, generator *sqlgen.Generator) {
-	s.Load(t, generator.Schema())
-	s.Limits = slices.Concat(s.Limits, generator.Limits())
-	routes := make([]route, len(s.Routes))
-	for i, name := range s.Routes {
-		routes[i] = route{name: name, conn: pgtest.Connect(t, s.Subject)}
-		pgtest.Exec(t, routes[i].conn, "SET jit = off; SET yoda.route = "+name)
+func (r *seedRun) run() {
+	for _, name := range r.Routes {
+		conn := pgtest.Connect(r.t, r.Subject)
+		pgtest.Exec(r.t, conn, "SET jit = off; SET yoda.route = "+name)
+		r.routes = append(r.routes, route{name: name, conn: conn})
 	}
-	var setZone string
-	var compared, passedOver, answered int
-	for compared < s.Queries {
-		if (compared+passedOver)%queriesPerZone == 0 {
-			setZone = "SET TIME ZONE '" + generator.Zone() + "'"
-			pgtest.Exec(t, judge, setZone)
-			for _, r := range routes {
-				pgtest.Exec(t, r.conn, setZone)
-			}
+	if !r.Derived {
+		r.Write(r.t, r.generator.Schema())
+	}
+	for r.compared < r.Queries {
+		r.setZone = "SET TIME ZONE '" + r.generator.Zone() + "'"
+		pgtest.Exec(r.t, r.judge, r.setZone)
+		for _, route := range r.routes {
+			pgtest.Exec(r.t, route.conn, r.setZone)
 		}
-		sql, ordered := generator.Query()
-		want := ask(judge, Simple, sql, ordered)
-		if want.Code != "" {
-			if passedOver++; passedOver > 2*s.Queries || !slices.Contains([]string{"21", "22", "0A"}, want.Code[:2]) {
-				t.Fatalf("Postgres fails on %s: %s", sql, want)
+		if r.Derived {
+			r.runDerivedBatch()
+		} else {
+			r.runBatch()
+		}
+	}
+}
+
+// runBatch returns the new queries that it has compared.
+func (r *seedRun) runBatch() (batch []sqlgen.Query) {
+	for len(batch) < queriesPerBatch && r.compared < r.Queries {
+		query := r.generator.Query()
+		switch compared, same := r.compare(query); {
+		case !compared:
+			if r.passedOver++; r.passedOver > 2*r.Queries {
+				r.t.Fatal("Postgres fails on most queries")
 			}
 			continue
+		case same:
+			r.equalEverywhere++
 		}
-		compared++
-		allEqual := true
-		for i := range routes {
-			got := ask(routes[i].conn, Simple, sql, ordered)
-			result := s.outcomeOf(got, want, judge, generator)
-			if routes[i].outcomes[result]++; result == different {
-				t.Errorf("%s; SET yoda.route = %s; %s\n%s", setZone, routes[i].name, sql, got.Against(want))
-			}
-			allEqual = allEqual && result == equal
-		}
-		if allEqual {
-			answered++
-		}
+		r.compared, batch = r.compared+1, append(batch, query)
 	}
-	t.Logf("%d queries compared, %d equal on every route, and %d more passed over", compared, answered, passedOver)
-	for _, r := range routes {
-		t.Logf("route %s: %d equal, %d refused, %d failing in part on Postgres too, %d different",
-			r.name, r.outcomes[equal], r.outcomes[refused], r.outcomes[failsInPart], r.outcomes[different])
+	return batch
+}
+
+func (r *seedRun) runDerivedBatch() {
+	r.Write(r.t, r.generator.LargeSchema())
+	batch, mirror := r.runBatch(), r.routes[0].conn
+	pgtest.Exec(r.t, mirror, "SELECT yoda.sync()")
+	batch = slices.DeleteFunc(batch, func(query sqlgen.Query) bool {
+		return !readsDerived.MatchString(fmt.Sprint(ask(mirror, Simple, "EXPLAIN (YODA) "+query.SQL, true).Rows))
+	})
+	r.derived += len(batch)
+	for _, query := range batch {
+		r.compare(query)
 	}
-	if answered < compared/2 {
-		t.Error("too few queries were answered to prove anything")
+	r.Write(r.t, r.generator.LargeWrites())
+	for _, query := range batch {
+		r.compare(query)
 	}
 }
 
-func (s Sweep) outcomeOf(got, want Answer, judge *pgconn.PgConn, generator *sqlgen.Generator) outcome {
+// compare passes over a query that fails on Postgres on some value, since SQL leaves open for which rows an expression is computed.
+func (r *seedRun) compare(query sqlgen.Query) (compared, same bool) {
+	want := ask(r.judge, Simple, query.SQL, query.Ordered)
+	if want.Code != "" {
+		if !slices.Contains([]string{"21", "22", "0A"}, want.Code[:2]) {
+			r.t.Fatalf("Postgres fails on %s: %s", query.SQL, want)
+		}
+		return false, false
+	}
+	same = true
+	for i := range r.routes {
+		route := &r.routes[i]
+		got := ask(route.conn, Simple, query.SQL, query.Ordered)
+		result := r.outcomeOf(query, got, want)
+		if route.outcomes[result]++; result == different {
+			r.t.Errorf("%s; SET yoda.route = %s; %s\n%s", r.setZone, route.name, query.SQL, got.Against(want))
+		}
+		same = same && result == equal
+	}
+	return true, same
+}
+
+func (r *seedRun) outcomeOf(query sqlgen.Query, got, want Answer) outcome {
 	switch {
 	case got.Equal(want):
 		return equal
-	case got.Refused() && slices.ContainsFunc(s.Limits, func(limit string) bool { return strings.Contains(got.Message, limit) }):
+	case got.Refused() && slices.ContainsFunc(r.Limits, func(limit string) bool { return strings.Contains(got.Message, limit) }):
 		return refused
-	case got.Code != "" && slices.ContainsFunc(generator.Parts(), func(part string) bool { return ask(judge, Simple, part, true).Code == got.Code }):
+	case got.Code != "" && slices.ContainsFunc(query.Parts(), func(part string) bool { return ask(r.judge, Simple, part, true).Code == got.Code }):
 		return failsInPart
 	}
 	return different
+}
+
+func (r *seedRun) report() {
+	r.t.Logf("%d queries compared, %d equal on every route, and %d more passed over", r.compared, r.equalEverywhere, r.passedOver)
+	for _, route := range r.routes {
+		r.t.Logf("route %s: %d equal, %d refused, %d failing in part on Postgres too, %d different",
+			route.name, route.outcomes[equal], route.outcomes[refused], route.outcomes[failsInPart], route.outcomes[different])
+	}
+	if r.Derived {
+		r.t.Logf("%d queries read derived columns", r.derived)
+	}
+	if r.equalEverywhere < r.compared/2 || r.Derived && r.derived == 0 {
+		r.t.Error("too few queries were answered to prove anything")
+	}
 }

@@ -40,9 +40,13 @@ var grammar = map[kind]rules{
 			"(<num> + <num>)", "(<num> - <int>)", "(<num> * <num>)", "(<num> / nullif(<num>, 0))", "(<num> % nullif(<num>, 0))", "round(<num>)", "round(<num>, 1)",
 			"round(<num>, -1)", "trunc(<num>, 2)", "ceil(<num>)", "floor(<num>)", "abs(<num>)", "sign(<num>)", "power(<num> % 100, 3)", "sqrt(abs(<num>))", "(- <num>)", "(<int>)::numeric", "(<num> % 1000)::numeric(9,3)",
 			"(<float>)::numeric", "extract(epoch FROM <iv>)", "extract(second FROM <ts>)", "extract(dow FROM <tz>)", "extract(week FROM <date>)", "extract(quarter FROM <ts>)",
+			"extract(day FROM <iv>)", "extract(year FROM <iv>)", "(<json> #>> '{b,1}')::numeric",
 		},
-		aggregates: []string{"sum(<num>)", "avg(<num>)", "round(min(<num>), 3)", "round(max(<num>), 3)", "stddev_pop(<num>)", "sum(<num>) / nullif(count(*), 0)", "sum(<num>) FILTER (WHERE <bool>)"},
-		key:        "round(%s, 3)",
+		aggregates: []string{
+			"sum(<num>)", "avg(<num>)", "round(min(<num>), 3)", "round(max(<num>), 3)", "stddev_pop(<num>)", "sum(<num>) / nullif(count(*), 0)", "sum(<num>) FILTER (WHERE <bool>)",
+			"round(percentile_disc(0.3) WITHIN GROUP (ORDER BY <num> DESC), 9)",
+		},
+		key: "round(%s, 3)",
 	},
 	// dec keeps to the numerics of known scale, which DuckDB computes itself.
 	"dec": {
@@ -57,11 +61,14 @@ var grammar = map[kind]rules{
 		key:        "round(%s, 4)",
 	},
 	"float": {
-		columns:    [][2]string{{"f8", "float8"}},
-		literals:   []string{"0.5::float8", "2.5::float8", "(-1.25)::float8", "3::float8", "100.125::float8"},
-		forms:      []string{"(<float> + <float>)", "(<float> - <int>)", "(<float> / 4)", "abs(<float>)", "(<int>)::float8", "date_part('day', <ts>)", "(round(<float>) + 1)"},
-		aggregates: []string{"sum(<float>)", "avg(<float>)", "max(<float>) + 0", "percentile_cont(0.25) WITHIN GROUP (ORDER BY <float>) + 0"},
-		key:        "(%s + 0)", // which drops a zero's sign
+		columns:  [][2]string{{"f8", "float8"}},
+		literals: []string{"0.5::float8", "2.5::float8", "(-1.25)::float8", "3::float8", "100.125::float8"},
+		forms:    []string{"(<float> + <float>)", "(<float> - <int>)", "(<float> / 4)", "abs(<float>)", "(<int>)::float8", "date_part('day', <ts>)", "(round(<float>) + 1)"},
+		aggregates: []string{
+			"sum(<float>)", "avg(<float>)", "max(<float>) + 0", "percentile_cont(0.25) WITHIN GROUP (ORDER BY <float>) + 0",
+			"round(var_pop(a.f8) + 0.123)", "round(covar_samp(a.f8, a.id) + 0.123) + 0", "round(regr_slope(a.id, a.f8) * 100 + 0.123) + 0",
+		},
+		key: "(%s + 0)", // which drops a zero's sign
 	},
 	"text": {
 		columns:  [][2]string{{"tx", "text"}, {"vc", "varchar(12)"}, {"ch", "char(12)"}, {"tx2", "text"}, {"vc2", "varchar"}, {"tx3", "text"}, {"cc", `text COLLATE "C"`}},
@@ -83,6 +90,8 @@ var grammar = map[kind]rules{
 			"(<bool> AND <bool>)", "(<bool> OR <bool>)", "(NOT <bool>)", "(<num> IS NULL)", "(<bool> IS NOT TRUE)", "(<text> IS DISTINCT FROM <text>)", "(<int> IN (1, 2, <int>))",
 			"(<num> BETWEEN <int> AND <num>)", "(<text> LIKE 'a%')", `(<text> < <text> COLLATE "C")`, "(<text> ~* 'É')", "(<date> > <tz>)", "(<text> LIKE '%\\%')", "(<text> ILIKE '%é_%')", "(<text> ~ '^[a-z]')", "(<int> = ANY (<arr>))", "(<arr> && <arr>)",
 			"(<json> @> '{\"a\": 1}')", "(<json> ? 'b')", "(<json> = <json>)", "(<arr> < <arr>)", "((<int>, <text>) > (<int>, <text>))",
+			"(<arr> @> ARRAY[1])", "(<arr> && ARRAY[2, 7])", "(ARRAY[1, 2] <@ <arr>)", "(1 = ANY (<arr>))", "(7 <> ALL (<arr>))", `(<json> @> '{"b": [2.5]}')`, `(<json> @> '[1]')`,
+			`('{"a": {"a": true}}' <@ <json>)`, `(<text> ~ '\w\s*$')`, `(<text> !~* '^(a|é).?\M')`, `(<text> ~ '[^[:alpha:]]|b+')`, "(<text> >= 'ab')", "('É' > <text>)",
 		},
 		aggregates: []string{"bool_and(<bool>)", "bool_or(<bool>)"},
 		key:        "%s",
@@ -115,7 +124,7 @@ var grammar = map[kind]rules{
 		columns:    [][2]string{{"iv", "interval"}},
 		literals:   []string{"interval '1 month'", "interval '30 days'", "interval '1 day'", "interval '24 hours'", "interval '-90 minutes'", "interval '1 year -2 days 0.5 seconds'"},
 		forms:      []string{"(<iv> + <iv>)", "(- <iv>)", "(<iv> * 1.5)", "(<iv> / 4)", "(<ts> - <ts>)", "(<tz> - <tz>)", "age(<ts>, <ts>)", "justify_hours(<iv>)"},
-		aggregates: []string{"sum(<iv>)", "avg(<iv>)"},
+		aggregates: []string{"sum(<iv>)", "avg(<iv>)", "percentile_cont(0.5) WITHIN GROUP (ORDER BY <ts> - <ts>)"},
 		key:        "(%s)::text",
 	},
 	"json": {
@@ -222,4 +231,10 @@ var shapes = []string{
 	"SELECT DISTINCT ON (2) a.id, <key@a>, unnest(<arr@a>) FROM a ORDER BY 2, a.id",
 	"SELECT a.id, to_jsonb(s), (s).x FROM a LEFT JOIN (SELECT b.id, <any@b> FROM b) s (id, x) ON s.id = a.i2",
 	"SELECT a.id, u.* FROM a, unnest(<arr@a>) WITH ORDINALITY u WHERE <bool@a>",
+	"SELECT u, count(*), <agg@a> FROM a, unnest(<arr@a>) u GROUP BY 1",
+	"SELECT a.id, u.* FROM a LEFT JOIN regexp_split_to_table(<text@a>, '[ ,]') WITH ORDINALITY u ON <bool@a>",
+	"SELECT a.id, jsonb_array_elements_text(<json@a> -> 'b') FROM a",
+	"SELECT a.id, <text@a> FROM a ORDER BY 2<dir>, 1 LIMIT 5",
+	"SELECT a.ok, min((<text@a>)::text), max((<text@a>)::text) FROM a GROUP BY 1",
+	"SELECT a.id, s.v, s.v IS NULL FROM a LEFT JOIN (SELECT b.id, <any@b> AS v FROM b) s ON s.id = a.i2 ORDER BY 2<dir>, 1",
 }

@@ -41,24 +41,58 @@ func pick[T any](g *Generator, choices []T) T { return choices[g.random.IntN(len
 
 // Schema returns the statements that create and fill the tables a and b.
 func (g *Generator) Schema() string {
-	var sql strings.Builder
-	sql.WriteString("DROP TABLE IF EXISTS a, b;")
-	for _, table := range []string{"a", "b"} {
-		columns, rows := "id int PRIMARY KEY", make([]string, rowsPerTable)
-		for i := range rows {
-			rows[i] = fmt.Sprint(i + 1)
-		}
+	return "DROP TABLE IF EXISTS a, b;" + g.table("a") + g.table("b")
+}
+
+// LargeSchema makes a and b views of the first rows of tables that are large enough for the mirror to derive columns.
+// The other rows are copies, in which some texts are made distinct.
+func (g *Generator) LargeSchema() string {
+	const copies = 171
+	sql := "DROP TABLE IF EXISTS all_a, all_b CASCADE;"
+	for _, view := range []string{"a", "b"} {
+		values := fmt.Sprintf("id + n * %d", rowsPerTable)
 		for _, k := range kinds {
 			for _, column := range grammar[k].columns {
-				columns += ", " + column[0] + " " + column[1]
-				for i := range rows {
-					rows[i] += ", " + g.storedValue(k, column[0])
+				if values += ", " + column[0]; k == "text" && g.random.IntN(2) == 0 {
+					values += " || n * id"
 				}
 			}
 		}
-		fmt.Fprintf(&sql, "CREATE TABLE %s (%s); INSERT INTO %[1]s VALUES (%[3]s);", table, columns, strings.Join(rows, "), ("))
+		sql += g.table("all_"+view) + fmt.Sprintf(`INSERT INTO all_%s SELECT %s FROM all_%[1]s, generate_series(1, %[3]d) n;
+			CREATE VIEW %[1]s AS SELECT * FROM all_%[1]s WHERE id <= %[4]d;`, view, values, copies, rowsPerTable)
 	}
-	return sql.String()
+	return sql
+}
+
+// LargeWrites returns statements that change some of the rows of LargeSchema's views.
+func (g *Generator) LargeWrites() (sql string) {
+	for _, table := range []string{"all_a", "all_b"} {
+		for _, k := range kinds {
+			column := pick(g, grammar[k].columns)[0]
+			value := g.storedValue(k, column)
+			if k == "text" {
+				value = "left(" + value + ", 5) || 'z'" // No row had this before.
+			}
+			sql += fmt.Sprintf("UPDATE %s SET %s = %s WHERE id = %d;", table, column, value, 1+g.random.IntN(rowsPerTable))
+		}
+	}
+	return sql
+}
+
+func (g *Generator) table(name string) string {
+	columns, rows := "id int PRIMARY KEY", make([]string, rowsPerTable)
+	for i := range rows {
+		rows[i] = fmt.Sprint(i + 1)
+	}
+	for _, k := range kinds {
+		for _, column := range grammar[k].columns {
+			columns += ", " + column[0] + " " + column[1]
+			for i := range rows {
+				rows[i] += ", " + g.storedValue(k, column[0])
+			}
+		}
+	}
+	return fmt.Sprintf("CREATE TABLE %s (%s); INSERT INTO %[1]s VALUES (%[3]s);", name, columns, strings.Join(rows, "), ("))
 }
 
 func (g *Generator) storedValue(k kind, column string) string {
@@ -76,15 +110,24 @@ func (g *Generator) Zone() string {
 	return pick(g, []string{"UTC", "UTC", "America/New_York", "Australia/Lord_Howe"})
 }
 
-// Query returns a query on the schema, and whether it fixes the order of its rows.
-func (g *Generator) Query() (sql string, ordered bool) {
+// Query is one generated query.
+type Query struct {
+	SQL string
+	// Ordered is set if it fixes the order of its rows.
+	Ordered bool
+	parts   []string
+}
+
+// Query returns a query on the schema.
+func (g *Generator) Query() Query {
 	g.parts = nil
 	depth := 1 + g.random.IntN(maxDepth)
 	if g.extreme {
 		depth = 1 + g.random.IntN(5)/4
 	}
 	shape := pick(g, shapes)
-	return g.expand(shape, "ab", depth), isOrdered(shape)
+	sql := g.expand(shape, "ab", depth)
+	return Query{SQL: sql, Ordered: isOrdered(shape), parts: g.parts}
 }
 
 // isOrdered reports whether a shape has an ORDER BY outside all parentheses.
@@ -93,9 +136,9 @@ func isOrdered(shape string) bool {
 	return found && (strings.Count(after, "(") == strings.Count(after, ")") || isOrdered(after))
 }
 
-// Parts returns queries that compute each part of the latest query for every row. Only extreme values make them fail.
-func (g *Generator) Parts() (queries []string) {
-	for _, part := range g.parts {
+// Parts returns queries that compute each part of the query for every row. Only extreme values make them fail.
+func (q Query) Parts() (queries []string) {
+	for _, part := range q.parts {
 		queries = append(queries, "SELECT "+part+" FROM a, b")
 	}
 	return queries
