@@ -16,7 +16,7 @@ const maxShapes = 2_000
 type QueryStats struct {
 	Shape string
 	Route settings.Route
-	// Reason is that of the latest execution.
+	// Reason is that of the latest execution. If the source had to step in, it is why the mirror did not answer.
 	Reason string
 	// Fallbacks counts the executions that were meant for the other engine. FallbackReason is the latest one's.
 	Calls, Rows, Fallbacks int64
@@ -57,6 +57,7 @@ func OtherRoute(route settings.Route) settings.Route {
 type Stats struct {
 	mu      sync.Mutex
 	queries map[statsKey]*QueryStats
+	reasons reasons
 	// These count every execution, whatever shapes have been forgotten.
 	olap, oltp totals
 }
@@ -90,6 +91,10 @@ func (s *Stats) Record(e Execution) {
 		q = &QueryStats{Shape: e.Shape, Route: e.Route}
 		s.queries[key] = q
 	}
+	if e.Route == settings.RouteOLTP {
+		e.Reason = cmp.Or(e.Fallback, e.Reason)
+		s.reasons.add(e.Reason, e.Elapsed)
+	}
 	q.Reason, q.Calls, q.Rows = e.Reason, q.Calls+1, q.Rows+e.Rows
 	q.Total, q.Longest = q.Total+e.Elapsed, max(q.Longest, e.Elapsed)
 	if e.Times != (Times{}) {
@@ -106,7 +111,7 @@ func (s *Stats) Record(e Execution) {
 // makeRoom forgets the cheaper half of the shapes when there are too many.
 func (s *Stats) makeRoom() {
 	if s.queries == nil {
-		s.queries = map[statsKey]*QueryStats{}
+		s.queries, s.reasons = map[statsKey]*QueryStats{}, reasons{}
 	}
 	if len(s.queries) >= maxShapes {
 		for _, q := range s.sorted()[maxShapes/2:] {

@@ -8,6 +8,7 @@ import (
 	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/router/timetravel"
@@ -52,6 +53,7 @@ var relations = []struct {
 		{Name: "calls", Type: pgtypes.Int8}, {Name: "rows", Type: pgtypes.Int8}, {Name: "total_ms", Type: pgtypes.Float8},
 		{Name: "mean_ms", Type: pgtypes.Float8}, {Name: "max_ms", Type: pgtypes.Float8}, {Name: "fallbacks", Type: pgtypes.Int8},
 		{Name: "fallback_reason", Type: pgtypes.Text}, {Name: "oltp_ms", Type: pgtypes.Float8}, {Name: "olap_ms", Type: pgtypes.Float8},
+		{Name: "reason_rank", Type: pgtypes.Int8}, {Name: "reason_ms", Type: pgtypes.Float8},
 	}, Report.queryRows},
 	{"erasures", erasureColumns, nil},
 }
@@ -154,10 +156,18 @@ func (r Report) queryRows() (rows []row) {
 		}
 		return milliseconds(t.Duration)
 	}
-	for _, q := range r.Stats.Queries() {
+	queries, ranks := r.Stats.Queries(), map[string]row{}
+	for i, reason := range r.Stats.Reasons() {
+		ranks[reason.Reason] = row{pgtypes.IntValue(int64(i + 1)), milliseconds(reason.Total)}
+	}
+	for _, q := range queries {
+		rank, ranked := ranks[q.Reason]
+		if !ranked || q.Route != settings.RouteOLTP {
+			rank = row{pgtypes.Null, pgtypes.Null}
+		}
 		rows = append(rows, append(texts(q.Shape, string(q.Route), q.Reason), pgtypes.IntValue(q.Calls), pgtypes.IntValue(q.Rows),
 			milliseconds(q.Total), milliseconds(q.Total/time.Duration(q.Calls)), milliseconds(q.Longest),
-			pgtypes.IntValue(q.Fallbacks), optional(q.FallbackReason), known(q.Times.Source), known(q.Times.Mirror)))
+			pgtypes.IntValue(q.Fallbacks), optional(q.FallbackReason), known(q.Times.Source), known(q.Times.Mirror), rank[0], rank[1]))
 	}
 	return rows
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/yoda-proxy/yoda/router/shadow"
 )
 
-// maxMissed is how many of the costliest queries that missed the mirror are reported.
+// maxMissed is how many of the costliest queries that missed the mirror are reported, and how many of the reasons.
 const maxMissed = 20
 
 // Subject is the server to report on.
@@ -41,6 +41,7 @@ type Report struct {
 	Tables     []Table      `json:"tables"`
 	Routes     []Route      `json:"routes"`
 	Missed     []Query      `json:"missed_queries"`
+	Reasons    []Reason     `json:"source_reasons"`
 	LastBackup time.Time    `json:"last_backup,omitzero"`
 	Shadow     shadow.Tally `json:"shadow"`
 }
@@ -79,6 +80,21 @@ type Query struct {
 	TotalSeconds float64 `json:"total_seconds"`
 }
 
+// Reason is why some queries did not run on the mirror.
+type Reason struct {
+	Reason       string  `json:"reason"`
+	Calls        int64   `json:"calls"`
+	TotalSeconds float64 `json:"total_seconds"`
+}
+
+func (s Subject) reasons() []Reason {
+	all, costliest := s.Stats.Reasons(), []Reason{}
+	for _, r := range all[:min(len(all), maxMissed)] {
+		costliest = append(costliest, Reason{r.Reason, r.Calls, r.Total.Seconds()})
+	}
+	return costliest
+}
+
 // routes counts queries by route.
 func (s Subject) routes() (routes []Route) {
 	for _, route := range []settings.Route{settings.RouteOLAP, settings.RouteOLTP} {
@@ -90,12 +106,9 @@ func (s Subject) routes() (routes []Route) {
 
 // Report takes the server's state.
 func (s Subject) Report() Report {
-	r := Report{Mode: s.Mode, Sources: []Source{}, Tables: []Table{}, Routes: s.routes(), Missed: []Query{}, LastBackup: s.LastBackup()}
+	r := Report{Mode: s.Mode, Sources: []Source{}, Tables: []Table{}, Routes: s.routes(), Missed: []Query{}, Reasons: s.reasons(), LastBackup: s.LastBackup()}
 	for _, q := range s.Stats.Queries() {
 		if q.Route != settings.RouteOLAP && len(r.Missed) < maxMissed {
-			if q.FallbackReason != "" {
-				q.Reason = q.FallbackReason
-			}
 			r.Missed = append(r.Missed, Query{q.Shape, q.Reason, q.Calls, q.Total.Seconds()})
 		}
 	}
@@ -164,6 +177,12 @@ func (r Report) Print(out io.Writer) error {
 	fmt.Fprintln(w, "\nROUTE\tQUERIES\tFALLBACKS")
 	for _, route := range r.Routes {
 		fmt.Fprintf(w, "%s\t%d\t%d\n", route.Name, route.Queries, route.Fallbacks)
+	}
+	if len(r.Reasons) > 0 {
+		fmt.Fprintln(w, "\nWHY READS STAYED ON THE SOURCE\tQUERIES\tTIME")
+	}
+	for _, reason := range r.Reasons {
+		fmt.Fprintf(w, "%s\t%d\t%.3f s\n", render.Visible(reason.Reason), reason.Calls, reason.TotalSeconds)
 	}
 	return w.Flush()
 }
