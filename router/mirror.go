@@ -58,6 +58,8 @@ type Position struct {
 	// Eventual accepts a mirror that is behind by up to MaxLag.
 	Eventual bool
 	MaxLag   time.Duration
+	// Strong rules that out, whatever the settings say.
+	Strong bool
 	// Insist is set if nothing else can answer, so that even a table's copy is worth the wait.
 	Insist bool
 }

@@ -128,7 +128,7 @@ func (rd *Reader) await(ctx context.Context, q *Query, values *settings.Values, 
 		return nil
 	}
 	position := q.Position
-	if values != nil && values.Eventual && !position.needsSnapshot(rd.mirror) {
+	if values != nil && values.Eventual && !position.Strong && !position.needsSnapshot(rd.mirror) {
 		position.Eventual, position.MaxLag = true, values.MaxLag
 	}
 	if position.Insist = patience == 0; !position.Insist {
@@ -148,7 +148,7 @@ func (rd *Reader) await(ctx context.Context, q *Query, values *settings.Values, 
 	return &Decline{Reason: err.Error()}
 }
 
-func (rd *Reader) query(ctx context.Context, q *Query) (pgtypes.Rows, error) {
+func (rd *Reader) query(ctx context.Context, q *Query) (rows pgtypes.Rows, err error) {
 	frame := *q.Frame
 	frame.Ctx = ctx
 	run := func(state querier) (pgtypes.Rows, error) {
@@ -158,7 +158,12 @@ func (rd *Reader) query(ctx context.Context, q *Query) (pgtypes.Rows, error) {
 		return state.Query(&frame, q.Tree.Query)
 	}
 	if q.Pin != nil {
-		return q.Pin.query(ctx, rd.mirror, q.Position.Repeatable, run)
+		rows, err = q.Pin.query(ctx, rd.mirror, q.Position.Repeatable, run)
+	} else {
+		rows, err = run(rd.mirror)
 	}
-	return run(rd.mirror)
+	if q.Tree.HidesRows {
+		return discreetly(rows, err)
+	}
+	return rows, err
 }

@@ -197,6 +197,7 @@ func (r *Run) Close() {
 func (r *Run) Account(rows int64, elapsed time.Duration) {
 	r.reader.stats.Record(policy.Execution{
 		Shape: r.read.Shape, Route: r.Route, Reason: r.decision.Reason, Fallback: r.fallback, Rows: rows, Elapsed: elapsed, Times: r.decision.Times,
+		Unranked: r.profile != nil && (r.profile.AboutProxy || r.profile.Writes),
 	})
 }
 

@@ -28,6 +28,8 @@ type Meaning struct {
 		Catalog *catalog.Catalog
 		Path    string
 		AsOf    pgtypes.Value
+		// Role is as in bind.Context.
+		Role string
 	}
 	// The rest decides what literals mean. As in Postgres, a prepared statement keeps the meaning that they had.
 	zone, database string
@@ -57,11 +59,19 @@ func ParameterTypes[OID ~uint32](cat *catalog.Catalog, oids []OID) ([]pgtypes.Ty
 	return types, nil
 }
 
+// CheckArgumentCount checks an EXECUTE against its statement's number of parameters. Without any, arguments are ignored.
+func CheckArgumentCount(node *pg.ExecuteStmt, parameters int) error {
+	if parameters == 0 || len(node.Params) == parameters {
+		return nil
+	}
+	return pgerr.New(codes.Syntax, `wrong number of parameters for prepared statement "%s"`, node.Name).
+		WithDetail("Expected %d parameters but got %d.", parameters, len(node.Params))
+}
+
 // ExecuteArguments computes the arguments of SQL's EXECUTE.
 func ExecuteArguments(frame *eval.Frame, binder bind.Context, node *pg.ExecuteStmt, types []pgtypes.Type) ([]pgtypes.Value, error) {
-	if len(types) > 0 && len(node.Params) != len(types) {
-		return nil, pgerr.New(codes.Syntax, `wrong number of parameters for prepared statement "%s"`, node.Name).
-			WithDetail("Expected %d parameters but got %d.", len(types), len(node.Params))
+	if err := CheckArgumentCount(node, len(types)); err != nil {
+		return nil, err
 	}
 	arguments := make([]pgtypes.Value, len(types))
 	for i, t := range types {

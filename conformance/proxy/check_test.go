@@ -29,15 +29,16 @@ func TestPoliciesBehindAViewAreThoseOfItsOwner(t *testing.T) {
 	guest.gives("SELECT count(*) FROM totals"+past, "4")
 	guest.givesOn("olap", "SELECT count(*) FROM totals", "4")
 	for _, from := range []string{"invoked", "outer_view", "totals, sales"} {
-		guest.fails("42501", "SELECT count(*) FROM "+from+past)
-		guest.givesOn("oltp", "SELECT count(*) FROM "+from, connect(t, asUser(s.direct, "guest")).exec("SELECT count(*) FROM "+from))
+		want := connect(t, asUser(s.direct, "guest")).exec("SELECT count(*) FROM " + from)
+		guest.gives("SELECT count(*) FROM "+from+past, want)
+		guest.givesOn("olap", "SELECT count(*) FROM "+from, want)
 	}
 	s.upstream().exec("ALTER TABLE sales FORCE ROW LEVEL SECURITY")
-	keeper.fails("42501", "SELECT count(*) FROM totals"+past)
+	keeper.gives("SELECT count(*) FROM totals"+past, "2")
 	s.upstream().exec("ALTER ROLE keeper BYPASSRLS")
 	guest.gives("SELECT count(*) FROM totals"+past, "4")
 	s.upstream().exec("ALTER ROLE keeper NOBYPASSRLS")
-	guest.fails("42501", "SELECT count(*) FROM totals"+past)
+	guest.gives("SELECT count(*) FROM totals"+past, "2")
 	guest.gives("SELECT count(*) FROM totals", "2")
 }
 

@@ -60,7 +60,7 @@ func TestNamesMeanWhatTheyDoUpstream(t *testing.T) {
 
 	const shadowed = "SELECT max(round(id)), max(id + 0.5) FROM sales"
 	c.givesOn("olap", shadowed, "3000|3000.5")
-	s.upstream().exec("CREATE FUNCTION round(int) RETURNS float8 LANGUAGE sql AS 'SELECT 7.0'")
+	s.upstream().exec("CREATE FUNCTION round(int) RETURNS float8 LANGUAGE plpgsql AS 'BEGIN RETURN 7; END'")
 	c.givesOn("oltp", shadowed, "7|3000.5")
 	s.upstream().exec(`DROP FUNCTION public.round(int); CREATE FUNCTION plus(int, numeric) RETURNS numeric LANGUAGE sql AS 'SELECT 8';
 		CREATE OPERATOR + (LEFTARG = int, RIGHTARG = numeric, FUNCTION = plus)`)

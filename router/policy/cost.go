@@ -51,19 +51,13 @@ func (w work) computing() time.Duration {
 
 // countCallbacks finds what is computed from stored documents and arrays, and by regular expressions.
 func countCallbacks(stmt *plan.Statement) map[pgtypes.OID]int {
-	tables, counts := map[*plan.Column]pgtypes.OID{}, map[pgtypes.OID]int{}
-	for _, scan := range stmt.Scans {
-		for _, column := range scan.Columns {
-			tables[column] = scan.Relation.OID
-		}
-	}
+	counts := map[pgtypes.OID]int{}
 	plan.WalkQuery(stmt.Query, func(e plan.Expr) bool {
 		call, isCall := e.(*plan.Call)
 		matches := isCall && strings.Contains(call.Proc.Name, "regex")
 		for _, operand := range plan.Operands(e) {
-			column, _ := operand.(*plan.Column)
-			if table, stored := tables[column]; stored && (matches || isComposite(column.T)) {
-				counts[table]++
+			if column, is := operand.(*plan.Column); is && (matches || isComposite(column.T)) {
+				counts[column.Table]++
 			}
 		}
 		return true

@@ -19,6 +19,8 @@ type Profile struct {
 	Writes bool
 	// History is set for a statement that reads versions of rows.
 	History bool
+	// AboutProxy is set for one that uses yoda's own relations or functions.
+	AboutProxy bool
 	// Tables are the user's tables that the statement reads.
 	Tables []*catalog.Relation
 
@@ -43,9 +45,11 @@ func Analyze(stmt *plan.Statement) *Profile {
 	p := &Profile{Writes: stmt.Write != nil || len(stmt.Writes) > 0}
 	for _, scan := range stmt.Scans {
 		p.noteScan(scan)
+		p.AboutProxy = p.AboutProxy || scan.Relation.Kind == catalog.Virtual && scan.Relation.Schema == catalog.YodaSchema
 	}
 	for _, proc := range stmt.Procs {
 		p.noteCall(proc)
+		p.AboutProxy = p.AboutProxy || proc.Schema == catalog.YodaSchema
 	}
 	if stmt.LocksRows {
 		p.needsSource = "it locks rows"
@@ -78,8 +82,11 @@ func (p *Profile) noteScan(scan *plan.Scan) {
 	}
 }
 
+// identifying functions tell who is asking. They are constants to either engine, and policies are made of them.
+var identifying = []string{"current_user", "session_user", "current_setting"}
+
 func (p *Profile) noteCall(proc *pgsig.Proc) {
-	if !pgfunc.NeedsSession(proc) {
+	if !pgfunc.NeedsSession(proc) || len(p.Tables) > 0 && slices.Contains(identifying, proc.Name) {
 		return
 	}
 	p.Writes = p.Writes || proc.Name == "nextval" || proc.Name == "setval"

@@ -37,7 +37,9 @@ func (r reasons) ranked() []ReasonStats {
 	for _, known := range r {
 		all = append(all, *known)
 	}
-	slices.SortFunc(all, func(a, b ReasonStats) int { return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Reason, b.Reason)) })
+	slices.SortFunc(all, func(a, b ReasonStats) int {
+		return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Reason, b.Reason))
+	})
 	return all
 }
 

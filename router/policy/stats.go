@@ -36,6 +36,8 @@ type Execution struct {
 	Rows     int64
 	Elapsed  time.Duration
 	Times    Times
+	// Unranked is set for a write, and for a question to the proxy itself, whose reasons are of no interest.
+	Unranked bool
 }
 
 type statsKey struct {
@@ -91,7 +93,7 @@ func (s *Stats) Record(e Execution) {
 		q = &QueryStats{Shape: e.Shape, Route: e.Route}
 		s.queries[key] = q
 	}
-	if e.Route == settings.RouteOLTP {
+	if e.Route == settings.RouteOLTP && !e.Unranked {
 		e.Reason = cmp.Or(e.Fallback, e.Reason)
 		s.reasons.add(e.Reason, e.Elapsed)
 	}

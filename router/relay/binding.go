@@ -14,6 +14,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/policy"
+	"github.com/yoda-proxy/yoda/router/skim"
 )
 
 // binding is a read as we understand it, in one view and one state of a connection.
@@ -34,50 +35,38 @@ type binding struct {
 	// named are the tables and views that its text names, by those names as SQL. types are the same for casts.
 	named map[string]*catalog.Relation
 	types map[string]pgtypes.OID
-	// behindViews are the relations that its views name.
-	behindViews []viewAccess
+	// bodies are the names in its functions' quoted bodies, which are looked up as its own are. uses has both.
+	bodies, uses uses
+	// settings are those that it asks for, and reads stands for them.
+	settings []string
+	reads    skim.Settings
 }
 
-// viewAccess is a relation as a view's definition names it.
-type viewAccess struct {
-	view, table pgtypes.OID
-	// asCaller is set for a security_invoker view. Any other reads with its owner's rights, and under its owner's policies.
-	asCaller bool
-	// only is set by the word ONLY.
-	only bool
-}
-
-func (b *binding) noteViews(cat *catalog.Catalog) error {
-	for _, view := range b.tree.Views {
-		definition, err := parse.One(view.Query)
-		if err != nil {
-			return err
-		}
-		// A definition has every name qualified, but for those of its WITH queries.
-		for _, name := range usesOf(definition.Node).relations {
-			if table := cat.FindRelation(name.Schemaname, name.Relname, nil); table != nil && !b.isDropped(table) {
-				b.behindViews = append(b.behindViews, viewAccess{view.OID, table.OID, hasOptionOn(view, "security_invoker"), !name.Inh})
+// noteBodies collects the names that are looked up when the read runs.
+func (b *binding) noteBodies(r *read) error {
+	for _, f := range b.tree.Functions {
+		if !f.Resolved {
+			body, err := parse.One(f.Body)
+			if err != nil {
+				return err
 			}
+			b.bodies = b.bodies.with(usesOf(body.Node))
 		}
 	}
+	b.uses = r.uses.with(b.bodies)
 	return nil
 }
 
-// readsAsCaller is false for a table that is reached only through views that have their owners' rights.
-func (b *binding) readsAsCaller(table pgtypes.OID) bool {
-	through := func(asCaller bool) bool {
-		return slices.ContainsFunc(b.behindViews, func(a viewAccess) bool { return a.table == table && a.asCaller == asCaller })
-	}
-	named := slices.ContainsFunc(slices.Collect(maps.Values(b.named)), func(r *catalog.Relation) bool { return r.OID == table })
-	return named || through(true) || !through(false)
-}
-
 func (s *session) meaning(v *view) router.Meaning {
-	return router.MeaningOf(v.catalog, s.state.values, s.state.path, s.link.Database)
+	m := router.MeaningOf(v.catalog, s.state.values, s.state.path, s.link.Database)
+	m.Names.Role = s.state.user()
+	return m
 }
 
 func (s *session) binder(v *view) bind.Context {
-	return bind.Context{Catalog: v.catalog, SearchPath: s.state.path, Env: s.env(v), Database: s.link.Database, AsOf: s.state.values.AsOf}
+	return bind.Context{
+		Catalog: v.catalog, SearchPath: s.state.path, Role: s.decode(s.state.user()), Env: s.env(v), Database: s.link.Database, AsOf: s.state.values.AsOf,
+	}
 }
 
 func (s *session) bind(v *view, r *read, parameters []uint32) (*binding, error) {
@@ -111,13 +100,13 @@ func (s *session) bind(v *view, r *read, parameters []uint32) (*binding, error) 
 		view: v, meaning: meaning, declared: parameters, tree: tree, sought: *binder.Sought, profile: policy.Analyze(tree),
 		named: map[string]*catalog.Relation{}, types: map[string]pgtypes.OID{},
 	}
-	b.noteNames(r, binder)
-	if err := b.noteViews(binder.Catalog); err != nil {
+	if err := b.noteBodies(r); err != nil {
 		return nil, err
 	}
+	b.noteNames(binder)
 	b.aboutProxy = slices.ContainsFunc(tree.Scans, func(scan *plan.Scan) bool { return scan.Relation.Kind == catalog.Virtual }) ||
 		slices.ContainsFunc(tree.Procs, func(proc *pgsig.Proc) bool { return proc.Schema == catalog.YodaSchema })
-	b.obstacle = cmp.Or(s.readThroughRoots(b), b.upstreamFunction(), b.partialRead(r), b.readsTableOID(), v.rules.Obstacle(tree))
+	b.obstacle = cmp.Or(s.readThroughRoots(b), b.upstreamFunction(), b.noteSettings(), b.partialRead(), b.readsTableOID(), v.rules.Obstacle(tree))
 	// What rests on the mirror's tables, as well as on the view, may mean something else next time.
 	if !tree.ReadsClock && !slices.ContainsFunc(b.stored, func(table *catalog.Relation) bool {
 		return b.isDropped(table) || s.Mirror == nil || s.Mirror.Table(table.OID) == nil || s.polled(table) != nil
@@ -166,9 +155,9 @@ func columnsRead(tree *plan.Statement, relation *catalog.Relation) (nums []int16
 	return nums
 }
 
-func (b *binding) noteNames(r *read, binder bind.Context) {
+func (b *binding) noteNames(binder bind.Context) {
 	relations := b.relations()
-	for _, name := range r.uses.relations {
+	for _, name := range b.uses.relations {
 		relation, written := binder.Catalog.FindRelation(name.Schemaname, name.Relname, binder.SearchPath), quoteRelation(name)
 		if schema, isHistory := catalog.SchemaOfHistory(name.Schemaname); isHistory {
 			if table := binder.Catalog.FindRelation(schema, name.Relname, nil); table != nil && table.Kind == catalog.Table {
@@ -179,7 +168,7 @@ func (b *binding) noteNames(r *read, binder bind.Context) {
 			b.named[written] = relation
 		}
 	}
-	for _, names := range r.uses.types {
+	for _, names := range b.uses.types {
 		schema, name := splitName(names)
 		if t, known := binder.Catalog.FindType(schema, name, binder.SearchPath); known && schema != catalog.SystemSchema {
 			b.types[quoteAll(names, ".")] = t.OID
@@ -204,7 +193,8 @@ func (b *binding) relations() (oids []pgtypes.OID) {
 
 // sameNames reports whether two bindings of a text take its names to mean the same.
 func (b *binding) sameNames(other *binding) bool {
-	return slices.Equal(b.relations(), other.relations()) && maps.Equal(b.types, other.types) &&
+	return b.meaning.Names.Role == other.meaning.Names.Role && slices.Equal(b.tree.Functions, other.tree.Functions) &&
+		slices.Equal(b.settings, other.settings) && slices.Equal(b.relations(), other.relations()) && maps.Equal(b.types, other.types) &&
 		maps.EqualFunc(b.named, other.named, func(x, y *catalog.Relation) bool { return x.OID == y.OID })
 }
 

@@ -152,6 +152,29 @@ func usesOf(root *pg.Node) (u uses) {
 	return u
 }
 
+// with returns the names of both.
+func (u uses) with(other uses) uses {
+	u.relations, u.calls = slices.Concat(u.relations, other.relations), slices.Concat(u.calls, other.calls)
+	u.operators, u.types = slices.Concat(u.operators, other.operators), slices.Concat(u.types, other.types)
+	return u
+}
+
+// schemas lists those that qualify a name.
+func (u uses) schemas() (schemas []string) {
+	for _, name := range u.relations {
+		schemas = append(schemas, name.Schemaname)
+	}
+	for _, call := range u.calls {
+		schema, _ := calledName(call)
+		schemas = append(schemas, schema)
+	}
+	for _, names := range u.types {
+		schema, _ := splitName(names)
+		schemas = append(schemas, schema)
+	}
+	return append(schemas, u.operators...) // An operator's schema is listed among the symbols.
+}
+
 func splitName(names []string) (schema, name string) {
 	if len(names) > 1 {
 		schema = names[len(names)-2]

@@ -21,7 +21,7 @@ import (
 
 // definitionsSQL looks, on the schemas $1, for what users have made that could stand in for a known function ($2), operator
 // ($3) or collation ($8), and for casts among built-in types, the types $4 and the rows of the relations $5. Then come those
-// relations' fingerprints, and any of the tables $7 whose policies apply to the owner of the matching view in $6.
+// relations' fingerprints, and the stamps of the roles $6, of the policies of the tables $7 and of the functions named $11.
 // The objects $9 are known, and the last column counts those found by name. What takes an extension's type does not count
 // either, unless that is among the types $10, which the mirror computes on.
 func definitionsSQL(version int) string {
@@ -40,11 +40,7 @@ func definitionsSQL(version int) string {
 			AND (castsource < 16384 OR castsource = ANY (used)) AND (casttarget < 16384 OR casttarget = ANY (used))) made (oid, types)
 	WHERE ` + isStranger + ` LIMIT 1),
 	ARRAY(SELECT ` + postgres.FingerprintSQL(version, "rel.oid") + ` FROM pg_catalog.unnest($5) WITH ORDINALITY rel (oid, n) ORDER BY n),
-	(SELECT t.relname FROM (SELECT pg_catalog.unnest($6::pg_catalog.oid[]), pg_catalog.unnest($7::pg_catalog.oid[])) pair (viewer, viewed),
-		LATERAL (SELECT relowner FROM pg_catalog.pg_class WHERE oid = viewer OFFSET 0) v,
-		LATERAL (SELECT relname, relowner, relforcerowsecurity FROM pg_catalog.pg_class WHERE oid = viewed OFFSET 0) t
-	WHERE NOT (SELECT rolsuper OR rolbypassrls FROM pg_catalog.pg_roles WHERE oid = v.relowner)
-		AND (t.relforcerowsecurity OR NOT pg_catalog.pg_has_role(v.relowner, t.relowner, 'USAGE')) LIMIT 1),
+	` + postgres.StampsSQL(version, "$6", "$7", "$11") + `,
 	(SELECT pg_catalog.count(*) FROM named WHERE oid = ANY ($9))`
 }
 
@@ -63,22 +59,19 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 	}
 	sought, upstream := b.sought, b.view.catalog.Upstream
 	functions := slices.Clone(sought.Functions)
-	for _, call := range g.read.uses.calls {
+	for _, call := range b.uses.calls {
 		if schema, name := calledName(call); schema == "" {
 			functions = append(functions, name)
 		}
 	}
-	var viewers, viewed []pgtypes.OID
-	for _, access := range b.behindViews {
-		if !access.asCaller && b.view.survey.Relations[access.table].RowSecurity {
-			viewers, viewed = append(viewers, access.view), append(viewed, access.table)
-		}
-	}
-	schemas, operators := slices.Concat(st.path, sought.Schemas), slices.Concat(impliedOperators, g.read.uses.operators)
+	// For these names the stamps vouch for every overload.
+	functions = slices.DeleteFunc(functions, func(name string) bool { return slices.Contains(b.tree.FunctionNames, name) })
+	schemas, operators := slices.Concat(st.path, sought.Schemas), slices.Concat(impliedOperators, b.uses.operators)
 	visible := upstream.Visible(schemas, functions, operators, sought.Collations)
 	arguments := []string{
-		arrayOf(schemas), arrayOf(functions), arrayOf(operators), oidArray(b.usedTypes()), oidArray(b.defined()), oidArray(viewers), oidArray(viewed),
-		arrayOf(sought.Collations), oidArray(slices.Concat(visible, upstream.Casts)), oidArray(upstream.TypeOIDs()),
+		arrayOf(schemas), arrayOf(functions), arrayOf(operators), oidArray(b.usedTypes()), oidArray(b.defined()),
+		oidArray(b.tree.Readers), oidArray(b.tree.Secured), arrayOf(sought.Collations), oidArray(slices.Concat(visible, upstream.Casts)),
+		oidArray(upstream.TypeOIDs()), arrayOf(b.tree.FunctionNames),
 	}
 	var row link.Row
 	switch {
@@ -97,11 +90,9 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 			return err
 		}
 		row = reply.Results[1][0]
-		row[0], row[3] = g.decode(row[0]), g.decode(row[3])
+		row[0] = g.decode(row[0])
 	}
-	switch shadowed, cast, filtered := row[0], row[1], row[3]; {
-	case filtered != "":
-		return rowSecurityApplies(filtered)
+	switch shadowed, cast := row[0], row[1]; {
 	case shadowed != "":
 		return &doubt{reason: "the upstream has its own definition of " + shadowed, outdated: true, lasting: true}
 	case cast != "":
@@ -115,7 +106,7 @@ func (g *reading) verifyDefinitions(ctx context.Context) error {
 			return &doubt{reason: fmt.Sprintf(`the definition of "%s" has changed`, known.Name), outdated: true}
 		}
 	}
-	return nil
+	return b.verifyStamps(row[3])
 }
 
 // usedTypes lists the users' types that the read names or computes with, and their arrays' elements.

@@ -19,8 +19,6 @@ type doubt struct {
 	reason string
 	// outdated is set if a fresh look at the upstream's definitions may remove the doubt.
 	outdated bool
-	// forbidden is set if it is the upstream's rules that the mirror cannot apply.
-	forbidden bool
 	// lasting is set if it will hold for the role's next reads too.
 	lasting bool
 	// cause is the error to give where the upstream could not even judge the statement.
@@ -55,18 +53,16 @@ func (g *reading) persist(ctx context.Context, step func(*view) error) error {
 	}
 }
 
-const pathChanged = "the search path has changed"
+const pathChanged = "the search path or the role has changed"
 
 // yield leaves a doubtful read to the upstream, or else refuses it.
 func (g *reading) yield(d *doubt) error {
 	r := g.read
 	switch {
-	case !g.mustNotRelay(g.ours) && (d.lasting || d.forbidden):
+	case !g.mustNotRelay(g.ours) && d.lasting:
 		return &router.Decline{Reason: d.reason, Kind: router.Lasting}
 	case !g.mustNotRelay(g.ours):
 		return &router.Decline{Reason: d.reason}
-	case d.forbidden && (g.ours || g.state.restricted()):
-		return pgerr.New(codes.InsufficientPrivilege, "permission denied for history: %s", d.reason)
 	case g.ours:
 		return cmp.Or(r.place(d.cause), router.Refuse(d.reason))
 	}

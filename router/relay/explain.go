@@ -22,8 +22,11 @@ func (s *session) explain(x *call, c *command) error {
 	defer cancel(router.ErrCanceled)
 	s.limitTime(cancel)
 	x.formatsOwnRows = true
-	g := s.newReading(x, s.nestedRead(c))
-	var err error
+	r, err := s.explainedRead(x, c)
+	if err != nil {
+		return router.Final(err)
+	}
+	g := s.newReading(x, r)
 	e := policy.Explanation{Route: settings.RouteOLTP, Reason: "it writes"}
 	switch {
 	case g.read.uses.writes:
@@ -41,4 +44,15 @@ func (s *session) explain(x *call, c *command) error {
 		fields: []pgproto3.FieldDescription{{Name: []byte(router.PlanColumn), DataTypeOID: uint32(pgtypes.TextOID), DataTypeSize: -1, TypeModifier: -1}},
 		env:    pgtypes.Canonical, ctx: ctx, cancel: cancel,
 	})
+}
+
+// explainedRead looks through an EXECUTE.
+func (s *session) explainedRead(x *call, c *command) (*read, error) {
+	r := s.nestedRead(c)
+	if execute := r.node().GetExecuteStmt(); execute != nil {
+		if prepared, err := s.readPrepared(x, execute.Name, r.command); prepared != nil || err != nil {
+			return prepared, err
+		}
+	}
+	return r, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/relay/link"
 	"github.com/yoda-proxy/yoda/router/skim"
@@ -26,10 +27,14 @@ type statement struct {
 	// standIn is what the upstream was given instead, for a statement that it would not understand.
 	standIn           string
 	standInParameters []uint32
-	// reported are the settings under which its literals were read.
+	// reported are the settings under which its literals were read, or nil if those are not known.
 	reported *link.Reported
-	verdict  *verdict
-	command  *command
+	// functions stands for those among which its calls were resolved.
+	functions postgres.Stamp
+	// name is that which it gives, if it is a PREPARE or an EXECUTE.
+	name    string
+	verdict *verdict
+	command *command
 }
 
 func (st *statement) upstreamText() string { return cmp.Or(st.standIn, string(st.text)) }
@@ -40,8 +45,8 @@ type portal struct {
 	statement *statement
 	// run is set for a read that is to be relayed.
 	run *router.Run
-	// snapshot is the upstream's at Bind, if the Execute did not follow at once.
-	snapshot string
+	// bound is the upstream's state at Bind, if the Execute did not follow at once.
+	bound moment
 	// bind is nil if the portal is to run upstream.
 	bind *pgproto3.Bind
 }
@@ -58,11 +63,11 @@ func (s *session) onParse(message wire.Message) error {
 		s.link.Forward(message, nil)
 		return nil
 	}
-	st := &statement{text: []byte(parse.Query), declared: parse.ParameterOIDs, reported: s.link.Reported()}
+	st := &statement{text: []byte(parse.Query), declared: parse.ParameterOIDs, reported: s.link.Reported(), functions: s.functionsStamp()}
 	for rest := st.text; st.Verb == skim.None && len(rest) > 0; {
 		st.Gist, _, rest = s.skimmer.Skim(rest)
 	}
-	if st.literals = s.skimmer.Values; st.NamesYoda {
+	if st.literals, st.name = s.skimmer.Values, string(s.skimmer.Name); st.NamesYoda {
 		if err := s.findStandIn(st, &parse); err != nil {
 			return err
 		}
@@ -116,8 +121,19 @@ func (s *session) onBind(message wire.Message) error {
 			return err
 		}
 	}
+	if g.Verb == skim.Prepare {
+		s.notePrepare(p.statement.name, &statement{Gist: g, text: p.statement.text, literals: p.statement.literals})
+	} else if g.Assigns != 0 || g.Verb.IsControl() {
+		s.noteAssignments(g, withArguments(p.statement.literals, arguments))
+	}
 	var passes bool
 	judge := func(v *view) (*verdict, skim.Hash) {
+		switch {
+		case p.statement == nil:
+			return s.judgePrepared(v, string(source), withArguments(0, arguments))
+		case g.Verb == skim.Execute:
+			return s.judgePrepared(v, p.statement.name, p.statement.literals)
+		}
 		return s.verdictOn(v, p.statement), withArguments(p.statement.literals, arguments)
 	}
 	if p.run, passes = s.passes(g, judge); !passes {
@@ -125,7 +141,7 @@ func (s *session) onBind(message wire.Message) error {
 			p.bind = nil
 		}
 	}
-	if s.justBound = nil; g.Verb == skim.Read {
+	if s.justBound = nil; g.Verb == skim.Read || p.statement == nil {
 		s.justBound = p.bind
 	}
 	s.forgetResult(string(name))
@@ -154,6 +170,14 @@ func withArguments(values skim.Hash, body []byte) skim.Hash {
 	return values
 }
 
+// functionsStamp is empty while the upstream's definitions are not known.
+func (r *Relay) functionsStamp() postgres.Stamp {
+	if seen := r.Watcher.Latest(); seen != nil {
+		return seen.Survey.FunctionsStamp
+	}
+	return ""
+}
+
 func (p portal) gist() skim.Gist {
 	if p.statement == nil {
 		return skim.Gist{Verb: skim.Execute}
@@ -162,7 +186,7 @@ func (p portal) gist() skim.Gist {
 }
 
 func (s *session) verdictOn(v *view, st *statement) *verdict {
-	if st.verdict == nil || st.verdict.view != v || st.verdict.path != s.state.pathKey {
+	if st.verdict == nil || st.verdict.view != v || st.verdict.path != s.state.pathKey || st.verdict.role != s.state.user() {
 		s.skimmer.Skim(bytes.TrimLeft(st.text, "; \n"))
 		st.verdict = s.judge(v, st.Gist, st.text, st.declared)
 	}
@@ -174,7 +198,7 @@ func (s *session) onExecute(message wire.Message) error {
 	p, isFirst := s.portals[string(name)]
 	var execute pgproto3.Execute
 	if (p.bind != nil || !isFirst && s.holdsResults()) && execute.Decode(message.Body()) == nil {
-		x := &call{portal: execute.Portal, limit: int64(int32(execute.MaxRows)), bind: p.bind, statement: p.statement, snapshot: p.snapshot}
+		x := &call{portal: execute.Portal, limit: int64(int32(execute.MaxRows)), bind: p.bind, statement: p.statement, bound: p.bound}
 		s.justBound = nil
 		delete(s.portals, x.portal)
 		answered, err := s.executeHere(x)
@@ -211,6 +235,7 @@ func (s *session) onClose(message wire.Message) {
 	case target.Decode(message.Body()) != nil:
 	case target.ObjectType == 'S':
 		delete(s.statements, target.Name)
+		delete(s.preparedBySQL, target.Name)
 	default:
 		delete(s.portals, target.Name)
 		s.forgetResult(target.Name)

@@ -51,10 +51,12 @@ type functionState struct {
 	view           *view
 	path           []string
 	user, database string
+	// settings are those that the read asks for, and that have a value.
+	settings map[string]string
 }
 
-func (s *session) functionState(v *view) *functionState {
-	return &functionState{s, v, s.state.path[min(1, len(s.state.path)):], s.decode(s.state.user()), s.link.Database}
+func (s *session) functionState(v *view, settings map[string]string) *functionState {
+	return &functionState{s, v, s.state.path[min(1, len(s.state.path)):], s.decode(s.state.user()), s.link.Database, settings}
 }
 
 func (f *functionState) Catalog() *catalog.Catalog { return f.view.catalog }
@@ -62,8 +64,10 @@ func (f *functionState) SearchPath() []string      { return f.path }
 func (f *functionState) User() string              { return f.user }
 func (f *functionState) Database() string          { return f.database }
 
-// Setting finds none: the upstream answers the reads that ask for one.
-func (f *functionState) Setting(string) (string, bool) { return "", false }
+func (f *functionState) Setting(name string) (value string, found bool) {
+	value, found = f.settings[name]
+	return value, found
+}
 
 func (f *functionState) VirtualRows(_ context.Context, relation *catalog.Relation) (pgtypes.Rows, error) {
 	r := f.session.Relay

@@ -78,6 +78,9 @@ func (f *functionState) Admit(ctx context.Context, name string, purpose timetrav
 		return 0, err
 	}
 	b := g.binding
+	if len(b.tree.Secured) > 0 { // These functions read the mirror without a plan that policies could filter.
+		return 0, pgerr.New(codes.InsufficientPrivilege, `permission denied for history: row-level security applies to table "%s"`, relname)
+	}
 	if len(b.tree.Views) > 0 || len(b.profile.Tables) != 1 {
 		return 0, pgerr.New(codes.WrongObjectType, `"%s" is not a table`, relname)
 	}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	pg "github.com/pganalyze/pg_query_go/v6"
-
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
@@ -25,7 +23,7 @@ func (g *reading) obstacle() string {
 			return fmt.Sprintf(`"%s" has no history, since Postgres cannot publish its changes`, scan.Relation.Name)
 		}
 	}
-	return cmp.Or(b.obstacle, g.literalObstacle(g.call, b))
+	return cmp.Or(b.obstacle, g.policyObstacle(), g.call.overloadObstacle(b), g.literalObstacle(g.call, b))
 }
 
 // preference says why the upstream should answer a read unless the client insists on the mirror.
@@ -40,11 +38,11 @@ func (r *read) preference(b *binding) string {
 }
 
 // knownHere are the functions of the connection's state whose answers the proxy has.
-var knownHere = []string{"current_user", "current_database", "current_schema"}
+var knownHere = []string{"current_user", "session_user", "current_setting", "current_database", "current_schema"}
 
 func (b *binding) upstreamFunction() (obstacle string) {
 	for _, proc := range b.tree.Procs {
-		if isServerFunction(proc.Name) || pgfunc.NeedsSession(proc) && proc.Schema != catalog.YodaSchema && !slices.Contains(knownHere, proc.Name) {
+		if !slices.Contains(knownHere, proc.Name) && (isServerFunction(proc.Name) || pgfunc.NeedsSession(proc) && proc.Schema != catalog.YodaSchema) {
 			return "it calls " + proc.Name + "()"
 		}
 	}
@@ -61,33 +59,32 @@ func (b *binding) upstreamFunction() (obstacle string) {
 }
 
 // partialRead finds ONLY before a table that has partitions, whose rows the mirror holds as one.
-func (b *binding) partialRead(r *read) string {
-	at := slices.IndexFunc(b.profile.Tables, func(table *catalog.Relation) bool {
-		return !b.isDropped(table) && len(b.view.survey.Relations[table.OID].Children) > 0
-	})
-	only := slices.ContainsFunc(r.uses.relations, func(name *pg.RangeVar) bool { return !name.Inh }) ||
-		slices.ContainsFunc(b.behindViews, func(access viewAccess) bool { return access.only })
-	if at >= 0 && only {
-		return fmt.Sprintf(`it may read table "%s" without its partitions`, b.profile.Tables[at].Name)
+func (b *binding) partialRead() string {
+	for _, access := range b.tree.Accesses {
+		if table := b.view.survey.Relations[access.Relation.OID]; access.Only && table != nil && len(table.Children) > 0 {
+			return fmt.Sprintf(`it reads table "%s" without its partitions`, table.Name)
+		}
 	}
 	return ""
 }
 
 // literalObstacle finds a prepared statement whose literals the upstream may have read otherwise than we do now.
 func (s *session) literalObstacle(x *call, b *binding) (obstacle string) {
-	st := x.statement
+	st := x.origin()
 	if st == nil || st.standIn != "" || s.state.restricted() {
 		return ""
 	}
-	then, now := *st.reported, *s.link.Reported()
-	changed := then["TimeZone"] != now["TimeZone"] || then["DateStyle"] != now["DateStyle"] || then["IntervalStyle"] != now["IntervalStyle"]
+	differs := func(name string) bool {
+		return st.reported == nil || (*st.reported)[name] != (*s.link.Reported())[name]
+	}
+	changed := differs("TimeZone") || differs("DateStyle") || differs("IntervalStyle")
 	times := []pgtypes.OID{pgtypes.DateOID, pgtypes.TimestampOID, pgtypes.TimestampTZOID, pgtypes.TimeTZOID, pgtypes.IntervalOID}
 	eachExpr(b.tree, func(e plan.Expr) {
 		if _, constant := e.(*plan.Const); constant && changed && slices.Contains(times, e.Type().Scalar().OID) {
 			obstacle = "it was prepared under another time zone or date style"
 		}
 	})
-	if b.tree.ReadsClock && x.bind.PreparedStatement != "" {
+	if b.tree.ReadsClock && x.isPrepared() {
 		return "it holds a literal, such as 'now', that was read when it was prepared"
 	}
 	return obstacle
@@ -103,7 +100,8 @@ func (s *session) settingObstacle(r *read, b *binding) (obstacle string) {
 	if s.state.doubt != "" && !b.aboutProxy {
 		return s.state.doubt
 	}
-	if err := s.state.values.CheckLiterals(r.text); err != nil {
+	escapes := func(f *catalog.Routine) bool { return !f.Resolved && s.state.values.CheckLiterals(f.Body) != nil }
+	if s.state.values.CheckLiterals(r.text) != nil || slices.ContainsFunc(b.tree.Functions, escapes) {
 		return "standard_conforming_strings is off"
 	}
 	env := s.state.values.Env

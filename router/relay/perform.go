@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"maps"
+
 	"github.com/jackc/pgx/v5/pgproto3"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -17,8 +19,10 @@ type call struct {
 	statement *statement
 	portal    string
 	limit     int64
-	// snapshot is its portal's, if that was left waiting.
-	snapshot string
+	// bound is its portal's, if that was left waiting.
+	bound moment
+	// executes is set for SQL's EXECUTE, and for the Bind of a statement that PREPARE made.
+	executes *execution
 	// bind has the parameters and the result formats. It is nil for a portal that has been executed before.
 	bind *pgproto3.Bind
 	// formatsOwnRows is set for a statement, such as COPY, to whose query the result formats do not apply.
@@ -26,6 +30,17 @@ type call struct {
 	// run is set for a read that is left to the upstream.
 	run *router.Run
 }
+
+// origin is the statement that the upstream parsed for the call, or nil if it is parsed anew.
+func (x *call) origin() *statement {
+	if x.executes != nil {
+		return x.executes.statement
+	}
+	return x.statement
+}
+
+// isPrepared reports whether the upstream may have parsed the statement long ago.
+func (x *call) isPrepared() bool { return x.executes != nil || x.bind.PreparedStatement != "" }
 
 // perform takes the closer look at a statement. Unless it has answered or failed, the statement is to be relayed.
 func (s *session) perform(x *call, c *command) (answered bool, err error) {
@@ -119,11 +134,11 @@ func (s *session) forget(node *pg.Node) {
 	} else if closing != nil {
 		s.forgetResult(s.encode(closing.Portalname))
 	}
-	for name := range s.statements {
-		if name != "" && (everything || deallocating != nil && (deallocating.Isall || s.encode(deallocating.Name) == name)) {
-			delete(s.statements, name)
-		}
+	ends := func(name string, _ *statement) bool {
+		return name != "" && (everything || deallocating != nil && (deallocating.Isall || s.encode(deallocating.Name) == name))
 	}
+	maps.DeleteFunc(s.statements, ends)
+	maps.DeleteFunc(s.preparedBySQL, ends)
 }
 
 // beforeAltering has capture unpublish the tables that these statements could not change while they are published.

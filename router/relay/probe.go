@@ -3,7 +3,6 @@ package relay
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -30,17 +29,15 @@ const (
 	resumeJITSQL  = `SELECT pg_catalog.set_config('jit', pg_catalog.current_setting('yoda_proxy.jit'), true)`
 )
 
-// namesSQL resolves relations ($1) and types ($2), and tells which relations ($3) have a policy that applies.
-// The three lists are its columns, padded with NULLs. Subqueries would take longer to plan than all of this does.
+// namesSQL resolves relations ($1) and types ($2). The two lists are its columns, padded with NULLs.
+// Subqueries would take longer to plan than all of this does.
 const namesSQL = `SELECT pg_catalog.to_regclass(pg_catalog.unnest($1::pg_catalog.text[]))::pg_catalog.oid,
-	pg_catalog.to_regtype(pg_catalog.unnest($2::pg_catalog.text[]))::pg_catalog.oid,
-	pg_catalog.row_security_active(pg_catalog.unnest($3::pg_catalog.oid[]))`
+	pg_catalog.to_regtype(pg_catalog.unnest($2::pg_catalog.text[]))::pg_catalog.oid`
 
 // The columns of namesSQL.
 const (
 	namesRelation = iota
 	namesType
-	namesFiltered
 )
 
 // jitRows is the size of tables below which a plan is hardly ever costly enough to be compiled.
@@ -58,6 +55,10 @@ type findings struct {
 	names []link.Row
 	// plan is the planner's, as JSON, if it was asked for.
 	plan string
+	// settings are those that the read asks for.
+	settings map[string]string
+	// denied says why the role may not get through the read's functions. Nothing else is found then.
+	denied string
 }
 
 func arrayOf(texts []string) string {
@@ -97,10 +98,11 @@ func bindPrivate(values *pgproto3.Bind) *pgproto3.Bind {
 }
 
 func (s *session) describeUpstream(sql string, parameters []uint32) messages {
-	return slices.Concat(closePrivate, messages{
-		&pgproto3.Parse{Name: privateName, Query: s.encode(sql), ParameterOIDs: parameters},
-		&pgproto3.Describe{ObjectType: 'S', Name: privateName},
-	})
+	return append(s.parseUpstream(sql, parameters), &pgproto3.Describe{ObjectType: 'S', Name: privateName})
+}
+
+func (s *session) parseUpstream(sql string, parameters []uint32) messages {
+	return slices.Concat(closePrivate, messages{&pgproto3.Parse{Name: privateName, Query: s.encode(sql), ParameterOIDs: parameters}})
 }
 
 // check returns the messages that describe the read, take its locks and check its rights, and whether they plan it.
@@ -131,6 +133,10 @@ func (g *reading) check(explain bool) (check messages, plans bool, err error) {
 // The locks come first, so that none of it can change before the transaction ends.
 func (g *reading) probe(explain bool) (*findings, error) {
 	x, r, b := g.call, g.read, g.binding
+	locks, denied, err := g.checkFunctions()
+	if err != nil || denied != "" {
+		return &findings{denied: denied}, err
+	}
 	check, plans, err := g.check(explain)
 	if err != nil {
 		return nil, err
@@ -141,20 +147,31 @@ func (g *reading) probe(explain bool) (*findings, error) {
 	}
 	if x.statement != nil && !r.nested {
 		check = append(check, &pgproto3.Describe{ObjectType: 'P', Name: x.portal})
+	} else if x.executes != nil { // This fails if its columns are no longer those that it was prepared with.
+		check = append(check, &pgproto3.Describe{ObjectType: 'S', Name: x.executes.name})
 	}
-	names := g.question(namesSQL, arrayOf(slices.Sorted(maps.Keys(b.named))), arrayOf(slices.Sorted(maps.Keys(b.types))), oidArray(b.relations()))
-	var portal messages
+	names := g.question(namesSQL, arrayOf(slices.Sorted(maps.Keys(b.named))), arrayOf(slices.Sorted(maps.Keys(b.types))))
+	var asked, portal messages
+	if len(b.settings) > 0 {
+		asked = g.question(askedSQL, arrayOf(b.settings))
+	}
 	if x.statement != nil {
 		portal = g.question(portalSQL, g.decode(x.portal))
 	}
-	reply, err := g.ask(check, portal, names, g.stateQuestions)
+	reply, err := g.ask(check, locks, asked, portal, names, g.stateQuestions)
 	if err != nil {
 		return nil, cmp.Or(onlyIf(!g.ours && reply.Descriptions == nil, r.place(err)), err)
 	}
 	results := g.readState(reply)
 	found := &findings{described: reply.Descriptions[0], promised: reply.Descriptions[len(reply.Descriptions)-1].Fields, names: results[len(results)-1]}
-	if portal != nil && len(results[len(results)-2]) > 0 {
-		found.portalText = results[len(results)-2][0][0]
+	if results = results[:len(results)-1]; portal != nil {
+		if texts := results[len(results)-1]; len(texts) > 0 {
+			found.portalText = texts[0][0]
+		}
+		results = results[:len(results)-1]
+	}
+	if asked != nil {
+		found.settings = g.askedSettings(results[len(results)-1])
 	}
 	if explain {
 		found.plan = g.decode(results[explained][0][0])
@@ -180,36 +197,13 @@ func (g *reading) verify(ctx context.Context, f *findings) error {
 			return &doubt{reason: "it names a type that the mirror does not have", outdated: true, lasting: true}
 		}
 	}
-	for i, oid := range b.relations() {
-		if f.names[i][namesFiltered] != "f" && b.readsAsCaller(oid) {
-			return rowSecurityApplies(b.view.survey.Relations[oid].Name)
-		}
-	}
 	if err := g.verifyDefinitions(ctx); err != nil {
 		return err
-	}
-	for _, oid := range b.relations() {
-		// The mirror could evaluate a condition, and raise its error, on rows that the view hides.
-		if known := b.view.survey.Relations[oid]; hasOptionOn(known.Relation, "security_barrier") {
-			return &doubt{reason: fmt.Sprintf(`view "%s" is a security barrier`, known.Name), forbidden: true}
-		}
 	}
 	if err := f.verifyColumns(b); err != nil {
 		return err
 	}
 	return g.checkDropped(b)
-}
-
-func rowSecurityApplies(table string) error {
-	return &doubt{reason: fmt.Sprintf(`row-level security applies to table "%s"`, table), forbidden: true}
-}
-
-func hasOptionOn(relation *catalog.Relation, name string) bool {
-	return slices.ContainsFunc(relation.Options, func(option string) bool {
-		value, named := strings.CutPrefix(option, name+"=")
-		on, _ := pgtypes.ParseBool(value)
-		return named && on
-	})
 }
 
 func (f *findings) verifyColumns(b *binding) error {

@@ -34,6 +34,9 @@ type session struct {
 	reported   *link.Reported
 	statements map[string]*statement
 	portals    map[string]portal
+	// preparedBySQL are the statements that PREPARE has made, as far as it was seen.
+	preparedBySQL map[string]*statement
+	assignments   skim.Assignments
 	// justBound is the Bind of a read that the mirror may answer, until something other than its Describe follows.
 	justBound *pgproto3.Bind
 	// hasStandIns is set once a named statement upstream is not the one that the client prepared.
@@ -73,6 +76,8 @@ type batch struct {
 	bound, executed bool
 	// worked is set by a relayed statement that may take time.
 	worked bool
+	// mayHaveSet is set by one that may have changed a setting.
+	mayHaveSet bool
 	// failed is set after an error, from which on messages are dropped.
 	failed bool
 }
@@ -81,7 +86,9 @@ func newSession(r *Relay, conn *wire.Conn, l *link.Link) *session {
 	s := &session{
 		Relay: r, conn: conn, link: l, lastRoute: settings.RouteOLTP,
 		statements: map[string]*statement{}, portals: map[string]portal{}, results: map[string]*result{},
+		preparedBySQL: map[string]*statement{},
 	}
+	s.startAssignments()
 	s.skimmer.ListsHistory = r.ListsHistory(conn.Startup.User)
 	switch {
 	case l.Database != r.upstream.Database():

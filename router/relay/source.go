@@ -45,8 +45,19 @@ func (s *session) newReading(x *call, r *read) *reading {
 
 // identity names the read for the reader's experience.
 func (g *reading) identity() router.Read {
-	g.skimmer.Skim([]byte(g.read.text))
-	return g.identify(g.read.shape(), g.read.cursor, withParameters(g.skimmer.Values, g.call.bind.Parameters))
+	var values skim.Hash
+	if executes := g.call.executes; executes != nil {
+		values = executes.literals.Mix(uint64(executes.values))
+	} else {
+		g.skimmer.Skim([]byte(g.read.text))
+		values = withParameters(g.skimmer.Values, g.call.bind.Parameters)
+	}
+	if v := g.latest.Load(); v != nil && g.unmirrored == "" && !g.mustNotRelay(g.ours) {
+		if b, err := g.bind(v, g.read, g.read.declared); err == nil {
+			values = g.assignments.Into(values, b.reads)
+		}
+	}
+	return g.identify(g.read.shape(), g.read.cursor, values)
 }
 
 func (s *session) identify(shape string, cursor bool, values skim.Hash) router.Read {
@@ -197,6 +208,9 @@ func (g *reading) admitIn(ctx context.Context, v *view) (_ *router.Query, err er
 			return nil, err
 		}
 	}
+	if found.denied != "" {
+		return nil, &doubt{reason: found.denied}
+	}
 	if st := g.call.statement; st != nil && found.portalText != st.upstreamText() {
 		return nil, &doubt{reason: "the upstream holds another statement under its name"}
 	}
@@ -234,10 +248,11 @@ func (g *reading) query(ctx context.Context, found *findings) (*router.Query, er
 	for i, output := range b.tree.Outputs() {
 		g.columns = append(g.columns, wire.Column{Name: g.decode(string(g.fields[i].Name)), Type: output.T})
 	}
-	q := &router.Query{Tree: b.tree, Frame: &eval.Frame{Ctx: ctx, Env: g.env, Session: g.functionState(b.view)}}
+	q := &router.Query{Tree: b.tree, Frame: &eval.Frame{Ctx: ctx, Env: g.env, Session: g.functionState(b.view, found.settings)}}
 	if err := g.place(q); err != nil {
 		return nil, err
 	}
+	q.Position.Strong = b.policiesReadTables()
 	err := g.speak(func() (err error) {
 		q.Frame.Params, err = g.conn.Arguments(g.call.bind, b.tree.Params, g.env)
 		return err
@@ -288,7 +303,7 @@ func (g *reading) Explain(context.Context) (_, plan string, err error) {
 		return "", "", nil
 	}
 	parameters := g.read.declared
-	if g.call.statement != nil {
+	if g.call.statement != nil && g.call.executes == nil {
 		parameters = g.call.statement.standInParameters
 	}
 	reply, err := g.ask(append(g.bindUpstream("EXPLAIN "+g.read.text, parameters, g.call.bind), &pgproto3.Execute{Portal: privateName}))

@@ -15,22 +15,24 @@ const (
 	maxJudged = 1 << 20
 )
 
-// verdict is what is known of every read of one shape under one search path, so that those which the upstream is to answer
+// verdict is what is known of every read of one shape under one role and search path, so that those which the upstream is to answer
 // need not be parsed. A wrong one costs only time: it can send a read to the upstream, but not to the mirror.
 type verdict struct {
-	view *view
-	path string
+	view       *view
+	path, role string
 	// profile is nil for a statement that turned out to be no read.
 	profile *policy.Profile
 	shape   string
 	cursor  bool
 	// obstacle is why the mirror cannot answer, should it be the faster.
 	obstacle string
+	// reads are the settings that it asks for, and assigns those that it may change out of the skimmer's sight.
+	reads, assigns skim.Settings
 }
 
 // verdictKey completes the key of the statement that was skimmed last.
 func (s *session) verdictKey(declared []uint32) uint64 {
-	key := skim.Hash(0).With(s.skimmer.Key).With([]byte(s.state.pathKey))
+	key := skim.Hash(0).With(s.skimmer.Key).With([]byte(s.state.pathKey)).With([]byte(s.state.user()))
 	for _, oid := range declared {
 		key = key.Mix(uint64(oid))
 	}
@@ -44,7 +46,7 @@ func (s *session) judge(v *view, g skim.Gist, text []byte, declared []uint32) *v
 		return known
 	}
 	judged, lasting := s.examine(v, g, text, declared)
-	if judged.view, judged.path = v, s.state.pathKey; lasting {
+	if judged.view, judged.path, judged.role = v, s.state.pathKey, s.state.user(); lasting {
 		v.verdicts.Add(key, judged)
 	}
 	return judged
@@ -55,7 +57,11 @@ func (s *session) examine(v *view, g skim.Gist, text []byte, declared []uint32) 
 	if len(text) > maxJudged {
 		return &verdict{}, false
 	}
-	r := s.readIn(s.newCommand(&piece{text: s.decode(string(text))}, g, declared))
+	c := s.newCommand(&piece{text: s.decode(string(text))}, g, declared)
+	if c.node().GetPrepareStmt() != nil {
+		c = s.preparedBy(v, c)
+	}
+	r := s.readIn(c)
 	if r == nil {
 		return &verdict{}, true
 	}
@@ -64,12 +70,14 @@ func (s *session) examine(v *view, g skim.Gist, text []byte, declared []uint32) 
 		judged.profile = policy.SourceOnly(reason)
 		return judged, true
 	}
-	b, err := s.bind(v, r, declared)
+	b, err := s.bind(v, r, c.declared)
 	if err != nil {
-		judged.profile = policy.SourceOnly(bindReason(err))
+		if judged.profile = policy.SourceOnly(bindReason(err)); len(r.uses.relations) == 0 {
+			judged.assigns = skim.AnySetting // as SELECT set_tenant(7) does
+		}
 		return judged, !router.IsAboutData(err)
 	}
-	judged.profile, judged.obstacle = b.profile, cmp.Or(b.obstacle, r.preference(b))
+	judged.profile, judged.obstacle, judged.reads = b.profile, cmp.Or(b.obstacle, r.preference(b)), b.reads
 	return judged, true
 }
 
@@ -85,9 +93,9 @@ func (s *session) passes(g skim.Gist, judge func(*view) (*verdict, skim.Hash)) (
 		return nil, true
 	case s.state.restricted(), g.Verb == skim.Alter && s.Capture != nil, g.Verb == skim.Declare && s.holdsResults():
 		return nil, false
-	case g.Verb == skim.Execute:
-		return nil, !s.hasStandIns && s.state.values.Route != settings.RouteOLAP
-	case g.Verb != skim.Read && g.Verb != skim.Declare && g.Verb != skim.Copy:
+	case g.Verb == skim.Execute && s.hasStandIns:
+		return nil, false
+	case g.Verb != skim.Read && g.Verb != skim.Declare && g.Verb != skim.Copy && g.Verb != skim.Execute:
 		return nil, true
 	case s.state.values.Route == settings.RouteOLAP:
 		return nil, false
@@ -102,13 +110,24 @@ func (s *session) passes(g skim.Gist, judge func(*view) (*verdict, skim.Hash)) (
 	if judged.profile == nil {
 		return nil, true
 	}
+	s.assignments.Note(judged.assigns, values)
 	situation := s.situation()
 	situation.Avoid = cmp.Or(judged.obstacle, situation.Avoid)
-	run := s.reader.Relay(s.identify(judged.shape, judged.cursor, values), judged.profile, situation)
+	run := s.reader.Relay(s.identify(judged.shape, judged.cursor, s.assignments.Into(values, judged.reads)), judged.profile, situation)
 	return run, run != nil
 }
 
 // passesSimple is passes for the statement of a simple query that was skimmed last.
 func (s *session) passesSimple(g skim.Gist, text []byte) (*router.Run, bool) {
-	return s.passes(g, func(v *view) (*verdict, skim.Hash) { return s.judge(v, g, text, nil), s.skimmer.Values })
+	if g.Verb == skim.Prepare {
+		s.noteSimplePrepare(g, text)
+	} else {
+		s.noteAssignments(g, s.skimmer.Values)
+	}
+	return s.passes(g, func(v *view) (*verdict, skim.Hash) {
+		if g.Verb == skim.Execute {
+			return s.judgePrepared(v, string(s.skimmer.Name), s.skimmer.Values)
+		}
+		return s.judge(v, g, text, nil), s.skimmer.Values
+	})
 }

@@ -16,6 +16,8 @@ type Gist struct {
 	SetsState bool
 	// AsksForListing is set if the catalog, should the statement read it, is to list the history schemas.
 	AsksForListing bool
+	// Assigns are the settings to which it may give a value.
+	Assigns Settings
 }
 
 // maxKey bounds Skimmer.Key. Statements that agree so far share one.
@@ -31,6 +33,8 @@ type Skimmer struct {
 	// Key is the latest statement without its comments, spacing, case and values, and Values is a hash of those values.
 	Key    []byte
 	Values Hash
+	// Name is that which the latest statement gives after PREPARE or EXECUTE. It is a part of Key.
+	Name []byte
 }
 
 // Hash tells the values with which a statement is run from other values.
@@ -59,7 +63,7 @@ type pass struct {
 
 // Skim reads the first statement of sql, and returns it and what follows its semicolon.
 func (k *Skimmer) Skim(sql []byte) (g Gist, text, rest []byte) {
-	k.Key, k.Values = k.Key[:0], 0
+	k.Key, k.Values, k.Name = k.Key[:0], 0, nil
 	var p pass
 	at := 0
 	for at < len(sql) && (sql[at] != ';' || p.depth > 0 || p.bodies > 0) {
@@ -76,7 +80,12 @@ func (k *Skimmer) Skim(sql []byte) (g Gist, text, rest []byte) {
 			p.AsksForListing = p.AsksForListing || p.Verb == Read && bytes.Contains(token, []byte("yoda_history"))
 			k.addValue(token)
 		case tokenWord:
-			token = k.addWord(token)
+			if token = k.addWord(token); k.Name == nil && (p.Verb == Prepare || p.Verb == Execute) {
+				k.Name = bytes.Trim(token, `"`)
+			}
+			if p.Verb == Set && p.Assigns != 0 { // SET takes a bare word as a value.
+				k.Values = k.Values.With(token)
+			}
 			p.noteWord(token)
 			p.AsksForListing = p.AsksForListing || k.ListsHistory && p.Verb == Read && isCatalogName(token)
 		case tokenSymbol:
@@ -86,6 +95,9 @@ func (k *Skimmer) Skim(sql []byte) (g Gist, text, rest []byte) {
 		k.Key, p.last = k.Key[:min(len(k.Key), maxKey)], token
 	}
 	p.NamesYoda, p.SetsState = p.NamesYoda || p.AsksForListing, p.SetsState || p.Verb == Code
+	if p.Verb == Code {
+		p.Assigns |= AnySetting
+	}
 	return p.Gist, sql[:at], sql[min(at+1, len(sql)):]
 }
 
@@ -95,6 +107,15 @@ func (p *pass) noteSymbol(symbol byte) {
 		p.depth++
 	case ')':
 		p.depth--
+	case '=':
+		p.noteAssignment()
+	}
+}
+
+// noteAssignment is for the = or TO that follows a name in SET.
+func (p *pass) noteAssignment() {
+	if p.Verb == Set && p.Assigns == 0 {
+		p.Assigns = SettingNamed(bytes.Trim(p.last, `"`))
 	}
 }
 
@@ -104,6 +125,9 @@ func (p *pass) noteWord(word []byte) {
 		p.Verb = verbOf(word)
 	case Other:
 		p.noteBody(word)
+	}
+	if string(word) == "to" {
+		p.noteAssignment()
 	}
 	if len(word) > 1 && word[1] == '&' { // Escapes could spell any name.
 		p.NamesYoda, p.SetsState = true, true
@@ -148,10 +172,15 @@ func (p *pass) noteSettingArgument(kind tokenKind, token []byte) {
 		}
 		p.NamesYoda = p.NamesYoda || unknown && kind == tokenValue && !isParameter(token) || hasPrefixFold(text, "yoda.")
 		p.SetsState = p.SetsState || p.setsConfig && isStateName(text)
+		if p.setsConfig && !unknown {
+			p.Assigns |= SettingNamed(text)
+		}
 	case after:
 		unknown, p.setting = token[0] != ',', 0
 	}
-	p.SetsState = p.SetsState || p.setsConfig && unknown
+	if p.setsConfig && unknown {
+		p.SetsState, p.Assigns = true, p.Assigns|AnySetting
+	}
 }
 
 func isParameter(value []byte) bool { return len(value) > 1 && value[0] == '$' && isDigit(value[1]) }

@@ -192,7 +192,7 @@ func TestKeysAndValues(t *testing.T) {
 		return string(skimmer.Key), skimmer.Values, g
 	}
 	key, values, g := look("SELECT a FROM t WHERE b IN (1, 2) AND c = set_config('app.tenant', 'role', true)")
-	if g != (Gist{Verb: Read}) {
+	if g != (Gist{Verb: Read, Assigns: SettingNamed([]byte("app.tenant"))}) {
 		t.Errorf("an application's own setting gave %+v", g)
 	}
 	if otherKey, otherValues, _ := look("select a /* x */ from T where b in (1,2) and c=SET_CONFIG('app.tenant','role',TRUE)"); otherKey != key || otherValues != values {
@@ -204,5 +204,24 @@ func TestKeysAndValues(t *testing.T) {
 	skimmer := Skimmer{Backslashes: true}
 	if _, _, rest := skimmer.Skim([]byte(`SELECT '\'; a'; b`)); string(rest) != " b" {
 		t.Errorf("without standard_conforming_strings, the rest is %q", rest)
+	}
+}
+
+func TestAssignmentsTellTenantsApart(t *testing.T) {
+	after := func(texts ...string) Hash {
+		var skimmer Skimmer
+		var assignments Assignments
+		for _, sql := range texts {
+			g, _, _ := skimmer.Skim([]byte(sql))
+			assignments.Note(g.Assigns, skimmer.Values)
+		}
+		return assignments.Into(0, SettingNamed([]byte("app.tenant")))
+	}
+	for _, form := range []string{"SET app.tenant = '_'", `SET LOCAL "App.Tenant" TO _`, "SELECT set_config('APP.tenant', '_', true)", "CALL enter('_')"} {
+		a, b := strings.Replace(form, " _", " a", 1), strings.Replace(form, " _", " b", 1)
+		a, b = strings.Replace(a, "'_'", "'a'", 1), strings.Replace(b, "'_'", "'b'", 1)
+		if after(a) == after(b) || after(a) != after(b, a, "SET app.request = 7", "SELECT 1") {
+			t.Errorf("%s is not followed", form)
+		}
 	}
 }

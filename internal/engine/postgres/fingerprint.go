@@ -48,12 +48,12 @@ func digestSQL(version int) string {
 	catalogs := []string{"pg_enum", "pg_inherits", "pg_publication", "pg_publication_rel", "pg_namespace WHERE " + userSchema,
 		"pg_type WHERE oid >= 16384 AND typrelid = 0 AND typelem = 0", "pg_rewrite WHERE oid >= 16384",
 		"pg_extension", "pg_collation WHERE oid >= 16384", "pg_operator WHERE oid >= 16384", "pg_cast WHERE oid >= 16384",
-		"pg_event_trigger", "pg_proc WHERE oid IN (SELECT evtfoid FROM pg_event_trigger)"}
+		"pg_event_trigger", "pg_policy", userFunctions}
 	if version >= schemaPublicationsSince {
 		catalogs = append(catalogs, "pg_publication_namespace")
 	}
 	var sql strings.Builder
-	sql.WriteString("SELECT concat_ws(' ', " + StartedSQL)
+	sql.WriteString("SELECT concat_ws(' ', " + StartedSQL + ", " + rolesDigestSQL)
 	for _, from := range catalogs {
 		sql.WriteString(", (SELECT sum(hashtextextended(xmin::text, 0)) FROM " + from + ")")
 	}

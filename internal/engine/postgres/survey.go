@@ -21,11 +21,16 @@ type Survey struct {
 	Publications map[string]*Publication
 	// EventTriggers are by the schema of their function.
 	EventTriggers map[string]EventTriggers
-	// Partial is set if a lock hid a view, which is then left out, or a generated column's expression.
+	// FunctionsStamp changes with any of the catalog's functions.
+	FunctionsStamp Stamp
+	// Partial is set if a lock hid a view, which is then left out, or the text of a generated column, policy or function.
 	Partial bool
 
 	types  *typeSet
 	digest string
+	stamps stamps
+	// spelled has the texts of policies and functions, by their spellingSQL.
+	spelled map[string]string
 }
 
 // Publication says whose changes a logical stream carries.
@@ -133,7 +138,14 @@ func (s *Survey) read(ctx context.Context, c *Conn, previous *Survey) (err error
 		return err
 	}
 	s.types.addTo(s.Catalog)
-	return nil
+	s.stamps, s.spelled = newStamps(), map[string]string{}
+	if err := s.readRoles(ctx, c); err != nil {
+		return err
+	}
+	if err := s.readProtections(ctx, c, previous); err != nil {
+		return err
+	}
+	return s.readFunctions(ctx, c, previous)
 }
 
 // Type returns what a column of that type and modifier is mirrored as: a domain is its base type, and a type that

@@ -53,6 +53,10 @@ type Catalog struct {
 	relations map[pgtypes.OID]*Relation
 	byName    map[qualifiedName]*Relation
 	types     map[qualifiedName]*pgtypes.Def
+	// routines are by name, and protections by relation.
+	routines    map[string][]*Routine
+	roles       map[pgtypes.OID]*Role
+	protections map[pgtypes.OID]Protection
 }
 
 // Empty returns a catalog without even a schema.
@@ -60,6 +64,7 @@ func Empty() *Catalog {
 	return &Catalog{
 		NextOID: FirstUserOID, schemas: map[string]*Schema{}, relations: map[pgtypes.OID]*Relation{},
 		byName: map[qualifiedName]*Relation{}, types: map[qualifiedName]*pgtypes.Def{},
+		routines: map[string][]*Routine{}, roles: map[pgtypes.OID]*Role{}, protections: map[pgtypes.OID]Protection{},
 	}
 }
 
@@ -76,6 +81,7 @@ func (c *Catalog) Clone() *Catalog {
 	return &Catalog{
 		NextOID: c.NextOID, System: c.System, Temp: c.Temp, Upstream: c.Upstream,
 		schemas: maps.Clone(c.schemas), relations: maps.Clone(c.relations), byName: maps.Clone(c.byName), types: maps.Clone(c.types),
+		routines: maps.Clone(c.routines), roles: maps.Clone(c.roles), protections: maps.Clone(c.protections),
 	}
 }
 

@@ -21,6 +21,8 @@ import (
 type Context struct {
 	Catalog    *catalog.Catalog
 	SearchPath []string
+	// Role, unless empty, is the current role. Row security and security barriers then apply.
+	Role string
 	// Env is used to read literals.
 	Env      *pgtypes.Env
 	Database string
@@ -40,13 +42,16 @@ func (c Context) before16() bool { return c.Version15 || c.Env.Upstream != nil &
 // line here can fail, and none can go on after it.
 type binder struct {
 	Context
-	periods map[*pg.RangeVar]*parse.Period
-	out     *plan.Statement
-	params  []*plan.Param
-	lastID  int
-	// period applies to the tables of the view being expanded, or to all under AsOf.
-	period    *plan.Period
-	openViews []*catalog.Relation
+	place
+	out    *plan.Statement
+	params []*plan.Param
+	lastID int
+	// callersPath is the statement's own SearchPath.
+	callersPath  []string
+	inlinedCalls int
+	// secured and barriers hide rows.
+	secured  []*securedScan
+	barriers []*plan.Select
 
 	// where remembers the text position of nodes that later errors may point at.
 	where map[plan.Expr]int32
@@ -84,7 +89,7 @@ func unsupported(location int32, what string, args ...any) {
 func (c Context) newBinder() *binder {
 	b := &binder{
 		Context: c, out: &plan.Statement{}, where: map[plan.Expr]int32{}, owners: map[*plan.Column]*level{},
-		history: &historyNotes{},
+		history: &historyNotes{}, callersPath: c.SearchPath,
 	}
 	if !c.AsOf.IsNull() {
 		b.period = &plan.Period{Kind: plan.AsOf, From: &plan.Const{Value: c.AsOf, T: pgtypes.TimestampTZ}}
@@ -143,6 +148,7 @@ func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
 	} else {
 		b.out.Write = b.write(root, node)
 	}
+	b.applyRowSecurity()
 	for i, param := range b.params {
 		switch {
 		case param == nil || isUnknown(param):

@@ -50,7 +50,7 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 	}
 	candidates := call.candidates(overloads)
 	chosen, exact := exactCandidate(candidates, typesOf(call.args))
-	if !exact {
+	if b.checkChoice(call, candidates, exact); !exact {
 		if cast := b.functionStyleCast(call); cast != nil {
 			return cast
 		}
@@ -65,6 +65,9 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 	}
 	if node.AggStar || node.AggDistinct || node.AggOrder != nil || node.AggFilter != nil {
 		failAt(node.Location, codes.WrongObjectType, "*, DISTINCT, ORDER BY or FILTER specified, but %s is not an aggregate function", call.name)
+	}
+	if f := b.userFunction(chosen.proc); f != nil {
+		return b.inlineScalar(f, call, chosen)
 	}
 	bound := b.finishCall(call, chosen)
 	if bound.Proc.ReturnsSet && !inFrom {
@@ -101,6 +104,7 @@ func (b *binder) procsIn(schema, name string) (procs []*pgsig.Proc) {
 		procs = pgsig.Procs(schema, name)
 	}
 	procs = append(slices.Clip(procs), b.contribProcs(schema, name)...)
+	procs = append(procs, b.userProcs(schema, name)...)
 	if found := b.Catalog.Schema(schema); found != nil {
 		for _, extension := range found.Extensions {
 			if slices.ContainsFunc(pgsig.FindExtension(extension.Name).Lacks, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
@@ -160,6 +164,7 @@ func (call writtenCall) candidates(overloads []*pgsig.Proc) (candidates []candid
 		}
 	}
 	// Where a variadic function and a plain one take the same types, the plain one is meant.
+	candidates = withoutHidden(candidates)
 	all := slices.Clone(candidates)
 	return slices.DeleteFunc(candidates, func(c candidate) bool {
 		return c.spreads && slices.ContainsFunc(all, func(other candidate) bool { return !other.spreads && slices.Equal(c.params, other.params) })
@@ -243,18 +248,23 @@ func (b *binder) functionStyleField(call writtenCall, candidates []candidate) pl
 	return nil
 }
 
-// finishCall casts the arguments, puts them in the function's order, and fills in defaults.
 func (b *binder) finishCall(call writtenCall, chosen candidate) *plan.Call {
-	proc := chosen.proc
-	if call.variadic && proc.Variadic == anyOID {
+	if call.variadic && chosen.proc.Variadic == anyOID {
 		return b.finishSpreadCall(call, chosen)
 	}
+	args, result := b.orderArguments(call, chosen)
+	return b.newCall(chosen.proc, args, result, call.location)
+}
+
+// orderArguments casts the arguments, puts them in the function's order, and fills in defaults. It also returns the result's type.
+func (b *binder) orderArguments(call writtenCall, chosen candidate) ([]plan.Expr, pgtypes.Type) {
+	proc := chosen.proc
 	args, result := b.passArguments(chosen, call.args, call.location)
 	if chosen.spreads {
 		if fixed := len(proc.Args) - 1; proc.Variadic != anyOID {
 			args = append(args[:fixed:fixed], b.arrayOf(args[fixed:], call.location))
 		}
-		return b.newCall(proc, args, result, call.location)
+		return args, result
 	}
 	ordered := make([]plan.Expr, len(proc.Args))
 	for i, arg := range args {
@@ -271,7 +281,7 @@ func (b *binder) finishCall(call writtenCall, chosen candidate) *plan.Call {
 			}
 		}
 	}
-	return b.newCall(proc, ordered, result, call.location)
+	return ordered, result
 }
 
 // finishSpreadCall handles VARIADIC ARRAY[...] for a function such as concat, by passing the elements.

@@ -142,6 +142,9 @@ func integer(n int64) *plan.Const {
 
 // param returns the one node for a parameter, so that typing it anywhere types it everywhere.
 func (b *binder) param(ref *pg.ParamRef) plan.Expr {
+	if b.parameters != nil {
+		return b.parameters.numberedParameter(ref)
+	}
 	index := int(ref.Number) - 1
 	if index < 0 || index >= maxParams {
 		failAt(ref.Location, codes.UndefinedParameter, "there is no parameter $%d", ref.Number)

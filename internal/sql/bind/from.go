@@ -95,6 +95,7 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 		return b.viewItem(s, relation, name, period)
 	}
 	it, scan := b.scanItem(s, relation, name.Alias)
+	b.noteAccess(relation, name, scan)
 	if relation.Kind != catalog.Table {
 		if written := b.periods[name]; written != nil {
 			failAt(written.Location, codes.WrongObjectType, `"%s" is not a table, so it has no history`, relation.Name)
@@ -114,6 +115,7 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 // historyItem reads yoda_history.t, which shows every history column.
 func (b *binder) historyItem(s *scope, table *catalog.Relation, name *pg.RangeVar) *item {
 	it, scan := b.scanItem(s, table, nil)
+	b.noteAccess(table, name, scan)
 	it.schema, it.history = name.Schemaname, &tableHistory{name: name, scan: scan, scope: s}
 	if b.periods[name] != nil {
 		b.readVersions(s, scan, *b.periodOf(name))
@@ -164,14 +166,14 @@ func (b *binder) viewItem(s *scope, view *catalog.Relation, name *pg.RangeVar, p
 		}
 		b.history.views[view] = definition
 	}
-	outer := *b
-	b.SearchPath, b.periods, b.period, b.openViews = nil, definition.Periods, period, append(b.openViews, view)
+	b.noteAccess(view, name, nil)
+	leave := b.enter(place{viewpoint: b.inView(view), periods: definition.Periods, period: period, openViews: append(b.openViews, view)}, nil)
 	var query plan.Query
 	err := run(func() { query = b.typedQuery(&scope{parent: &scope{}}, definition.Node.GetSelectStmt()) })
-	b.SearchPath, b.periods, b.period, b.openViews = outer.SearchPath, outer.periods, outer.period, outer.openViews
-	if err != nil {
+	if leave(); err != nil {
 		fail(relocated(err, name.Location))
 	}
+	query = b.behindBarrier(view, query)
 	columns := query.Outputs()
 	if !slices.EqualFunc(columns, view.Columns, func(got *plan.Column, want *catalog.Column) bool { return got.T.OID == want.Type.OID }) {
 		unsupported(name.Location, `view "%s", whose columns differ from its definition's,`, view.Name)
@@ -211,6 +213,9 @@ func (b *binder) subqueryItem(s *scope, sub *pg.RangeSubselect) *item {
 }
 
 func (b *binder) functionItem(s *scope, function *pg.RangeFunction) *item {
+	if it := b.userFunctionItem(s, function); it != nil {
+		return it
+	}
 	scan, name := &plan.FuncScan{Alias: function.Alias.GetAliasname()}, ""
 	for _, entry := range function.Functions {
 		pair := entry.GetList().Items

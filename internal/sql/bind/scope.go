@@ -219,7 +219,11 @@ func (b *binder) columnRef(s *scope, ref *pg.ColumnRef) plan.Expr {
 	}
 	qualifier, last := ref.Fields[:len(ref.Fields)-1], ref.Fields[len(ref.Fields)-1]
 	name := last.GetString_().GetSval()
+	parameter := b.namedParameter(ref)
 	if len(qualifier) > 0 {
+		if parameter != nil && s.findItem("", b.parameters.Name) == nil {
+			return parameter
+		}
 		it := b.itemNamed(s, qualifier, ref.Location)
 		if last.GetAStar() != nil {
 			return b.wholeRow(it, ref.Location)
@@ -242,8 +246,10 @@ func (b *binder) columnRef(s *scope, ref *pg.ColumnRef) plan.Expr {
 	if it := s.findItem("", name); it != nil && name != "" {
 		return b.wholeRow(it, ref.Location)
 	}
-	fail(pgerr.New(codes.UndefinedColumn, `column "%s" does not exist`, name).At(ref.Location))
-	return nil
+	if parameter == nil {
+		fail(pgerr.New(codes.UndefinedColumn, `column "%s" does not exist`, name).At(ref.Location))
+	}
+	return parameter
 }
 
 // star expands * or t.*, and reports whether ref is one of them.

@@ -45,3 +45,21 @@ func (s *Statement) Nested() (start, end int) {
 	}
 	return int(tokens[before+1].Start), end
 }
+
+// Arguments returns the part of an EXECUTE's Text that lists its arguments, brackets included. It must have some.
+func (s *Statement) Arguments() (string, error) {
+	scanned, err := pg.Scan(s.Text)
+	if err != nil {
+		return "", err
+	}
+	start, end := len(s.Text), 0
+	for _, token := range scanned.Tokens {
+		switch token.Token {
+		case pg.Token_ASCII_40:
+			start = min(start, int(token.Start))
+		case pg.Token_ASCII_41:
+			end = int(token.End)
+		}
+	}
+	return s.Text[start:end], nil
+}

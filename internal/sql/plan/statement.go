@@ -18,6 +18,7 @@ type Statement struct {
 	Scans []*Scan
 	Views []*catalog.Relation
 	Procs []*pgsig.Proc
+	Rights
 	// LocksRows is set by FOR UPDATE and its kin.
 	LocksRows bool
 	// NoWait is set if one of those clauses has NOWAIT.

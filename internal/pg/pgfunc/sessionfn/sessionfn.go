@@ -81,6 +81,10 @@ func init() {
 	for _, name := range []string{"current_user", "getpgusername"} {
 		registerName(name, func(s pgfunc.Session) value { return pgtypes.TextValue(s.User()) })
 	}
+	registerName("session_user", func(s pgfunc.Session) value {
+		name, _ := s.Setting("session_authorization")
+		return pgtypes.TextValue(name)
+	})
 	registerName("current_database", func(s pgfunc.Session) value { return pgtypes.TextValue(s.Database()) })
 	registerName("current_schema", currentSchema)
 	pgfunc.RegisterSessionScalar("current_schemas(bool)", currentSchemas)
@@ -88,7 +92,6 @@ func init() {
 	pgfunc.RegisterSessionScalar("current_setting(text,bool)", currentSetting)
 	register("set_config(text,text,bool)", setConfig)
 
-	registerFact("session_user", func(s Session) value { return pgtypes.TextValue(s.Parameters().Current().SessionUser) })
 	registerFact("pg_client_encoding", func(s Session) value { return pgtypes.TextValue(s.Parameters().Current().Charset.Name) })
 	registerFact("pg_backend_pid", func(s Session) value { return pgtypes.IntValue(int64(s.ProcessID())) })
 	for _, name := range []string{"pg_postmaster_start_time", "pg_conf_load_time"} {
