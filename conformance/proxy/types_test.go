@@ -41,6 +41,31 @@ func TestTypesInICU(t *testing.T) {
 	startWithTypes(t, pgtest.Shared(t), "LOCALE_PROVIDER icu ICU_LOCALE 'da'").checkTypes(parity.Simple, "citext-letters:1")
 }
 
+func TestTypesInDerivedColumns(t *testing.T) {
+	s := start(t, `CREATE EXTENSION citext; CREATE EXTENSION hstore;
+		CREATE TABLE t (id int PRIMARY KEY, w text, c citext COLLATE "sv-x-icu", ip inet, h hstore, period tstzrange);
+		INSERT INTO t SELECT i, w, w, '9.255.255.0'::inet + i, hstore('k', w), tstzrange(timestamptz '2024-01-01' + i % 50 * interval '1 hour', NULL)
+		FROM generate_series(1, 4200) i, concat((ARRAY['ä', 'Z', 'z', 'a', 'I'])[1 + i % 5], i % 7) w`)
+	reads := []string{
+		`SELECT id FROM t ORDER BY w COLLATE "sv-x-icu" DESC, id LIMIT 5`, `SELECT id FROM t ORDER BY w COLLATE "de-x-icu" DESC, id LIMIT 5`,
+		`SELECT max(lower(w COLLATE "tr-x-icu") COLLATE "C"), count(DISTINCT lower(w COLLATE "de-x-icu")) FROM t WHERE id % 5 = 4`,
+		"SELECT id FROM t ORDER BY c DESC, id LIMIT 5", "SELECT min(ip), max(ip) FROM t", "SELECT h -> 'k', count(*) FROM t GROUP BY 1",
+		"SELECT period::text, count(*) FROM t GROUP BY 1",
+	}
+	for range 2 {
+		s.mirrorAnswers("", reads...)
+		s.sync()
+	}
+	c := s.client()
+	c.exec("SET yoda.route = olap")
+	for _, sql := range reads {
+		if !readsDerived.MatchString(c.exec("EXPLAIN (YODA) " + sql)) {
+			t.Errorf("no derived column is read by %s", sql)
+		}
+	}
+	s.mirrorAnswers("SET TIME ZONE 'Asia/Tokyo'", reads...)
+}
+
 func TestTypesOnPostgres18(t *testing.T) {
 	server := startPostgres18(t)
 	// That server may have come with an ICU of its own.
@@ -114,6 +139,12 @@ func TestOnlyAnExtensionsOwnMembersAreKnown(t *testing.T) {
 	}
 	upstream.exec("DROP COLLATION sorted; CREATE COLLATION sorted (provider = icu, locale = 'de')")
 	s.mirrorAnswers(path, "SELECT 'ä' COLLATE sorted < v FROM t")
+}
+
+func TestOlderVersionsOfTheExtensions(t *testing.T) {
+	s := start(t, `CREATE EXTENSION hstore VERSION '1.4'; CREATE EXTENSION citext VERSION '1.4'; CREATE EXTENSION ltree VERSION '1.1';
+		CREATE TABLE t (id int PRIMARY KEY, h hstore, c citext, p ltree); INSERT INTO t VALUES (1, 'a=>1', 'A', 'a.b')`)
+	s.mirrorAnswers("", "SELECT h ~ 'a=>1, b=>2', h @ 'b=>2', c ~ 'a', c::text ~ 'a', p ~ '*.b', c = 'a' FROM t")
 }
 
 func TestAnExtensionThatMovesOffThePath(t *testing.T) {

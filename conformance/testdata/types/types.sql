@@ -70,7 +70,7 @@ SELECT id, small @> -3, small && '[0,2]', -3 <@ small, exact @> -4.5, days << '[
 SELECT id, lower(period), upper(period) - lower(period), isempty(small), upper_inf(big), lower_inc(exact), small * '[-4,0)', range_merge(days, '[2024-01-01,2024-01-02)') FROM spans;
 SELECT m, count(*) FROM generate_series(timestamptz '2024-03-20', '2024-04-10', '1 day') m JOIN spans ON period @> m GROUP BY 1 ORDER BY 1;
 SELECT a.id, count(*), count(*) FILTER (WHERE a.exact = b.exact) FROM spans a JOIN spans b ON a.period && b.period WHERE a.id < 20 GROUP BY 1;
-SELECT id, int4range(id, id + 5, '[]'), tstzrange(lower(period), NULL), numrange(id, NULL) + '(,500]' FROM spans;
+SELECT id, int4range(id, id + 5, '[]'), tstzrange(lower(period), NULL), numrange(id, NULL) + '(,1e6]' FROM spans;
 -- error: 22000
 SELECT small + '[100,101)' FROM spans;
 

@@ -94,10 +94,11 @@ func addExtension(u *catalog.Upstream, extension string, members []member) {
 				procs[m.OID], u.Functions[m.Name] = proc, append(u.Functions[m.Name], catalog.Function{Object: m.Object, Proc: proc})
 			}
 		case "operator":
-			for _, known := range pgsig.ContribOperators(m.Name) {
-				if *known == (pgsig.Operator{Name: m.Name, Left: m.Types[0], Right: m.Types[1], Proc: procs[m.Result]}) {
-					u.Operators[m.Name] = append(u.Operators[m.Name], catalog.Operator{Object: m.Object, Signature: known})
-				}
+			if procs[m.Result] == nil {
+				continue
+			}
+			if known := pgsig.ContribOperator(m.Name, m.Types[0], m.Types[1], procs[m.Result]); known != nil {
+				u.Operators[m.Name] = append(u.Operators[m.Name], catalog.Operator{Object: m.Object, Signature: known})
 			}
 		case "cast":
 			casts[[2]pgtypes.OID(m.Types)], u.Casts = pgsig.CastOf(m.Context, m.Method), append(u.Casts, m.OID)

@@ -53,9 +53,6 @@ contrib contrib_procs.tsv "
 		NULL, extname
 	FROM callable ORDER BY number"
 
-contrib contrib_operators.tsv "
-	SELECT oprname, standard(oprleft), standard(oprright), number FROM pg_operator JOIN callable p ON p.oid = oprcode ORDER BY 1, 2, 3"
-
 contrib contrib_casts.tsv "
 	SELECT standard(castsource), standard(casttarget), castcontext, castmethod, extname
 	FROM pg_cast c JOIN member ON (classid, objid) = (c.tableoid, c.oid) ORDER BY 1, 2"

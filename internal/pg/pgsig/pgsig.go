@@ -98,14 +98,12 @@ type tables struct {
 	byOID       map[pgtypes.OID]*Proc
 	operators   map[string][]*Operator
 	casts       map[[2]pgtypes.OID]Cast
-	// contribOperators are those of extensions, which a query can name only where they are installed.
-	contribOperators map[string][]*Operator
 }
 
 var loaded = sync.OnceValue(func() *tables {
 	t := &tables{
 		procs: map[qualifiedName][]*Proc{}, bySignature: map[string]*Proc{}, byOID: map[pgtypes.OID]*Proc{},
-		casts: map[[2]pgtypes.OID]Cast{},
+		operators: map[string][]*Operator{}, casts: map[[2]pgtypes.OID]Cast{},
 	}
 	for row := range tsv.Rows(procsTSV) {
 		t.add(readProc(row))
@@ -114,7 +112,11 @@ var loaded = sync.OnceValue(func() *tables {
 		t.add(proc)
 	}
 	t.addContrib()
-	t.operators = t.readOperators(operatorsTSV)
+	for row := range tsv.Rows(operatorsTSV) {
+		if proc, found := t.byOID[oidAt(row, 3)]; found {
+			t.operators[row[0]] = append(t.operators[row[0]], &Operator{row[0], oidAt(row, 1), oidAt(row, 2), proc})
+		}
+	}
 	for row := range tsv.Rows(castsTSV) {
 		t.casts[[2]pgtypes.OID{oidAt(row, 0), oidAt(row, 1)}] = CastOf(row[2], row[3])
 	}
@@ -124,16 +126,6 @@ var loaded = sync.OnceValue(func() *tables {
 // CastOf reads pg_cast's castcontext and castmethod.
 func CastOf(context, method string) Cast {
 	return Cast{Context: CastContext(strings.Index("iae", context)), Binary: method == "b"}
-}
-
-func (t *tables) readOperators(table string) map[string][]*Operator {
-	operators := map[string][]*Operator{}
-	for row := range tsv.Rows(table) {
-		if proc, found := t.byOID[oidAt(row, 3)]; found {
-			operators[row[0]] = append(operators[row[0]], &Operator{row[0], oidAt(row, 1), oidAt(row, 2), proc})
-		}
-	}
-	return operators
 }
 
 func oidAt(row tsv.Row, field int) pgtypes.OID { return pgtypes.OID(row.Int(field)) }

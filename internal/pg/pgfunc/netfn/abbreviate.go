@@ -10,8 +10,8 @@ import (
 
 // abbreviate leaves out the parts of a cidr that lie beyond its mask.
 func abbreviate(n netip.Prefix) string {
-	text, bytes := "", n.Addr().AsSlice()
-	switch {
+	var text string
+	switch bytes := n.Addr().AsSlice(); {
 	case n.Addr().Is4():
 		text = dotted(bytes[:max(1, (n.Bits()+7)/8)])
 	case n.Bits() == 0:

@@ -35,7 +35,9 @@ func TestDrawnValues(t *testing.T) {
 					low := random.IntN(len(bounds)+1) - 1
 					return fmt.Sprintf("%s(%s, %s, '%s')", name, bound(low), bound(low+random.IntN(4)), exprtest.OneOf("[]", "[)", "(]", "()")(random))
 				},
-				"e":    func(random *rand.Rand) string { return fmt.Sprintf("lower(%s(%s, NULL))", name, bound(random.IntN(len(bounds)))) },
+				"e": func(random *rand.Rand) string {
+					return fmt.Sprintf("lower(%s(%s, NULL))", name, bound(random.IntN(len(bounds))))
+				},
 				"text": exprtest.Literal(name, exprtest.Joined(3, 7, "", exprtest.OneOf("[", "(", ",", ",", ")", "]", `"`, `\`, " ", bounds[2], "Empty"))),
 				"op":   exprtest.OneOf("+", "*", "-"),
 			}
