@@ -95,8 +95,11 @@ func TestPartitionsNamedDirectly(t *testing.T) {
 		c.agreesOnMirror(judge, "SELECT * FROM spring_red ORDER BY id LIMIT 3", "SELECT r::text, tableoid FROM spring_red r ORDER BY id LIMIT 2",
 			"SELECT count(*) FROM other", "SELECT sum(id) FROM reds", "SELECT id, note FROM early GROUP BY id, at, shade ORDER BY 1 LIMIT 2",
 			"SELECT count(*), count(e.id), count(r.id) FROM visits v LEFT JOIN early e USING (id) LEFT JOIN spring_red r ON r.id = v.id",
-			"WITH w AS (SELECT id FROM other) SELECT count(*) FROM w WHERE id - 1000 IN (SELECT id FROM spring_rest UNION SELECT id FROM early)",
-			"SELECT count(*) FROM spring WHERE note::int > 800", "SELECT count(*) FROM spring_rest WHERE 10 / (id - 5) = 0")
+			"WITH w AS (SELECT id FROM other) SELECT count(*) FROM w WHERE id - 1000 IN (SELECT id FROM spring_rest UNION SELECT id FROM early)")
+		// These conditions would fail on the rows of other partitions.
+		c.agreesOnMirror(judge, "SELECT count(*) FROM spring WHERE note::int > 800", "SELECT count(*) FROM other WHERE note::int > 0",
+			"SELECT count(*) FROM tags_rest WHERE 10 / (v - (SELECT min(v) FROM tags_a)) > 0", "SELECT count(*) FROM tags_rest WHERE 10 / (v - 1) > 0",
+			"SELECT count(*) FROM grid_rest WHERE 10 / (a - 1) > 0 AND b IS NOT NULL")
 		for _, name := range []string{"grid_low", "grid_high", "grid_rest", "tags_a", "tags_rest"} {
 			c.agreesOnMirror(judge, "SELECT array_agg(v ORDER BY v) FROM "+name)
 		}

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,7 +23,8 @@ import (
 // readThroughRoots does that to a new binding, or says why it cannot.
 func (s *session) readThroughRoots(b *binding) (obstacle string) {
 	b.stored = slices.Clone(b.profile.Tables)
-	survey, replaced := b.view.survey, map[*plan.Scan]plan.Source{}
+	survey, replaced := b.view.survey, map[plan.Source]plan.Source{}
+	var filters []*plan.Select
 	for i, scan := range b.tree.Scans {
 		partition := survey.Relations[scan.Relation.OID]
 		if partition == nil || partition.Parent == 0 || s.polled(scan.Relation) != nil {
@@ -38,20 +40,21 @@ func (s *session) readThroughRoots(b *binding) (obstacle string) {
 			name := scan.Relation.Columns[slices.Index(scan.Columns, column)].Name
 			query.Targets = append(query.Targets, plan.Projection{Expr: whole.Columns[whole.Relation.ColumnIndex(name)], Column: column})
 		}
-		replaced[scan] = &plan.Derived{Query: query, Alias: scan.Alias}
+		replaced[scan], filters = &plan.Derived{Query: query, Alias: scan.Alias}, append(filters, query)
 		b.tree.Scans[i], b.tree.Procs = whole, append(b.tree.Procs, within.Procs...)
 		if at := slices.Index(b.stored, scan.Relation); at >= 0 {
 			b.stored[at] = whole.Relation
 		}
 	}
-	if len(replaced) > 0 {
-		plan.ReplaceScans(b.tree.Query, func(scan *plan.Scan) plan.Source {
-			if within, isPartition := replaced[scan]; isPartition {
-				return within
-			}
-			return scan
-		})
+	if len(filters) == 0 {
+		return ""
 	}
+	s.binder(b.view).Fence(b.tree.Query, filters)
+	plan.EachQuery(b.tree.Query, func(q plan.Query) {
+		if selection, is := q.(*plan.Select); is {
+			plan.EachSource(&selection.From, func(source *plan.Source) { *source = cmp.Or(replaced[*source], *source) })
+		}
+	})
 	return ""
 }
 
@@ -66,7 +69,7 @@ func (s *session) bindPartition(v *view, scan *plan.Scan, partition *postgres.Re
 	case scan.Period != nil:
 		return nil, errors.New("only the whole table has a history")
 	case partition.Bounds == "":
-		return nil, errors.New("it is locked or being detached, or its key has a collation or function of its own")
+		return nil, errors.New("it is locked, or its constraint does not say all about its key")
 	case slices.ContainsFunc(partition.Columns, generatedOtherwise):
 		return nil, errors.New("it generates a column otherwise")
 	}

@@ -13,11 +13,11 @@ import (
 const boundsAtOnce = 50
 
 // inexactSQL lists the tables below which a printed constraint may not pick a partition's rows: it omits a key's own
-// collation, and a user's function may have been replaced.
+// collation, a user's function may have been replaced, and a lower level's expression may fail on the rows of other branches.
 const inexactSQL = `SELECT array_agg(DISTINCT partrelid::int8) AS oids FROM pg_partitioned_table, generate_series(0, partnatts - 1) k
 	WHERE partcollation[k] <> 0 AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = partrelid AND attnum > 0 AND NOT attisdropped
 			AND partattrs[k] IN (0, attnum) AND attcollation NOT IN (0, partcollation[k]))
-		OR partattrs[k] = 0 AND partcollation[k] NOT IN (0, 100)
+		OR partattrs[k] = 0 AND (partcollation[k] NOT IN (0, 100) OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = partrelid))
 		OR EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = partrelid
 			AND refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass) AND refobjid >= 16384)`
 

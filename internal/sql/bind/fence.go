@@ -30,6 +30,16 @@ func (b *binder) fence() {
 	}
 }
 
+// Fence closes off filters that are about to take the place of scans in a bound query, if anything in that may leak.
+func (c Context) Fence(query plan.Query, filters []*plan.Select) {
+	b := c.newBinder()
+	if b.out.Query = query; b.mayLeak() {
+		for _, filter := range filters {
+			closeOff(filter)
+		}
+	}
+}
+
 func closeOff(query *plan.Select) {
 	query.Offset = &plan.Const{Value: pgtypes.IntValue(0), T: pgtypes.Int8}
 }
