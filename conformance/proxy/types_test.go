@@ -30,7 +30,8 @@ func TestTypesInEnglish(t *testing.T) {
 	s.mirrorDeclines("",
 		"SELECT de ~ '\\w', initcap(de) FROM words", "SELECT id FROM words ORDER BY ROW(sv)", "SELECT text_lt(sv, 'z') FROM words",
 		"SELECT path @ 'a & b' FROM nodes", "SELECT path <@ 'é' FROM nodes", "SELECT range_agg(small) FROM spans",
-		"SELECT array_agg(owed) FROM people", "SELECT 5::cents FROM people")
+		"SELECT array_agg(owed) FROM people", "SELECT 5::cents FROM people", "SELECT before_z_as_made(sv) FROM words",
+		`SELECT x FROM words, jsonb_to_record(jsonb_build_object('x', own)) t (x text COLLATE "C") ORDER BY x`)
 }
 
 func TestTypesInC(t *testing.T) {

@@ -41,6 +41,7 @@ SELECT team, min(sv), max(sv), max(de), max(numbered), max(listed), max(own COLL
 SELECT team, string_agg(sv, ',' ORDER BY sv), array_agg(DISTINCT sv), string_agg(DISTINCT sv, ',' ORDER BY sv DESC), json_agg(id ORDER BY numbered, id) FROM words GROUP BY 1;
 SELECT percentile_disc(0.9) WITHIN GROUP (ORDER BY sv), percentile_disc('{0.1,0.8}'::float8[]) WITHIN GROUP (ORDER BY sv DESC), mode() WITHIN GROUP (ORDER BY numbered), rank('ä') WITHIN GROUP (ORDER BY sv) FROM words;
 SELECT id, rank() OVER (PARTITION BY team ORDER BY sv), max(sv) OVER (ORDER BY id ROWS 3 PRECEDING), count(*) OVER (ORDER BY numbered) FROM words;
+SELECT id, before_z(sv), before_z(own), before_z_as_made(own) FROM words;
 
 -- case: icu-changes-case
 SELECT id, lower(de), upper(de), lower(tr), upper(tr), de ILIKE '%SS%', tr ILIKE 'i%', tr NOT ILIKE own, padded ILIKE 'ä ', folded LIKE 'ä%' FROM words;

@@ -48,3 +48,7 @@ CREATE TABLE words (
 	padded char(8) COLLATE "de-x-icu", listed text[] COLLATE "sv-x-icu", folded citext COLLATE "sv-x-icu", bytes text COLLATE "C", en text COLLATE english);
 INSERT INTO words SELECT i, i % 5, w, w, w, w, w, w, ARRAY[w, 'x'], w, w, w FROM (SELECT i, CASE WHEN i % 31 > 0 THEN pg_temp.word() END FROM generate_series(1, 300) i) drawn (i, w);
 CREATE VIEW swedish AS SELECT id, sv, own COLLATE "sv-x-icu" AS made FROM words;
+CREATE FUNCTION before_z(t text) RETURNS bool LANGUAGE sql IMMUTABLE AS $$ SELECT t < 'z' $$;
+CREATE FUNCTION before_z_as_made(t text) RETURNS bool LANGUAGE sql IMMUTABLE RETURN t < 'z';
+CREATE FUNCTION is_a(c citext) RETURNS bool LANGUAGE sql IMMUTABLE AS $$ SELECT c = 'a' $$;
+CREATE FUNCTION is_a_as_made(c citext) RETURNS bool LANGUAGE sql IMMUTABLE RETURN c = 'a';

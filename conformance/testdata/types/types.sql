@@ -31,6 +31,7 @@ SELECT split_part(mail, '@', 2), count(*) FROM people GROUP BY 1 ORDER BY 2 DESC
 SELECT id, replace(mail, '.', '-'), split_part(mail, '@', 3), split_part(mail::text, '@', 3), nick::varchar(1), nick::char(4), plain::citext FROM people;
 SELECT id, to_json(p), to_jsonb(aliases), unnest(aliases) FROM people p;
 SELECT host, count(DISTINCT nick) FROM examples GROUP BY 1;
+SELECT id, is_a(nick), is_a_as_made(nick), is_a(mail), before_z(nick) FROM people;
 
 -- case: citext-letters
 SELECT id, nick ~ '^a', nick !~ 'É$', nick SIMILAR TO '(a|b)%', strpos(mail, 'EXAMPLE'), replace(nick, 'a', '*'), regexp_replace(nick, 'B', '*'), translate(nick, 'a', 'x') FROM people;
@@ -42,6 +43,7 @@ SELECT count(*), min(id) FROM public.people GROUP BY nick ORDER BY nick;
 SELECT min(nick), public.min(nick), public.split_part(max(nick)::public.citext, '-', 3) FROM public.handles;
 SELECT id, n FROM public.people JOIN public.handles USING (nick);
 SELECT count(*) FROM public.examples;
+SELECT id, public.is_a(nick), public.is_a_as_made(nick) FROM public.people;
 -- error: 42883
 SELECT id FROM public.nodes WHERE path = 'a';
 

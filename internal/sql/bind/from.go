@@ -310,6 +310,9 @@ func (b *binder) recordDefinedBy(definitions []*pg.Node) pgtypes.Type {
 	fields := make([]pgtypes.Field, len(definitions))
 	for i, node := range definitions {
 		definition := node.GetColumnDef()
+		if definition.CollClause != nil {
+			unsupported(definition.CollClause.Location, "COLLATE in a column definition list")
+		}
 		fields[i] = pgtypes.Field{Name: definition.Colname, Type: b.typeNamed(definition.TypeName)}
 	}
 	return pgtypes.RecordOf(fields)

@@ -196,6 +196,9 @@ func (b *binder) checkBody(c *inlinedCall, query plan.Query, width int, readsRel
 // shareCollation gives the parameters the one collation that Postgres derives from all the arguments.
 func (b *binder) shareCollation(c *inlinedCall) {
 	shared := b.collationOf(c.args...)
+	if c.Resolved && shared.name != "" { // Such a body keeps the collations that it had when it was made.
+		c.refuse("has a body in standard SQL, and is given text in a collation of its own")
+	}
 	for i, arg := range c.args {
 		if shared.explicit || isCollatable(arg.Type()) && b.collationOf(arg) != shared {
 			c.refuse("is given text under a COLLATE clause or in two collations")
