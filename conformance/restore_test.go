@@ -37,3 +37,18 @@ func TestRestoreLeavesAloneWhatDidNotExist(t *testing.T) {
 		c.fails("22023", "SELECT * FROM yoda.restore('users', %s)", absent)
 	})
 }
+
+func TestRestoreOfAWholeRowKeepsLaterColumns(t *testing.T) {
+	t.Parallel()
+	withHistory(t, func(t *testing.T, url string) {
+		c := travel(t, url)
+		absent := c.now()
+		c.define("CREATE TABLE users (id int PRIMARY KEY, name text, g int); INSERT INTO users VALUES (1, 'Ann', 5)")
+		c.fails("22023", "BEGIN; SELECT * FROM yoda.restore('users', %s)", absent)
+		c.rows("ROLLBACK")
+		before := c.now()
+		c.define("ALTER TABLE users DROP g; ALTER TABLE users ADD g int NOT NULL DEFAULT 1; UPDATE users SET name = 'oops', g = 2")
+		c.gives("[[0 1 0]]", "SELECT * FROM yoda.restore('users', %s)", before)
+		c.gives("[[1 Ann 2]]", "SELECT * FROM users")
+	})
+}
