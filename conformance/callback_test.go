@@ -34,3 +34,13 @@ func TestCallsOfGoKeepToTheLimits(t *testing.T) {
 		t.Errorf("the server has had %d MB", peak>>20)
 	}
 }
+
+func TestSlowCallsOfGoFromSQLiteAreCanceled(t *testing.T) {
+	t.Parallel()
+	c := travel(t, proxytest.Serve(t, t.TempDir()).URL("postgres"))
+	c.rows("CREATE TABLE t AS SELECT generate_series(1, 40) AS id; CREATE SEQUENCE calls; SET yoda.route = oltp")
+	c.rows("SET statement_timeout = '100ms'")
+	c.fails("57014", "SELECT max(length(factorial(30000 + nextval('calls'))::text)) FROM t, t AS u")
+	c.rows("RESET statement_timeout")
+	c.gives("[[t]]", "SELECT nextval('calls') < 100")
+}

@@ -46,8 +46,19 @@ func (r *Runner) site(stored []sqlite.Value) (*emit.Site, []pgtypes.Value, error
 	if len(stored) <= len(site.Args) {
 		return nil, nil, errNoSite
 	}
+	if err := canceled(x.frame); err != nil {
+		return nil, nil, err
+	}
 	x.args = slices.Grow(x.args[:0], len(site.Args))[:len(site.Args)]
 	return site, x.args, load(site.Args, stored[1:], x.args)
+}
+
+// canceled is asked at each call, since SQLite looks only once in thousands of steps, and every one may be a slow call.
+func canceled(frame *eval.Frame) error {
+	if frame.Ctx.Err() == nil {
+		return nil
+	}
+	return context.Cause(frame.Ctx)
 }
 
 func (r *Runner) callScalar(stored []sqlite.Value) (sqlite.Value, error) {
@@ -141,6 +152,9 @@ func (g *group) Inverse([]sqlite.Value) error {
 func (g *group) Value() (sqlite.Value, error) {
 	if g.site == nil {
 		return sqlite.Null, nil
+	}
+	if err := canceled(g.frame); err != nil {
+		return sqlite.Null, err
 	}
 	if g.accumulator == nil {
 		g.accumulator = g.site.Aggregate(g.frame)
