@@ -33,3 +33,7 @@ SELECT acldefault('r', 10)::text, pg_encoding_to_char(6), pg_char_to_encoding('l
 SELECT privilege_type, grantee FROM aclexplode(acldefault('T', 10)) ORDER BY 2;
 SELECT * FROM pg_options_to_table('{a=1,b}');
 SELECT * FROM information_schema._pg_expandarray('3 5'::int2vector);
+
+-- case: inputs-of-generated-columns
+CREATE TABLE boxes (w int DEFAULT 1, h int, area int GENERATED ALWAYS AS (w * h + w) STORED, one int GENERATED ALWAYS AS (1) STORED);
+SELECT table_schema, column_name, dependent_column FROM information_schema.column_column_usage WHERE table_name = 'boxes' ORDER BY 2;

@@ -16,7 +16,7 @@ func init() {
 	maps.Copy(listers, map[string]func(*listing){
 		"schemata": (*listing).standardSchemas, "tables": (*listing).standardTables, "views": (*listing).standardViews,
 		"columns": (*listing).standardColumns, "sequences": (*listing).standardSequences,
-		"view_table_usage": (*listing).viewUsage, "view_column_usage": (*listing).viewUsage,
+		"view_table_usage": (*listing).viewUsage, "view_column_usage": (*listing).viewUsage, "column_column_usage": (*listing).generationUsage,
 		"table_privileges": (*listing).tablePrivileges, "role_table_grants": (*listing).tablePrivileges,
 		"information_schema_catalog_name": func(l *listing) { l.add(cells{"catalog_name": text(l.session.Database())}) },
 		"enabled_roles":                   func(l *listing) { l.add(cells{"role_name": text(l.User)}) },
@@ -206,6 +206,16 @@ func (l *listing) viewUsage() {
 			row["column_name"] = text(column.Name)
 		}
 		l.add(row, l.table(table))
+	}
+}
+
+// generationUsage lists the columns from which each generated one is computed.
+func (l *listing) generationUsage() {
+	for _, edge := range depend.Of(l.session.Catalog()).Edges {
+		if edge.From.Class == depend.DefaultClass && edge.Kind == depend.Normal && edge.On.Class == depend.ColumnClass {
+			table := l.Catalog.Relation(edge.On.OID)
+			l.add(l.table(table), cells{"column_name": text(table.Column(edge.On.Column).Name), "dependent_column": text(table.Column(edge.From.Column).Name)})
+		}
 	}
 }
 
