@@ -61,6 +61,9 @@ func (rd *Reader) explainOn(ctx context.Context, read Read, profile *policy.Prof
 	if e.SQL, e.Plan, err = rd.mirror.Explain(q.Frame, q.Tree.Query); err != nil && ctx.Err() == nil {
 		return mirrorFailed(err)
 	}
+	if q.Tree.HidesRows { // Both hold figures from all of a table's rows, such as a column's least value.
+		e.SQL, e.Plan = "", "not shown, since some rows are hidden from this role"
+	}
 	return err
 }
 

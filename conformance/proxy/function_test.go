@@ -24,6 +24,8 @@ func TestSQLFunctionsAreInlined(t *testing.T) {
 		"SELECT who() < region, who() FROM sales WHERE id < 5",
 		"SELECT id, region_of(id + 2998), sold(region), dearest(region), shadowed(id) FROM sales WHERE id < 6",
 		"SELECT region, sold(region) FROM sales GROUP BY region",
+		"SELECT quarter(at), dollars(count(*)), twice(id) FROM sales WHERE id < 4 GROUP BY ROLLUP (quarter(at), id)",
+		"SELECT id FROM sales WHERE id IN (SELECT upto(3))",
 		"SELECT * FROM in_dollars WHERE id < 9",
 		"SELECT * FROM top(3)", "SELECT count(*) FROM top(NULL)", "SELECT t.place, t.sum FROM top(n => 2) t (place)",
 		"SELECT * FROM sales_in('apple') WHERE id < 20", "SELECT n, n.n FROM upto(3) n", "SELECT * FROM upto(2)",
@@ -37,6 +39,8 @@ func TestSQLFunctionsAreInlined(t *testing.T) {
 		"SELECT max(factorial_of(id % 5)) FROM sales", "SELECT count(lucky()) FROM sales", "SELECT min(twice((random() * 0)::int)) FROM sales",
 		"SELECT max(two_steps()) FROM sales", "SELECT max(checked(id)) FROM sales", "SELECT max(frozen()) FROM sales",
 		"SELECT any_region() FROM sales WHERE id < 3", "SELECT max(fresh_count()) FROM sales WHERE id < 3",
+		"SELECT twice(id), id + id FROM sales WHERE id = 1 GROUP BY ROLLUP (id, twice(id))",
+		"SELECT (SELECT count(kind(s.id) || positives.id) FROM sales s) FROM positives", "SELECT kind(generate_series(1, 3)) FROM positives",
 		"SELECT upto(id) FROM sales WHERE id < 3", "SELECT max(by_domain(p)) FROM positives",
 		"SELECT max(twice(twice(twice(twice(twice(twice(twice(twice(twice(twice(twice(twice(id)))))))))))))  FROM sales",
 	)

@@ -146,8 +146,8 @@ func TestHiddenRowsNeitherFailNorShow(t *testing.T) {
 	risky("docs")
 	risky("shielded")
 	p.fail("22012", "SELECT count(*) FROM docs WHERE 6 / (size - 1) = 6")
-	if plan := p.mirror.exec("EXPLAIN (YODA) SELECT note, sum(6 / size) FROM docs WHERE id > 5 GROUP BY 1"); strings.Contains(plan, "OFFSET") || !strings.Contains(plan, "= '1'::INTEGER") {
-		t.Errorf("a plain report is fenced, or calls Go for its policy: %s", plan)
+	if plan := p.mirror.exec("EXPLAIN (YODA) SELECT id, count(*) FROM docs GROUP BY 1"); !strings.Contains(plan, "Route: olap") || strings.Contains(plan, "Scan") {
+		t.Errorf("the engine's plan, with its statistics, is shown: %s", plan)
 	}
 	admin.exec("ALTER POLICY own ON docs USING (tenant IN (SELECT tenant FROM members WHERE who = current_user))")
 	risky("docs")

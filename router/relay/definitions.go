@@ -52,7 +52,7 @@ var impliedOperators = []string{"=", "<>", "<", "<=", ">", ">="}
 func (g *reading) verifyDefinitions(ctx context.Context) error {
 	b, st := g.binding, &g.state
 	switch {
-	case b.aboutProxy:
+	case b.aboutProxy && len(b.tree.FunctionNames) == 0:
 		return nil
 	case st.row[stateStarted] != b.view.survey.Started:
 		return &doubt{reason: "the upstream has restarted", outdated: true}

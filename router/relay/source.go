@@ -233,7 +233,8 @@ func (g *reading) admitIn(ctx context.Context, v *view) (_ *router.Query, err er
 		}
 	}
 	if obstacle := cmp.Or(g.obstacle(), g.settingObstacle(g.read, b), g.portalObstacle()); obstacle != "" {
-		return nil, &doubt{reason: obstacle}
+		// It may lie in a view, policy or function that has just been replaced.
+		return nil, &doubt{reason: obstacle, outdated: obstacle == b.obstacle && g.mustNotRelay(g.ours)}
 	}
 	if err := g.verify(ctx, found); err != nil {
 		return nil, err

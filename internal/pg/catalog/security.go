@@ -19,7 +19,7 @@ type Role struct {
 	Holds []pgtypes.OID
 }
 
-func (r *Role) holds(role pgtypes.OID) bool {
+func (r *Role) isMeantBy(role pgtypes.OID) bool {
 	return role == PublicRole || slices.Contains(r.Holds, role)
 }
 
@@ -43,7 +43,7 @@ type Protection struct {
 
 // Restricts reports whether a role sees only the rows that its policies allow.
 func (p Protection) Restricts(role *Role) bool {
-	return p.RowSecurity && !role.Bypasses && (p.Forced || !role.holds(p.Owner))
+	return p.RowSecurity && !role.Bypasses && (p.Forced || !slices.Contains(role.Holds, p.Owner))
 }
 
 // PoliciesFor lists a role's policies in the order in which Postgres tests them. A row must pass all the restrictive
@@ -51,7 +51,7 @@ func (p Protection) Restricts(role *Role) bool {
 func (p Protection) PoliciesFor(role *Role) (restrictive, permissive []*Policy) {
 	for _, policy := range p.Policies {
 		switch {
-		case !slices.ContainsFunc(policy.Roles, role.holds):
+		case !slices.ContainsFunc(policy.Roles, role.isMeantBy):
 		case policy.Restrictive:
 			restrictive = append(restrictive, policy)
 		default:

@@ -49,6 +49,8 @@ type binder struct {
 	// callersPath is the statement's own SearchPath.
 	callersPath  []string
 	inlinedCalls int
+	// inlined tells the function whose call an expression stands for.
+	inlined map[plan.Expr]*catalog.Routine
 	// secured and barriers hide rows.
 	secured  []*securedScan
 	barriers []*plan.Select
@@ -89,7 +91,7 @@ func unsupported(location int32, what string, args ...any) {
 func (c Context) newBinder() *binder {
 	b := &binder{
 		Context: c, out: &plan.Statement{}, where: map[plan.Expr]int32{}, owners: map[*plan.Column]*level{},
-		history: &historyNotes{}, callersPath: c.SearchPath,
+		history: &historyNotes{}, callersPath: c.SearchPath, inlined: map[plan.Expr]*catalog.Routine{},
 	}
 	if !c.AsOf.IsNull() {
 		b.period = &plan.Period{Kind: plan.AsOf, From: &plan.Const{Value: c.AsOf, T: pgtypes.TimestampTZ}}

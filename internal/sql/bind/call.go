@@ -67,7 +67,7 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 		failAt(node.Location, codes.WrongObjectType, "*, DISTINCT, ORDER BY or FILTER specified, but %s is not an aggregate function", call.name)
 	}
 	if f := b.userFunction(chosen.proc); f != nil {
-		return b.inlineScalar(f, call, chosen)
+		return b.inlineScalar(s, f, call, chosen)
 	}
 	bound := b.finishCall(call, chosen)
 	if bound.Proc.ReturnsSet && !inFrom {

@@ -215,6 +215,7 @@ func (b *binder) aggregateSelect(s *scope, query *plan.Select, group *plan.Group
 		}
 	}
 	later := &plan.Select{Where: group.Having, Windows: query.Windows, Expand: query.Expand, Targets: query.Targets, Extras: query.Extras}
+	b.checkInlinedKeys(group, later)
 	plan.EachSlot(later, func(slot *plan.Expr) { *slot = rewrite(*slot, toGroup) })
 	group.Having, query.Group = later.Where, group
 }

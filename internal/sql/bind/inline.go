@@ -2,7 +2,6 @@ package bind
 
 import (
 	"slices"
-	"strconv"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -31,8 +30,8 @@ type inlinedCall struct {
 func (c *inlinedCall) refuse(why string) { refuseFunction(c.Routine, c.location, why) }
 
 // inlineScalar binds a call that yields one value.
-func (b *binder) inlineScalar(f *catalog.Routine, call writtenCall, chosen candidate) plan.Expr {
-	if f.ReturnsSet || f.RowOf != 0 || len(f.Outputs) > 1 {
+func (b *binder) inlineScalar(s *scope, f *catalog.Routine, call writtenCall, chosen candidate) plan.Expr {
+	if f.ReturnsSet || f.RowOf != 0 || len(f.Outputs) > 1 || len(f.Outputs) > 0 && s.clause == &fromFuncClause {
 		refuseFunction(f, call.location, "returns rows in this place")
 	}
 	c, query, results := b.bindBody(f, call, chosen)
@@ -42,7 +41,7 @@ func (b *binder) inlineScalar(f *catalog.Routine, call writtenCall, chosen candi
 	}
 	e = b.resultOf(c, e, results[0])
 	if f.Strict && slices.ContainsFunc(c.args, isNullLiteral) {
-		return &plan.Const{T: e.Type()}
+		return b.expansion(s, c, &plan.Const{T: e.Type()})
 	}
 	eager := f.Strict || f.Volatility == pgsig.Immutable && !isImmutable(e)
 	for i, param := range c.params {
@@ -62,72 +61,56 @@ func (b *binder) inlineScalar(f *catalog.Routine, call writtenCall, chosen candi
 			c.refuse("may leave out an argument that can fail")
 		}
 	}
+	return b.expansion(s, c, e)
+}
+
+// expansion puts the arguments into a scalar function's body.
+func (b *binder) expansion(s *scope, c *inlinedCall, e plan.Expr) plan.Expr {
+	for i, param := range c.params {
+		// An argument can tell which query an aggregate belongs to, or be a set that multiplies the rows.
+		if countUses(e, param) == 0 && readsColumns(c.args[i]) && s.level != nil && (s.isNested() || len(s.level.expand) > 0) {
+			c.refuse("leaves out an argument that matters in this place")
+		}
+	}
 	e = substitute(e, c.params, c.args)
 	if sizeOf(e, maxInlinedSize) == maxInlinedSize {
 		c.refuse("grows too large when it is written out")
 	}
+	b.inlined[e] = c.Routine
 	return e
 }
 
-// userFunctionItem binds an item of FROM that is just a call of a user's set-returning function. It returns nil for any other.
-func (b *binder) userFunctionItem(s *scope, function *pg.RangeFunction) *item {
-	pair := function.Functions[0].GetList().Items
-	node := pair[0].GetFuncCall()
-	if node == nil || len(function.Functions) > 1 || function.Ordinality || function.Coldeflist != nil || pair[1].GetList() != nil {
-		return nil
+// isNested reports whether a query can see the columns of another.
+func (s *scope) isNested() bool {
+	for outer := s.parent; outer != nil; outer = outer.parent {
+		if outer.level != nil && outer.level != s.level && len(outer.items) > 0 {
+			return true
+		}
 	}
-	call := writtenCall{variadic: node.FuncVariadic, location: node.Location}
-	call.schema, call.name = b.splitName(node.Funcname, node.Location)
-	if !slices.ContainsFunc(b.Catalog.Routines(call.name), func(f *catalog.Routine) bool { return f.ReturnsSet }) {
-		return nil
-	}
-	b.bindArguments(s, &call, node.Args)
-	candidates := call.candidates(b.overloads(call.schema, call.name))
-	chosen, exact := exactCandidate(candidates, typesOf(call.args))
-	if b.checkChoice(call, candidates, exact); !exact {
-		chosen = call.choose(candidates)
-	}
-	f := b.userFunction(chosen.proc)
-	if f == nil || !f.ReturnsSet {
-		unsupported(call.location, "choosing among these overloads of %s", call.name)
-	}
-	rows := b.inlineRows(s, f, call, chosen)
-	scalar := f.RowOf == 0 && len(f.Outputs) < 2
-	if rows.Alias = function.Alias.GetAliasname(); scalar && rows.Alias != "" && (len(f.Outputs) == 0 || f.Outputs[0].Name == "") {
-		rows.Provides()[0].Name = rows.Alias
-	}
-	it := columnsItem(f.Name, function.Alias, rows)
-	it.scalar = scalar
-	return it
+	return false
 }
 
-func (b *binder) inlineRows(s *scope, f *catalog.Routine, call writtenCall, chosen candidate) *plan.Derived {
-	c, query, results := b.bindBody(f, call, chosen)
-	rows := &plan.Select{From: &plan.Derived{Query: query}}
-	for i, column := range query.Outputs() {
-		e, name := plan.Expr(column), f.Name
-		switch {
-		case f.RowOf != 0:
-			name = b.Catalog.Relation(f.RowOf).Columns[i].Name
-		case len(f.Outputs) > 0 && f.Outputs[i].Name != "":
-			name = f.Outputs[i].Name
-		case len(f.Outputs) > 1:
-			name = "column" + strconv.Itoa(i+1)
+// checkInlinedKeys refuses grouping sets in which inlining has made an expression look like a key that was written
+// otherwise. It would then be NULL in other rows than Postgres has it.
+func (b *binder) checkInlinedKeys(group *plan.Group, later *plan.Select) {
+	if group.Sets == nil || len(b.inlined) == 0 {
+		return
+	}
+	var check func(e plan.Expr, inBody bool)
+	check = func(e plan.Expr, inBody bool) {
+		at := b.soleKeyIndex(group, e)
+		if at < 0 {
+			for _, operand := range plan.Operands(e) {
+				check(operand, inBody || b.inlined[e] != nil)
+			}
+			return
 		}
-		if f.RowOf == 0 {
-			e = b.resultOf(c, column, results[i])
+		_, isColumn := e.(*plan.Column)
+		if f := b.inlined[e]; isColumn && f != nil || !isColumn && (inBody || f != b.inlined[group.Keys[at].Expr]) {
+			unsupported(-1, "grouping sets with a key that a function's body repeats")
 		}
-		rows.Targets = append(rows.Targets, b.project(s, e, name))
 	}
-	if f.Strict && len(c.params) > 0 {
-		rows.Where = &plan.Not{Arg: b.anyIsNull(c)}
-	}
-	called := f.Strict || f.Volatility == pgsig.Volatile || !eval.Evaluable(&plan.Row{Fields: c.args})
-	if called && slices.ContainsFunc(c.args, func(arg plan.Expr) bool { return !eval.Constant(arg) && !b.cannotLeak(arg, true) }) {
-		c.refuse("may leave out an argument that can fail")
-	}
-	plan.EachSlot(rows, func(slot *plan.Expr) { *slot = substitute(*slot, c.params, c.args) })
-	return &plan.Derived{Query: rows, Lateral: slices.ContainsFunc(c.args, func(arg plan.Expr) bool { return b.readsLevel(s.level, arg) })}
+	plan.EachSlot(later, func(slot *plan.Expr) { check(*slot, false) })
 }
 
 // bindBody returns the function's query, which reads the call's params, and the types that its columns must be cast to.
@@ -308,76 +291,4 @@ func (c *inlinedCall) numberedParameter(ref *pg.ParamRef) plan.Expr {
 		c.refuse("reads a parameter that it lacks")
 	}
 	return c.params[ref.Number-1]
-}
-
-// isNullWith reports whether e is surely NULL when a column is, and computes all its parts before it finds that out.
-func isNullWith(e plan.Expr, column *plan.Column) bool {
-	switch e := e.(type) {
-	case *plan.Column:
-		return e == column
-	case *plan.Call:
-		if !e.Proc.Strict {
-			return false
-		}
-	case *plan.Compare:
-		if e.Op == plan.Distinct || e.Op == plan.NotDistinct {
-			return false
-		}
-	case *plan.Cast, *plan.Not:
-	default:
-		return false
-	}
-	// A part without parameters could fail, which it does not in a call that is never made.
-	operands := plan.Operands(e)
-	return slices.ContainsFunc(operands, func(operand plan.Expr) bool { return isNullWith(operand, column) }) &&
-		!slices.ContainsFunc(operands, func(operand plan.Expr) bool {
-			_, isLeaf := uncast(operand).(*plan.Const)
-			_, isColumn := operand.(*plan.Column)
-			return !isLeaf && !isColumn && !isNullWith(operand, column)
-		})
-}
-
-// alwaysComputes reports whether e reads a column outside all its branches.
-func alwaysComputes(e plan.Expr, column *plan.Column) bool {
-	operands := plan.Operands(e)
-	switch e := e.(type) {
-	case *plan.Column:
-		return e == column
-	case *plan.Case, *plan.Coalesce, *plan.Logic, *plan.In:
-		operands = operands[:1]
-	case *plan.Subquery:
-		operands = nil
-	}
-	return slices.ContainsFunc(operands, func(operand plan.Expr) bool { return alwaysComputes(operand, column) })
-}
-
-func countUses(e plan.Expr, column *plan.Column) (uses int) {
-	plan.Walk(e, func(e plan.Expr) bool {
-		uses += score(e == plan.Expr(column))
-		return true
-	})
-	return uses
-}
-
-// isCheap reports whether Postgres is sure to repeat an argument rather than call the function.
-func isCheap(arg plan.Expr) bool {
-	const operators = 10
-	return eval.Evaluable(arg) && sizeOf(arg, operators) < operators
-}
-
-func isImmutable(e plan.Expr) bool {
-	return !holds(e, func(e plan.Expr) bool {
-		call, isCall := e.(*plan.Call)
-		cast, isCast := e.(*plan.Cast)
-		return isCall && call.Proc.Volatility != pgsig.Immutable || isCast && castReadsSettings(cast.Arg.Type(), cast.T)
-	})
-}
-
-// sizeOf counts e's nodes, up to a limit.
-func sizeOf(e plan.Expr, limit int) (size int) {
-	plan.Walk(e, func(plan.Expr) bool {
-		size = min(size+1, limit)
-		return size < limit
-	})
-	return size
 }

@@ -22,6 +22,7 @@ var (
 
 // selection binds a plain SELECT, its clauses in Postgres's order, which decides the types of parameters.
 func (b *binder) selection(s *scope, stmt *pg.SelectStmt) *plan.Select {
+	stmt = b.withRowsInFrom(stmt)
 	query := &plan.Select{From: b.from(s, stmt.FromClause)}
 	s.level.grouped = stmt.GroupClause != nil
 	b.defineWindows(s.level, stmt.WindowClause)
