@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -65,6 +67,26 @@ func TestExecuteMeansWhatItDoesUpstream(t *testing.T) {
 	s.sync()
 	if _, err := p.mirror.Exec(t.Context(), "EXECUTE whole").ReadAll(); err == nil || !strings.Contains(err.Error(), "must not change result type") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestWhatTheSourceWinsIsOnlyRelayed(t *testing.T) {
+	s := start(t, fmt.Sprintf(tenantSchema, 3000, "relayed"))
+	c := connect(t, asUser(s.proxied, "relayed"))
+	// A question of the proxy's own would be one more of the upstream connection's transactions.
+	transactions := func() int {
+		n, _ := strconv.Atoi(c.exec("SELECT split_part(min(virtualtransaction), '/', 2) FROM pg_locks WHERE pid = pg_backend_pid()"))
+		return n
+	}
+	before := transactions()
+	c.exec("PREPARE one (int) AS SELECT note FROM docs WHERE id = $1")
+	for _, tenant := range []string{"1", "2"} {
+		c.exec("SET app.tenant = " + tenant)
+		c.gives("EXECUTE one("+tenant+")", tenant)
+		c.gives("SELECT note FROM docs WHERE id = "+tenant, tenant)
+	}
+	if got := transactions() - before; got != 8 {
+		t.Errorf("8 statements took %d transactions", got)
 	}
 }
 
