@@ -181,6 +181,11 @@ func TestSettingsReachPolicies(t *testing.T) {
 	p.agree(sum)
 	p.decline("SELECT current_setting(who, true) FROM members", "SELECT current_setting('jit') FROM members", "SELECT set_config('app.x', 'y', true) FROM members")
 
+	p.mirror.exec("BEGIN; DECLARE early CURSOR FOR " + sum + "; DECLARE late CURSOR FOR " + sum)
+	p.mirror.gives("FETCH early", p.judge.exec(sum))
+	p.mirror.exec("SET LOCAL app.tenant = 2")
+	p.mirror.fails("0A000", "FETCH late")
+
 	// A portal keeps the policies of the role that bound it.
 	c := s.client()
 	c.exec("BEGIN; SET ROLE tenant; SET app.tenant = 1")

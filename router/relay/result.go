@@ -34,6 +34,8 @@ type result struct {
 	upstreamText string
 	// held is set for a cursor WITH HOLD.
 	held bool
+	// checkAsker is from askerCheck, until the first FETCH.
+	checkAsker func() error
 	// run is where the rows come from, unless they are another result's or the proxy's own words.
 	run *router.Run
 }
@@ -51,7 +53,9 @@ func (s *session) open(x *call, r *read, options cursor.Options) (*result, error
 	}
 	s.lastRoute = run.Route
 	c := cursor.New(ctx, run, options)
-	return &result{run: run, rows: c, cursor: c, command: "SELECT", columns: g.columns, fields: g.fields, env: g.env, ctx: ctx, cancel: cancel}, nil
+	return &result{
+		run: run, rows: c, cursor: c, command: "SELECT", columns: g.columns, fields: g.fields, env: g.env, checkAsker: g.checkAsker, ctx: ctx, cancel: cancel,
+	}, nil
 }
 
 func (r *result) close() {
@@ -236,6 +240,12 @@ func (s *session) fetch(x *call, node *pg.FetchStmt) (answered bool, err error) 
 	r, err := s.findResult(s.encode(node.Portalname))
 	if r == nil || r.cursor == nil {
 		return false, err
+	}
+	if r.checkAsker != nil && !r.held {
+		if err := r.checkAsker(); err != nil {
+			return false, err
+		}
+		r.checkAsker = nil
 	}
 	s.limitTime(r.cancel)
 	rows, tag, err := r.cursor.Run(node)

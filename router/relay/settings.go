@@ -1,9 +1,12 @@
 package relay
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
@@ -77,6 +80,24 @@ func (g *reading) askedSettings(rows []link.Row) map[string]string {
 		values[sessionUserSetting] = g.decode(row[1])
 	}
 	return values
+}
+
+// askerCheck returns a check for an admitted read's first FETCH, or nil if its rows do not depend on who is asking.
+// Postgres would ask only then, whereas the mirror has started. The state must have been read again before the check.
+func (g *reading) askerCheck(found *findings) func() error {
+	user, names := g.state.user(), g.binding.settings
+	asksUser := slices.ContainsFunc(g.binding.tree.Procs, func(proc *pgsig.Proc) bool { return proc.Name == "current_user" })
+	if !asksUser && len(names) == 0 {
+		return nil
+	}
+	return func() error {
+		reply, err := g.ask(g.question(askedSQL, arrayOf(names)))
+		if err == nil && (asksUser && user != g.state.user() || !maps.Equal(found.settings, g.askedSettings(reply.Results[0]))) {
+			return pgerr.Unsupported("changing the role or a setting that a cursor reads, between its DECLARE and its first FETCH,").
+				WithHint("Change it before DECLARE, or SET yoda.route = oltp.")
+		}
+		return err
+	}
 }
 
 // noteAssignments takes in a statement with those values, which is about to run.

@@ -37,6 +37,8 @@ type reading struct {
 	fields  []pgproto3.FieldDescription
 	columns []wire.Column
 	env     *pgtypes.Env
+	// checkAsker is from askerCheck.
+	checkAsker func() error
 }
 
 func (s *session) newReading(x *call, r *read) *reading {
@@ -253,7 +255,7 @@ func (g *reading) query(ctx context.Context, found *findings) (*router.Query, er
 	if err := g.place(q); err != nil {
 		return nil, err
 	}
-	q.Position.Strong = b.policiesReadTables()
+	q.Position.Strong, g.checkAsker = b.policiesReadTables(), g.askerCheck(found)
 	err := g.speak(func() (err error) {
 		q.Frame.Params, err = g.conn.Arguments(g.call.bind, b.tree.Params, g.env)
 		return err
