@@ -80,7 +80,8 @@ func (r *run) tableOf(relation pgtypes.OID) (t cdc.TableStatus, wanted bool, err
 	}
 	switch {
 	case !known && now == nil:
-		r.unwatched, r.followed = true, nil // It may have been anyone's partition.
+		// It may have been anyone's partition.
+		r.unwatched, r.vanishedBy, r.followed = true, r.watcher.Latest().Moment.Time, nil
 	case known && t.State == olap.Unmirrored:
 		r.historyOf(t.Relation.OID).written = true
 	}

@@ -232,13 +232,13 @@ func (r *run) lookAround() error {
 	if err := r.feed.Advance(r.position(), seen.Moment.Time); err != nil {
 		return err
 	}
-	if insist := r.insist.Swap(false); insist || r.followed != seen.Survey || time.Since(r.reviewed) >= reviewInterval {
+	if insist := r.insist.Swap(false); insist || r.unwatched || r.followed != seen.Survey || time.Since(r.reviewed) >= reviewInterval {
 		if whole, err := r.review(seen, insist); err != nil || !whole {
 			return err
 		}
 	}
 	r.proof.settle(seen.Moment, r.publisher.Trigger(seen.Survey))
-	r.proved, r.unwatched = seen.Survey, false
+	r.proved, r.unwatched = seen.Survey, seen.Moment.Time.Before(r.vanishedBy)
 	r.feed.SetNote(r.proof.note())
 	r.staleSince.Store(nil)
 	r.feed.Announce(func() { r.settled = seen.Serial })

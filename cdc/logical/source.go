@@ -72,6 +72,8 @@ type Source struct {
 	// proved is the survey of the proof's last look. unwatched is set if more may have happened since than comparing two shows.
 	proved    *postgres.Survey
 	unwatched bool
+	// vanishedBy is a time by which a relation was gone that only the stream has shown. No earlier look clears unwatched.
+	vanishedBy time.Time
 }
 
 // Add starts to capture a Postgres database under Name. It does not wait for the source.

@@ -84,3 +84,16 @@ func TestForgedSchemaChangesAreNotBelieved(t *testing.T) {
 	p.expect(asOf("t", after), "1; 3")
 	p.expect("SELECT count(*) FROM yoda_history.t", "2")
 }
+
+func TestAPartitionThatIsGoneBeforeItIsSeen(t *testing.T) {
+	t.Parallel()
+	withAndWithoutTrigger(t, parted+"CREATE TEMP TABLE instants (at timestamptz)", "", func(p *pair, _ bool) {
+		for range 3 {
+			p.write(`DO $$BEGIN CREATE TABLE p3 PARTITION OF p FOR VALUES FROM (20) TO (30); INSERT INTO p VALUES (21); COMMIT;
+				INSERT INTO instants VALUES (clock_timestamp()); DROP TABLE p3; END$$`)
+			p.agree("SELECT * FROM p ORDER BY id")
+			p.expectPast(asOf("p", p.onSource("SELECT max(at) FROM instants")), "1; 11; 21")
+			p.expect(asOf("p", p.now()), "1; 11")
+		}
+	})
+}
