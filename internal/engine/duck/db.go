@@ -72,8 +72,6 @@ func (o Options) settings() map[string]string {
 		"default_null_order":           "nulls_last_on_asc_first_on_desc",
 		// A transaction's snapshot is taken by BEGIN, not by its first read.
 		"immediate_transaction_mode": "true",
-		// These take intervals that compare equal, such as 1 month and 30 days, for the same constant.
-		"disabled_optimizers": "common_subexpressions,common_aggregate,common_subplan",
 	}
 	if o.Path != "" {
 		settings["storage_compatibility_version"] = "latest"

@@ -152,7 +152,9 @@ func TestFunctionSeesNullsAndFailsLateInAStream(t *testing.T) {
 		}
 		return err
 	}}))
-	rows, err := conn.All(t.Context(), "SELECT label(nullif(i, 0)) FROM range(1000000) t(i)", pgtypes.Text)
+	stream, err := conn.Query(t.Context(), "SELECT label(nullif(i, 0)) FROM range(1000000) t(i)", []pgtypes.Type{pgtypes.Text})
+	must(t, err)
+	rows, err := pgtypes.Collect(stream)
 	if err == nil || *pgerr.From(err) != *refusal {
 		t.Fatalf("got %v, want %v", err, refusal)
 	}

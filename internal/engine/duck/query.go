@@ -25,19 +25,23 @@ type Rows struct {
 	row        []pgtypes.Value
 }
 
-// Query starts one statement, whose leading columns are read as types. The connection is busy until the rows
+// Query starts one SELECT, whose leading columns are read as types. The connection is busy until the rows
 // are closed, and is interrupted when ctx ends.
 func (c *Conn) Query(ctx context.Context, sql string, types []pgtypes.Type) (*Rows, error) {
 	return c.query(ctx, sql, types, false)
 }
 
-// QueryWhole is Query for a result of at most WholeRows. It computes that in one step, which saves a third of a short query's time.
+// QueryWhole is Query for any statement with a result of at most WholeRows. It computes that in one step.
 func (c *Conn) QueryWhole(ctx context.Context, sql string, types []pgtypes.Type) (*Rows, error) {
 	return c.query(ctx, sql, types, true)
 }
 
 // WholeRows are one chunk, which streaming would hold in memory too.
 const WholeRows = 2048
+
+// runParameter runs the query that is its parameter. Only a prepared statement can stream, and DuckDB would plan the
+// query itself twice: when it is prepared, and again when it runs.
+const runParameter = "SELECT * FROM query(?)"
 
 func (c *Conn) query(ctx context.Context, sql string, types []pgtypes.Type, whole bool) (*Rows, error) {
 	if err := ctx.Err(); err != nil {
@@ -52,8 +56,10 @@ func (c *Conn) query(ctx context.Context, sql string, types []pgtypes.Type, whol
 		switch {
 		case whole && capi.Query(c.handle, sql, &r.result) == capi.StateError:
 			return resultError(ctx, &r.result)
-		case !whole && capi.Prepare(c.handle, sql, &r.statement) == capi.StateError:
+		case !whole && capi.Prepare(c.handle, runParameter, &r.statement) == capi.StateError:
 			return translate(ctx, capi.ErrorTypeInvalid, capi.PrepareError(r.statement))
+		case !whole && capi.BindVarchar(r.statement, 1, sql) == capi.StateError:
+			return pgerr.New(codes.Internal, "DuckDB did not take the query's text")
 		case !whole && capi.ExecutePreparedStreaming(r.statement, &r.result) == capi.StateError:
 			return resultError(ctx, &r.result)
 		case int(capi.ColumnCount(&r.result)) < len(types):
@@ -70,7 +76,7 @@ func (c *Conn) query(ctx context.Context, sql string, types []pgtypes.Type, whol
 
 // All runs a query whose result is small.
 func (c *Conn) All(ctx context.Context, sql string, types ...pgtypes.Type) ([][]pgtypes.Value, error) {
-	rows, err := c.Query(ctx, sql, types)
+	rows, err := c.QueryWhole(ctx, sql, types)
 	if err != nil {
 		return nil, err
 	}
