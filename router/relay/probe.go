@@ -29,6 +29,15 @@ const (
 	resumeJITSQL  = `SELECT pg_catalog.set_config('jit', pg_catalog.current_setting('yoda_proxy.jit'), true)`
 )
 
+// Ordering many joins can take the planner longer than the mirror needs for the answer. A plan that never runs can have any order.
+const (
+	hastenPlannerSQL = `SELECT pg_catalog.set_config(pg_catalog.textcat('yoda_proxy.', name), pg_catalog.current_setting(name), true), pg_catalog.set_config(name, setting, true)
+		FROM (VALUES ('geqo_threshold', '4'), ('geqo_pool_size', '2'), ('geqo_generations', '1')) haste (name, setting)`
+	restorePlannerSQL = `SELECT pg_catalog.set_config(name, pg_catalog.current_setting(pg_catalog.textcat('yoda_proxy.', name)), true)
+		FROM (VALUES ('geqo_threshold'), ('geqo_pool_size'), ('geqo_generations')) haste (name)`
+	manyScans = 6
+)
+
 // namesSQL resolves relations ($1) and types ($2). The two lists are its columns, padded with NULLs.
 // Subqueries would take longer to plan than all of this does.
 const namesSQL = `SELECT pg_catalog.to_regclass(pg_catalog.unnest($1::pg_catalog.text[]))::pg_catalog.oid,
@@ -140,6 +149,9 @@ func (g *reading) probe(explain bool) (*findings, error) {
 	check, plans, err := g.check(explain)
 	if err != nil {
 		return nil, err
+	}
+	if plans && !explain && len(b.tree.Scans) >= manyScans {
+		check = slices.Concat(g.question(hastenPlannerSQL), check, g.question(restorePlannerSQL))
 	}
 	explained := 0
 	if plans && slices.ContainsFunc(b.profile.Tables, g.mayNeedJIT) {
