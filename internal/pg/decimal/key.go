@@ -2,7 +2,9 @@ package decimal
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
+	"strings"
 )
 
 // The first byte of a key.
@@ -39,4 +41,27 @@ func (d Decimal) AppendKey(dst []byte) []byte {
 		}
 	}
 	return dst
+}
+
+// CompareTexts is Cmp for two results of String, which it need not parse.
+func CompareTexts(a, b string) int {
+	if a[len(a)-1] > '9' || b[len(b)-1] > '9' {
+		return MustParse(a).Cmp(MustParse(b))
+	}
+	a, aNegative := cutSign(a)
+	b, bNegative := cutSign(b)
+	switch {
+	case aNegative && bNegative:
+		a, b = b, a
+	case aNegative:
+		return -1
+	case bNegative:
+		return 1
+	}
+	aWhole, aFraction, _ := strings.Cut(a, ".")
+	bWhole, bFraction, _ := strings.Cut(b, ".")
+	if order := cmp.Or(cmp.Compare(len(aWhole), len(bWhole)), strings.Compare(aWhole, bWhole)); order != 0 {
+		return order
+	}
+	return strings.Compare(strings.TrimRight(aFraction, "0"), strings.TrimRight(bFraction, "0"))
 }

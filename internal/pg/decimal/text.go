@@ -1,8 +1,10 @@
 package decimal
 
 import (
+	"encoding/binary"
 	"math"
 	"math/big"
+	"math/bits"
 	"strconv"
 	"strings"
 
@@ -64,24 +66,33 @@ func fromDigits(digits string, scale int, negative bool) (Decimal, error) {
 	return FromBig(coefficient, scale), nil
 }
 
-// parsePlain reads the usual case without allocating: a few digits, with perhaps a sign and a point.
+// parsePlain reads the usual case quickly: digits that fit 128 bits, with perhaps a sign and a point.
 func parsePlain(text string) (Decimal, bool) {
 	text, negative := cutSign(text)
-	var d Decimal
-	digits, point := 0, false
+	var high, low uint64
+	digits, scale, point := 0, 0, false
 	for i := range len(text) {
 		switch c := text[i]; {
-		case c-'0' <= 9 && d.small < math.MaxInt64/10:
-			d.small = d.small*10 + int64(c-'0')
+		case c-'0' <= 9 && high < math.MaxUint64/10-1:
+			over, product := bits.Mul64(low, 10)
+			sum, carry := bits.Add64(product, uint64(c-'0'), 0)
+			high, low = high*10+over+carry, sum
 			digits++
 		case c == '.' && !point:
-			point, d.scale = true, int32(len(text)-i-1)
+			point, scale = true, len(text)-i-1
 		default:
-			return d, false
+			return Decimal{}, false
 		}
 	}
+	d := Decimal{small: int64(low), scale: int32(scale)}
+	if high > 0 || low > math.MaxInt64 {
+		var bytes [16]byte
+		binary.BigEndian.PutUint64(bytes[:], high)
+		binary.BigEndian.PutUint64(bytes[8:], low)
+		d.small, d.large = 0, new(big.Int).SetBytes(bytes[:])
+	}
 	if negative {
-		d.small = -d.small
+		d = d.Neg()
 	}
 	return d, digits > 0 && digits <= MaxScale
 }

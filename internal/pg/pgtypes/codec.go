@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/yoda-proxy/yoda/internal/pg/decimal"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
@@ -151,7 +152,7 @@ func Compare(env *Env, t Type, a, b Value) int {
 	case a.kind == KindInt:
 		return cmp.Compare(a.word, b.word)
 	case t.OID == NumericOID:
-		return a.Numeric().Cmp(b.Numeric())
+		return decimal.CompareTexts(a.text, b.text)
 	case env.Collation == nil && (t.OID == TextOID || t.OID == VarcharOID):
 		return strings.Compare(a.text, b.text)
 	}
