@@ -107,7 +107,7 @@ func (b *build) plan(ctx context.Context, n need, sizes map[string]int) (*derive
 	d := &derivedColumn{Column: column, ID: b.mirror.lastID.Add(1), Rep: duck.RepOf(n.formula.Result.Bare())}
 	switch {
 	case d.Ranks != nil:
-		d.Rep = duck.RepOf(pgtypes.Int2)
+		d.Rep = duck.RepOf(pgtypes.Int8)
 	case d.Precision > 0:
 		d.Rep = duck.Decimal(d.Precision, d.Scale)
 	case d.Rep.Form == duck.FormText || d.Rep.Form == duck.FormBlob:

@@ -73,7 +73,7 @@ func storedBy(computations []*computation) (columns []duck.Column, types []pgtyp
 	for _, c := range computations {
 		of := c.formula.Result.Bare()
 		if c.formula.Ranked {
-			of = pgtypes.Int2
+			of = pgtypes.Int8
 		}
 		columns, types = append(columns, c.stored()...), append(types, of, pgtypes.Int4)
 	}

@@ -20,6 +20,8 @@ const (
 	maxNeeds         = 4096
 	// A column is built once queries have lost this much for each row of its table, or a tenth of it before yoda.sync().
 	worthPerRow = 40 * time.Nanosecond
+	// leastSaving is what a run must have lost to count.
+	leastSaving = 500 * time.Microsecond
 	// maxMisfits is how often a column is built again in a wider form.
 	maxMisfits = 3
 	// A column gives way to a new one after it has been unused for idleTime, and is dropped after disuseTime. That spares weekly reports.
@@ -81,7 +83,7 @@ func (d *deriver) wisher(table int, past bool) func(*derive.Formula, bool, time.
 			d.needs.Add(key, n)
 		}
 		n.formula, n.used, n.past = formula, time.Now(), n.past || past
-		if saving > 0 {
+		if saving >= leastSaving {
 			n.lost, n.runs = n.lost+saving, n.runs+1
 			select {
 			case d.wake <- struct{}{}:

@@ -71,3 +71,8 @@ SELECT g, percentile_cont(ARRAY[0, 0.5, 0.9$n, NULL, 1]) WITHIN GROUP (ORDER BY 
 SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY ended - began), avg(ended - began), sum(age(ended, '2024-01-31')), max(ended - began), avg(extract(epoch FROM ended - began) / 3600) FROM visits
 SELECT extract(day FROM ended - began), sum(extract(epoch FROM age(ended, '2024-01-31'))), max(date_part('epoch', age(ended, began))) FROM visits WHERE ended - began > '$n days' GROUP BY 1 ORDER BY 1
 SELECT g, stddev(ms)::float4, var_pop(ms)::float4, corr(ms, id)::float4, regr_slope(ms, quantity)::float4, regr_intercept(ms, id)::float4, regr_r2(ms, g), covar_samp(ms, id)::float4 FROM visits GROUP BY 1 ORDER BY 1
+SELECT url, count(*) FROM visits GROUP BY 1 ORDER BY 2, 1 DESC LIMIT 1$n
+SELECT left(url, 25), g, avg(quantity) FROM visits GROUP BY ROLLUP (1, 2) ORDER BY 3 DESC, 1, 2 LIMIT 2$n
+SELECT quantity, url, city FROM visits WHERE url LIKE '%$n%' ORDER BY quantity DESC, city, url, id LIMIT 5 OFFSET 3
+SELECT g, min(url), max(url) FROM (SELECT * FROM visits WHERE url LIKE '%a$n%' ORDER BY id LIMIT 900) v GROUP BY 1 ORDER BY 1
+SELECT min(url), avg(price / (quantity + 1)), max(url) FROM visits WHERE url LIKE '%a$n%'

@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -31,17 +32,25 @@ func (c *Column) Note() string { return c.Name + "n" }
 // only where among them its own key lies.
 type Ranks []string
 
-// Of is odd for a key that is one of the ranks, and even for all that lie between two of them.
+// Of never orders two keys against their order. It is odd for a key that is one of the ranks, and so for that key alone.
+// For one between two of them it is even, and ends in the first bytes in which such keys can differ.
 func (r Ranks) Of(key string) int64 {
+	const tailBytes = 6
 	at, exact := slices.BinarySearch(r, key)
 	if exact {
-		return int64(2*at + 1)
+		return int64(2*at+1)<<(8*tailBytes) | 1
 	}
-	return int64(2 * at)
+	shared := 0
+	for at > 0 && at < len(r) && shared < len(r[at-1]) && r[at-1][shared] == r[at][shared] {
+		shared++
+	}
+	var tail [8]byte
+	copy(tail[len(tail)-tailBytes:], key[shared:])
+	return int64(2*at)<<(8*tailBytes) | int64(binary.BigEndian.Uint64(tail[:]))&^1
 }
 
 const (
-	// SampleRows is how many results a column's form is chosen by. It keeps ranks within a smallint.
+	// SampleRows is how many results a column's form is chosen by. Twice that must fit the first 15 bits of a rank.
 	SampleRows = 4096
 	// maxRankKey and maxText are in bytes.
 	maxRankKey, maxText = 1 << 10, 16 << 10
@@ -71,7 +80,7 @@ func (f *Formula) Plan(sample []pgtypes.Value) (_ Column, useful bool) {
 	case f.Result.OID == pgtypes.NumericOID:
 		c.planDecimal(sample)
 	}
-	return c, !f.Copies || c.Precision > 0
+	return c, !f.copies || c.Precision > 0
 }
 
 func (c *Column) planDecimal(sample []pgtypes.Value) {

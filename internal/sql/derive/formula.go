@@ -38,15 +38,13 @@ type Formula struct {
 	Types  []pgtypes.Type
 	Result pgtypes.Type
 	Ranked bool
-	// Copies is set if it only reads its input, a numeric that the engine would have as text.
-	Copies bool
 	// Lasting is set unless it rests on the machine's collations or time zones, which may be others at the next start.
 	Lasting bool
 
 	program eval.Program
 	env     pgtypes.Env
-	// parsesTime is set if its last step reads a text as a date or time.
-	parsesTime bool
+	// copies is set if it only reads its input, and parsesTime if its last step reads a text as a date or time.
+	copies, parsesTime bool
 }
 
 // ErrMisfit is a result that a derived column has no form for.
@@ -60,7 +58,7 @@ func New(frame *eval.Frame, e plan.Expr, last *Step, stored map[*plan.Column]str
 	f := &Formula{Result: e.Type(), Lasting: true, env: *frame.Env}
 	d := &describer{Hash: sha256.New(), formula: f, frame: frame, stored: stored}
 	cast, isCast := e.(*plan.Cast)
-	_, f.Copies = e.(*plan.Column)
+	_, f.copies = e.(*plan.Column)
 	f.parsesTime = isCast && parsesTime(cast)
 	e = d.visit(e, last == nil)
 	if d.refused || len(f.Inputs) == 0 {
@@ -85,7 +83,7 @@ func New(frame *eval.Frame, e plan.Expr, last *Step, stored map[*plan.Column]str
 
 func (f *Formula) addStep(last *Step) {
 	before := f.program
-	f.Result, f.Ranked, f.Lasting, f.Copies = last.Result, last.Ranked, f.Lasting && !last.Ranked, false
+	f.Result, f.Ranked, f.Lasting, f.copies = last.Result, last.Ranked, f.Lasting && !last.Ranked, false
 	f.program = func(frame *eval.Frame, row []pgtypes.Value) (pgtypes.Value, error) {
 		v, err := before(frame, row)
 		if err != nil {

@@ -30,9 +30,9 @@ type aggregateCall struct {
 	// from has the rows. out is the stage that computes the call over them; without one, it is a subquery.
 	out  *stage
 	from *block
-	// keys are those of a GROUP BY. rereadable is from as it was made, if it can be run again to the same effect.
-	keys       []value
-	rereadable *block
+	// keys are those of a GROUP BY without grouping sets. source is nil for any other call, and in a correlated subquery.
+	keys   []value
+	source rereader
 }
 
 // prepareAggregate has a stage compute a call's arguments and filter.
@@ -45,7 +45,7 @@ func (p *printer) prepareAggregate(inputs *stage, proc *pgsig.Proc, args []plan.
 	}
 	c.args = each(p.exprs(args), func(v value) value {
 		if (proc.Name == "sum" || proc.Name == "avg") && filter == nil && p.isSmallQuotient(v) {
-			p.want(wishesOf(v, nil))
+			p.wantFor(true, wishesOf(v, nil))
 			return inputs.carry(v) // for quotientColumn
 		}
 		if v = p.settleVarying(v); filter != nil && v.varies() && v.fallible && !passes.volatile {

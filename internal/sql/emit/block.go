@@ -3,6 +3,7 @@ package emit
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
@@ -220,8 +221,27 @@ func (s *stage) over(query string) *block {
 func (p *printer) extend(b *block, columns ...string) []string {
 	s := &stage{p: p, alias: b.alias, items: []string{"*"}}
 	columns = each(columns, s.addAgain)
-	b.from = s.over(b.head("", s.items)).from
+	b.from = s.over((&block{from: b.from}).head("", s.items)).from
 	return columns
+}
+
+// rereader returns an item of FROM that has a block's rows once more, under the same alias.
+type rereader func() string
+
+// rereader is for a block that only reads one subquery. That is run twice if it is cheap and sure to yield the same,
+// and else held. It returns nil for any other block.
+func (p *printer) rereader(b *block) rereader {
+	if b.alias == "" || len(b.where) > 0 || p.level > 0 || p.recursing > 0 {
+		return nil
+	}
+	if from := b.from; p.unrepeatable+p.volatileCalls == 0 {
+		return func() string { return from }
+	}
+	return sync.OnceValue(func() string {
+		name := p.fresh("yoda_with")
+		b.ctes, b.from = append(b.ctes, name+" AS MATERIALIZED (SELECT * FROM "+b.from+")"), name+" AS "+b.alias
+		return b.from
+	})
 }
 
 // close makes b a subquery with the stage's select list, and returns the block that reads it.

@@ -93,7 +93,8 @@ func (p *printer) copyOf(site *Site) *namedRows {
 func (p *printer) define(cte *plan.CTE) string {
 	defer func(was bool) { p.orderless = was }(p.orderless)
 	if p.orderless = false; cte.Recursive {
-		p.unsteady++
+		p.recursing++
+		defer func() { p.recursing, p.unrepeatable = p.recursing-1, p.unrepeatable+1 }()
 		return p.defineRecursive(cte)
 	}
 	p.onDemand++

@@ -17,12 +17,16 @@ type Wish struct {
 	Granted bool
 	// Tentative formulas have a constant that tends to change from one run to the next, as in a comparison.
 	Tentative bool
+	// Site is the position of the site that computes it now, unless the engine does that, slowly.
+	Site     int
+	InEngine bool
 }
 
 // storedRow is the row of one scan, as one item of FROM has it.
 type storedRow struct {
 	scan  *plan.Scan
 	names map[*plan.Column]string
+	large bool
 }
 
 // lineage says how a value follows from one stored row.
@@ -36,6 +40,8 @@ type lineage struct {
 	deferred *deferred
 	// tentative is as in Wish.
 	tentative bool
+	// grouped is set for a key of groups, which keeps only its ranks.
+	grouped bool
 	// size counts the operations in expr.
 	size int
 }
@@ -83,13 +89,28 @@ func (l *lineage) renamed(rename func(sql string) string) *lineage {
 	return &moved
 }
 
+// merged is the lineage of a key after the stage that groups by it.
+func (l *lineage) merged(groups *stage) *lineage {
+	if l == nil {
+		return nil
+	}
+	kept := *l
+	kept.grouped, kept.derived = true, nil
+	for _, d := range l.derived {
+		if d.Ranks != nil && !d.Fails {
+			kept.derived = append(kept.derived, derivedColumn{d.Column, groups.add(call("any_value", d.sql)), "0"})
+		}
+	}
+	return &kept
+}
+
 // storedLineages returns those of a scan's columns, which are nil where the table takes no derived columns.
 func (p *printer) storedLineages(scan *plan.Scan, table Table, alias string) []*lineage {
 	lineages := make([]*lineage, len(table.Columns))
 	if !table.Derives || p.careful {
 		return lineages
 	}
-	row := &storedRow{scan: scan, names: map[*plan.Column]string{}}
+	row := &storedRow{scan: scan, names: map[*plan.Column]string{}, large: table.Large}
 	for i, column := range scan.Columns {
 		if !p.read[column] {
 			continue
@@ -110,10 +131,10 @@ func lineageOf(e plan.Expr, operands []value) *lineage {
 	for _, v := range operands {
 		switch of := v.lineage(); {
 		case v.isConstant():
-		case of == nil || l != nil && l.row != of.row:
+		case of == nil || l != nil && (l.row != of.row || l.grouped != of.grouped):
 			return nil
 		case l == nil:
-			l = &lineage{row: of.row, derived: of.derived, tentative: of.tentative, size: of.size + 1}
+			l = &lineage{row: of.row, derived: of.derived, tentative: of.tentative, grouped: of.grouped, size: of.size + 1}
 		default:
 			l.tentative, l.size = l.tentative || of.tentative, l.size+of.size+1
 			for _, d := range of.derived {
@@ -160,10 +181,18 @@ func (p *printer) formula(l *lineage, last *step) *derive.Formula {
 	return derive.New(p.frame, l.expr, &derive.Step{Label: last.label, Result: last.result, Apply: last.apply, Ranked: last.ranked}, l.row.names)
 }
 
+// takes reports whether the value after a step, which may be nil, can be a derived column.
+func (l *lineage) takes(last *step) bool {
+	if l.grouped {
+		return last != nil && last.ranked
+	}
+	return last == nil || last.label != ""
+}
+
 // recall finds the derived column that holds v after a step, which may be nil.
 func (p *printer) recall(v value, last *step) (_ derivedColumn, found bool) {
 	l := v.lineage()
-	if l == nil || len(l.derived) == 0 || last != nil && last.label == "" {
+	if l == nil || len(l.derived) == 0 || !l.takes(last) {
 		return derivedColumn{}, false
 	}
 	formula := p.formula(l, last)
@@ -209,7 +238,7 @@ func (p *printer) precomputed(v value) value {
 	if found {
 		return d.value(v.t).following(v.from)
 	} else if v.deferred == nil {
-		p.want(wishesOf(v, nil))
+		p.wantFor(true, wishesOf(v, nil))
 	}
 	return v
 }
@@ -217,8 +246,8 @@ func (p *printer) precomputed(v value) value {
 // wishesOf returns what would spare Go's work on a value after a step, which may be nil.
 func wishesOf(v value, last *step) []wish {
 	switch l := v.lineage(); {
-	case l == nil:
-	case last != nil && last.label != "" && !l.tentative && v.t.OID != pgtypes.NumericOID:
+	case l == nil, l.grouped && !l.takes(last):
+	case last != nil && l.takes(last) && !l.tentative && v.t.OID != pgtypes.NumericOID:
 		return []wish{{l, last, wishesOf(v, nil)}}
 	case v.isSpelledNumeric() && !l.tentative, v.deferred != nil && (!l.tentative || len(v.wishes) == 0):
 		return []wish{{l, nil, v.wishes}}
@@ -233,13 +262,15 @@ func (p *printer) inGoWishing(e plan.Expr, operands []value, wishes []wish) valu
 	return v
 }
 
-// want notes wishes for what is computed for each row.
-func (p *printer) want(wishes []wish) {
+// want notes wishes for what the next site computes for each row.
+func (p *printer) want(wishes []wish) { p.wantFor(false, wishes) }
+
+func (p *printer) wantFor(inEngine bool, wishes []wish) {
 	for _, w := range wishes {
 		if formula := p.formula(w.lineage, w.last); formula != nil {
-			p.out.Wishes = append(p.out.Wishes, Wish{Scan: w.row.scan, Formula: formula, Tentative: w.tentative})
+			p.out.Wishes = append(p.out.Wishes, Wish{Scan: w.row.scan, Formula: formula, Tentative: w.tentative, Site: len(p.out.Sites), InEngine: inEngine})
 		} else {
-			p.want(w.otherwise)
+			p.wantFor(inEngine, w.otherwise)
 		}
 	}
 }

@@ -133,6 +133,8 @@ func (p *printer) roundedQuotient(e *plan.Call, args []value, function string, s
 	}
 	if !is || !all(operands, value.repeatable) || operands[0].scale+scale >= quotientDigits-1 {
 		return value{}, false
+	} else if operands[0].precision == maxPrecision && args[0].lineage() == nil { // Sums are few, and DuckDB divides them slowly.
+		return value{}, false
 	}
 	a, b := operands[0].sql, operands[1].sql
 	largest := "2" + powerOfTen(quotientDigits - 1 - operands[0].scale - scale)[1:]

@@ -181,8 +181,10 @@ type printer struct {
 	buffered int
 	// volatileCalls counts those printed so far.
 	volatileCalls int
-	// unsteady counts the steps printed so far that may yield other rows when they are run again.
-	unsteady int
+	// unrepeatable counts the steps printed so far that are costly to run twice, or may then yield other rows.
+	unrepeatable int
+	// recursing counts the enclosing recursive queries.
+	recursing int
 	// orderless is set while the order of the rows being printed cannot show.
 	orderless bool
 	// large is set once a Large table has been read. What depends on the order of its rows is then left open by Postgres too.

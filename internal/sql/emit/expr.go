@@ -50,13 +50,7 @@ func (p *printer) computed(e plan.Expr) value {
 		p.conditional++
 		defer func() { p.conditional-- }()
 	}
-	_, compares := e.(*plan.Compare)
-	operands := each(plan.Operands(e), func(operand plan.Expr) value {
-		if column, is := operand.(*plan.Column); is && compares {
-			return p.precomputed(p.column(column))
-		}
-		return p.expr(operand)
-	})
+	operands := p.operands(e)
 	from := lineageOf(e, operands)
 	if !all(operands, value.isConstant) {
 		if v, exact := p.inEngine(e, operands); exact {
@@ -64,6 +58,19 @@ func (p *printer) computed(e plan.Expr) value {
 		}
 	}
 	return p.inGo(e, operands).following(from)
+}
+
+func (p *printer) operands(e plan.Expr) []value {
+	if operands := p.comparedWithSubquery(e); operands != nil {
+		return operands
+	}
+	_, compares := e.(*plan.Compare)
+	return each(plan.Operands(e), func(operand plan.Expr) value {
+		if column, is := operand.(*plan.Column); is && compares {
+			return p.precomputed(p.column(column))
+		}
+		return p.expr(operand)
+	})
 }
 
 func (p *printer) column(column *plan.Column) value {
@@ -81,6 +88,7 @@ func (p *printer) inEngine(e plan.Expr, operands []value) (v value, exact bool) 
 	}
 	switch e := e.(type) {
 	case *plan.Call:
+		p.unrepeatable += flag(p.filtering > 0 && e.T.OID == pgtypes.BoolOID) // A search of texts costs much, and tends to leave few rows.
 		if rule := p.functions[e.Proc.Signature]; rule != nil && !p.careful && !e.ASCII && !p.continuesInGo(operands) {
 			return rule(p, e, operands)
 		}

@@ -9,7 +9,8 @@ import (
 )
 
 // group prints aggregation in two stages: one computes keys and arguments, and the next groups by plain columns.
-func (p *printer) group(b *block, g *plan.Group) *block {
+// With ranked, the keys keep their ranks for a sort that follows. That costs a pass, which a few groups do not repay.
+func (p *printer) group(b *block, g *plan.Group, ranked bool) *block {
 	volatileCalls := p.volatileCalls
 	inputs := p.newStage()
 	keys := each(g.Keys, func(key plan.Projection) value {
@@ -24,17 +25,17 @@ func (p *printer) group(b *block, g *plan.Group) *block {
 	})
 	rows := inputs.close(b, false)
 
-	var rereadable *block
-	if g.Sets == nil && p.canReread() {
-		rereadable = new(*rows)
+	source := p.rereader(rows)
+	if g.Sets != nil {
+		source = nil
 	}
-	p.unsteady++
+	p.unrepeatable++
 	out := p.newMergingStage()
 	results := each(calls, func(c *aggregateCall) value {
-		c.from, c.out, c.incoming, c.keys, c.rereadable = rows, out, rows.order.whole(), keys, rereadable
+		c.from, c.out, c.incoming, c.keys, c.source = rows, out, rows.order.whole(), keys, source
 		return p.aggregate(c)
 	})
-	grouped := &grouper{p: p, rows: rows, out: out, group: g, keys: keys}
+	grouped := &grouper{p: p, rows: rows, out: out, group: g, keys: keys, ranked: ranked}
 	var next *block
 	switch {
 	case g.Sets == nil:
@@ -70,7 +71,8 @@ type grouper struct {
 	keys      []value
 	groupings []string
 	// side, if set, is lowest for the rows that came first.
-	side string
+	side   string
+	ranked bool
 }
 
 func (g *grouper) identities() []string {
@@ -98,6 +100,9 @@ func (g *grouper) plain() *block {
 	identities := g.identities()
 	for i, key := range g.keys {
 		g.keys[i] = g.out.carry(g.representative(key, identities[i]))
+		if g.ranked && key.sql == identities[i] && key.shown == "" {
+			g.keys[i] = g.keys[i].following(key.lineage().merged(g.out))
+		}
 	}
 	for range g.group.Groupings {
 		g.groupings = append(g.groupings, "CAST(0 AS INTEGER)")
@@ -114,9 +119,14 @@ func pick(items []string, positions []int) []string {
 
 func (g *grouper) nativeSets() *block {
 	// GROUPING must tell keys apart even if they are spelled alike, so each gets a column of its own.
-	identities := g.p.extend(g.rows, g.identities()...)
+	keys := g.identities()
+	identities := g.p.extend(g.rows, keys...)
 	for i, key := range g.keys {
-		if slices.ContainsFunc(g.group.Sets, func(set []int) bool { return slices.Contains(set, i) }) {
+		switch {
+		case !slices.ContainsFunc(g.group.Sets, func(set []int) bool { return slices.Contains(set, i) }):
+		case key.sql == keys[i] && key.shown == "" && !key.t.IsFloat():
+			key.sql = identities[i]
+		default:
 			key = g.representative(key, "")
 			key.sql = fill("CASE WHEN grouping($1) = 0 THEN $2 END", identities[i], key.sql)
 		}

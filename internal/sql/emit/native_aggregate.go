@@ -84,7 +84,7 @@ func (p *printer) sum(c *aggregateCall) (value, bool) {
 			v.shown = c.collect("max", fill("CASE WHEN $1 IS NOT NULL THEN $2 END", arg.sql, arg.shown))
 		}
 		return v, true
-	case oid == pgtypes.NumericOID && c.over == "" && !c.distinct && arg.varies() && !arg.isDecimal():
+	case oid == pgtypes.NumericOID && c.over == "" && !c.distinct && arg.varies() && !arg.isDecimal() && (!arg.fallible || arg.lineage() != nil):
 		return p.sumOfTexts(c), true
 	case oid == pgtypes.IntervalOID && p.mayGiveUp() && !c.distinct && c.over == "":
 		return p.sumOfIntervals(c), true
@@ -100,7 +100,7 @@ func (p *printer) sum(c *aggregateCall) (value, bool) {
 	return value{}, false
 }
 
-// sumOfTexts sums numerics of any scale. DuckDB takes the short ones, which are most, and Go only the rest.
+// sumOfTexts sums stored numerics of any scale. DuckDB takes the short ones, which are most, and Go only the rest.
 func (p *printer) sumOfTexts(c *aggregateCall) value {
 	const scale, longest = 6, 12
 	arg := c.args[0]

@@ -48,11 +48,11 @@ func (p *printer) selection(q *plan.Select) (*block, []value) {
 	}
 	b.where = p.conditions(where)
 	if q.Group != nil {
-		b = p.group(b, guardAggregates(q))
+		b = p.group(b, guardAggregates(q), len(q.OrderBy) > 0 && (q.Limit != nil || len(q.Group.Keys) > 1))
 	}
 	if len(q.Windows) > 0 {
 		b = p.windows(b, q)
-		p.unsteady++
+		p.unrepeatable++
 	}
 	var values []value
 	if expandsLast(q) {
@@ -62,7 +62,7 @@ func (p *printer) selection(q *plan.Select) (*block, []value) {
 	}
 	if q.Limit != nil || q.Offset != nil {
 		b, values = p.slice(b, q, values)
-		p.unsteady++
+		p.unrepeatable++
 	}
 	return b, values
 }
@@ -135,7 +135,7 @@ func (p *printer) arrange(b *block, q *plan.Select, columns []*plan.Column, valu
 	if wholeRows || len(q.DistinctOn) == 0 {
 		return b, values
 	}
-	p.unsteady++
+	p.unrepeatable++
 	s := p.newStage()
 	keys := each(q.DistinctOn, func(column *plan.Column) value { return p.bound[column] })
 	position := s.add("row_number() OVER (" + p.partitionBy(keys) + p.orderBy(b.order.terms) + ")")
@@ -152,7 +152,7 @@ func (p *printer) distinct(b *block, values []value, side string) (*block, []val
 		values = each(values, s.carry)
 		return s.over(b.head("DISTINCT ", s.items)), values
 	}
-	p.unsteady++
+	p.unrepeatable++
 	s := p.newStage()
 	g := &grouper{p: p, out: p.newMergingStage(), group: &plan.Group{}, keys: each(values, s.compute)}
 	if side != "" && p.threaded {

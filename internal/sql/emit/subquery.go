@@ -9,7 +9,12 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
-func (p *printer) subquery(e *plan.Subquery) (v value) {
+func (p *printer) subquery(e *plan.Subquery) value {
+	return p.subqueryAs(e, func(v value) value { return v })
+}
+
+// subqueryAs has a scalar subquery convert its own value.
+func (p *printer) subqueryAs(e *plan.Subquery, convert func(value) value) (v value) {
 	p.level++
 	defer func(orderless bool) { p.level, p.orderless = p.level-1, orderless }(p.orderless)
 	p.orderless = false
@@ -19,7 +24,7 @@ func (p *printer) subquery(e *plan.Subquery) (v value) {
 		b, _ := p.query(e.Query)
 		v = native(pgtypes.Bool, "(EXISTS ("+p.render(b, nil, false)+"))")
 	case plan.ScalarSubquery:
-		v = p.scalarSubquery(e.Query, e.T)
+		v = p.scalarSubquery(e.Query, e.T, convert)
 	case plan.ArraySubquery:
 		v = p.rewritten(collectArray(e))
 	default:
@@ -40,9 +45,9 @@ func (p *printer) rewritten(e plan.Expr) value {
 	return p.settle(p.expr(e))
 }
 
-func (p *printer) scalarSubquery(q plan.Query, t pgtypes.Type) value {
+func (p *printer) scalarSubquery(q plan.Query, t pgtypes.Type, convert func(value) value) value {
 	b, values := p.query(q)
-	v := p.single(values[0])
+	v := p.single(convert(values[0]))
 	if hasOneRowAtMost(q) || p.countsScalarRows && !p.careful {
 		return value{t: t, sql: "(" + p.render(b, []string{v.sql}, false) + ")", decimal: v.decimal}
 	}

@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"math"
 	"slices"
 	"strconv"
 
@@ -295,6 +296,8 @@ func (p *printer) through(v value, last *step) value {
 	return result
 }
 
+var negativeZero = pgtypes.FloatValue(math.Copysign(0, -1))
+
 // constantSQL spells what a site without arguments yields: as a literal if it can be known now, else as a parameter.
 // In a branch that no row may take, a failure must wait until one does, so the engine calls the site.
 func (p *printer) constantSQL(site *Site, literal bool) string {
@@ -304,7 +307,9 @@ func (p *printer) constantSQL(site *Site, literal bool) string {
 		}
 		known, err := site.Scalar(frame, nil)
 		if err == nil {
-			if sql, exact := p.backend.Literal(site.Result, known); exact {
+			if p.typed && known == negativeZero { // DuckDB would compute expressions that differ only in a zero's sign once.
+				site.Volatile = true
+			} else if sql, exact := p.backend.Literal(site.Result, known); exact {
 				return sql
 			}
 		} else if p.frame != nil && p.conditional == 0 {
@@ -315,7 +320,7 @@ func (p *printer) constantSQL(site *Site, literal bool) string {
 		}
 	}
 	if p.frame != nil || p.conditional > 0 || len(p.out.Parameters) >= maxParameters {
-		return p.backend.Call(p.site(site), site.Result, false, nil)
+		return p.backend.Call(p.site(site), site.Result, site.Volatile, nil)
 	}
 	p.out.Parameters = append(p.out.Parameters, Parameter{Type: site.Result, Value: site.Scalar})
 	return "?" + strconv.Itoa(len(p.out.Parameters))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -75,6 +76,7 @@ func prepare(frame *eval.Frame, q plan.Query, layouts Layouts, pace emit.Pace) (
 	if x.statement, err = emit.DuckDB(frame, q, backend{x, layouts}, pace); err != nil {
 		return nil, err
 	}
+	x.inGo = make([]atomic.Int64, len(x.statement.Sites))
 	executions.Store(x.id, x)
 	return x, nil
 }
@@ -153,21 +155,27 @@ func (x *execution) Close() {
 	}
 }
 
-// reportWishes gives each wish all the time that went into Go. A numeric's text costs DuckDB's own time instead.
+// reportWishes tells each layout what its derived columns have saved, or could have.
 func (x *execution) reportWishes() {
-	reported := map[*plan.Scan]map[string]bool{}
+	type subject struct {
+		scan    *plan.Scan
+		formula string
+	}
+	savings := map[subject]time.Duration{}
 	for _, wish := range x.statement.Wishes {
-		saving := time.Duration(x.inGo.Load())
-		if wish.Granted {
-			saving = 0
-		} else if wish.Formula.Copies {
-			saving = max(saving, x.toFirstRow/2)
+		switch s := (subject{wish.Scan, wish.Formula.Key}); {
+		case wish.Granted:
+			savings[s] += 0
+		case wish.InEngine:
+			savings[s] = max(savings[s], x.toFirstRow/2)
+		case wish.Site < len(x.inGo):
+			savings[s] += time.Duration(x.inGo[wish.Site].Load())
 		}
-		if reported[wish.Scan] == nil {
-			reported[wish.Scan] = map[string]bool{}
-		}
-		if !reported[wish.Scan][wish.Formula.Key] {
-			reported[wish.Scan][wish.Formula.Key] = true
+	}
+	for _, wish := range x.statement.Wishes {
+		s := subject{wish.Scan, wish.Formula.Key}
+		if saving, unreported := savings[s]; unreported {
+			delete(savings, s)
 			x.layouts[wish.Scan].Wish(wish.Formula, wish.Tentative, saving)
 		}
 	}

@@ -28,8 +28,8 @@ type execution struct {
 	// raised holds the messages of the errors that its sites have returned.
 	raised  sync.Map
 	layouts map[*plan.Scan]duck.Layout
-	// inGo is the time that its scalar sites have taken, on all threads.
-	inGo       atomic.Int64
+	// inGo is the time that each site has taken, on all threads.
+	inGo       []atomic.Int64
 	toFirstRow time.Duration
 }
 
@@ -81,14 +81,15 @@ func dispatch(rows int, args []duck.Vector, out *duck.Vector) error {
 		return errNoSite
 	}
 	x := found.(*execution)
-	site, call := x.statement.Sites[address[0].Int()&(1<<siteBits-1)], x.callScalar
+	position, began := address[0].Int()&(1<<siteBits-1), time.Now()
+	site, call := x.statement.Sites[position], x.callScalar
 	if site.Aggregate != nil {
 		call = x.callAggregate
 	} else if site.Pick != nil {
 		call = x.callPick
 	}
 	err := call(site, rows, args[1:], out)
-	if err != nil {
+	if x.inGo[position].Add(int64(time.Since(began))); err != nil {
 		if site.Speculative && isAboutData(err) {
 			err = unasked(err)
 		}
@@ -176,7 +177,6 @@ func (r *results) set(row int, v pgtypes.Value) error {
 func (x *execution) callScalar(site *emit.Site, rows int, args []duck.Vector, out *duck.Vector) error {
 	arguments := tables.Get().(*table)
 	defer tables.Put(arguments)
-	defer func(began time.Time) { x.inGo.Add(int64(time.Since(began))) }(time.Now())
 	compute, results := site.Scalar, results{execution: x, out: out, of: site.Result}
 	if len(site.Args) > 0 && len(site.Args) <= maxRecentArgs && !site.Volatile {
 		compute = arguments.recent.serve(site)

@@ -127,3 +127,10 @@ SELECT clock > '12:00', clock::interval, '24:00'::time > clock, clock::timetz FR
 SELECT id::oid, id::oid > 3::oid, 'a'::"char" < note::"char", note::name FROM sale ORDER BY 4, 1
 SELECT id FROM sale WHERE NULL OR paid
 SELECT id, paid AND NULL, NOT (paid OR NULL), note IS NULL, coalesce(NULL, NULL, note), (note || NULL) IS NULL FROM sale
+
+-- Numerics that Go compares by their texts, and those of up to 128 bits.
+SELECT a, b, a < b, a = b, a + b FROM unnest('{0,0.00,-0.5,-0.50,-0.51,9.9,10,-10,-9.99,9223372036854775807,9223372036854775808,-9223372036854775808,34028236692093846346337460743176821145.6,340282366920938463463374607431768211456,NaN,-Infinity}'::numeric[]) a, unnest('{0.0,-0.5,10.00,9223372036854775808.0,Infinity}'::numeric[]) b
+-- Constants that DuckDB takes for the same.
+SELECT id, ratio * 0::float8, ratio * '-0'::float8, coalesce(span, '1 day'), coalesce(span, '24 hours') FROM sale WHERE ratio BETWEEN -9 AND 9
+-- Patterns that DuckDB tests, and some that it must not.
+SELECT name, name ~ '^[a-r]+(th|le)?$', name !~* 'å|^S.{2,}H\Z', name ~ '\w\y', name ~ '^\w+$', name ~ '(o)\1', name ~ '\mn', name ~ '[^[:lower:]]s', name ~ '', name ~ 'a|', name ~ '(?n)^.$' FROM team
