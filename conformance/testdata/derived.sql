@@ -18,6 +18,12 @@ INSERT INTO visits SELECT n, n % 7,
   (enum_range(NULL::mood))[1 + n % 3], NULL
 FROM generate_series(1, 52000) n;
 ALTER TABLE visits ALTER props SET STORAGE EXTERNAL;
+CREATE EXTENSION ltree;
+CREATE TABLE leases (id int PRIMARY KEY, ip inet, stay tstzrange, seats int4range, path ltree);
+INSERT INTO leases SELECT n, CASE n % 9 WHEN 0 THEN NULL WHEN 1 THEN 'a00::'::inet + n ELSE set_masklen('10.0.0.0'::inet + n * 67, (ARRAY[32, 32, 16, 8, 0])[1 + n % 5]) END,
+  tstzrange(CASE WHEN n % 7 > 1 THEN at WHEN n % 7 = 1 THEN '-infinity' END, CASE WHEN n % 11 > 1 THEN at + n % 4 * interval '1 day' WHEN n % 11 = 1 THEN 'infinity' END, (ARRAY['[)', '[]', '(]', '()'])[1 + n % 13 % 4]),
+  CASE WHEN n % 23 > 0 THEN int4range(n % 6, n % 6 + n % 5) END, (ARRAY['a.b' || n % 13, 'a.b' || n % 5 || '.c', '', 'a'])[1 + n % 4]::ltree
+FROM generate_series(1, 20000) n, LATERAL (SELECT timestamptz '2025-01-01 00:00+00' + n % 9 * interval '1 day' AS at) made;
 CREATE TABLE groups (g int PRIMARY KEY, name text);
 INSERT INTO groups SELECT n, 'Group ' || n FROM generate_series(2, 9) n;
 CREATE VIEW carts AS SELECT id, g, props -> 'cart' AS cart, coalesce(props ->> 'plan', 'none') AS plan, url FROM visits WHERE id > 10;
@@ -76,3 +82,9 @@ SELECT left(url, 25), g, avg(quantity) FROM visits GROUP BY ROLLUP (1, 2) ORDER 
 SELECT quantity, url, city FROM visits WHERE url LIKE '%$n%' ORDER BY quantity DESC, city, url, id LIMIT 5 OFFSET 3
 SELECT g, min(url), max(url) FROM (SELECT * FROM visits WHERE url LIKE '%a$n%' ORDER BY id LIMIT 900) v GROUP BY 1 ORDER BY 1
 SELECT min(url), avg(price / (quantity + 1)), max(url) FROM visits WHERE url LIKE '%a$n%'
++SELECT split_part(url, '/', 3), sum(length(url)), max(left(city, 2)) FROM visits WHERE substr(url, 9, 1) <> '$n' GROUP BY 1 ORDER BY 1
+SELECT g, mode() WITHIN GROUP (ORDER BY city), mode() WITHIN GROUP (ORDER BY url DESC) FILTER (WHERE id < 9$n), mode() WITHIN GROUP (ORDER BY mood), mode() WITHIN GROUP (ORDER BY note) FROM visits GROUP BY 1 ORDER BY 1
+SELECT g, array_agg(DISTINCT city ORDER BY city DESC), string_agg(DISTINCT mood::text, '$n') FILTER (WHERE quantity > 1) FROM visits GROUP BY 1 ORDER BY 1
++SELECT ip << '10.$n.0.0/16', ip <<= '10.$n.0.0/16', '10.0.0.0/8' >>= ip, '::/0' >> ip, path <@ 'a.b$n', 'a' @> path, path <@ '', count(*) FROM leases GROUP BY 1, 2, 3, 4, 5, 6, 7
++SELECT stay && '(2025-01-0$n 00:00+00,2025-01-06 00:00+00)', stay @> '[2025-01-0$n 00:00+00,2025-01-05 00:00+00]', stay <@ '(2025-01-0$n 00:00+00,infinity)', '[-infinity,)' @> stay, count(*) FROM leases GROUP BY 1, 2, 3, 4
++SELECT stay @> '2025-01-0$n 00:00+00'::timestamptz, 'infinity'::timestamptz <@ stay, $n <@ seats, seats <@ '[1,$n]', '(,)' && seats, seats @> 'empty'::int4range, count(*) FROM leases GROUP BY 1, 2, 3, 4, 5, 6

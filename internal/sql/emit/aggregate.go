@@ -152,5 +152,14 @@ func (p *printer) aggregateInGo(c *aggregateCall, start func(*eval.Frame) pgfunc
 	if len(fields) == 0 {
 		fields = []string{"true"}
 	}
-	return native(c.result, p.backend.Call(site, c.result, false, []string{c.collect("list", call("row", fields...))}))
+	row := call("row", fields...)
+	if c.over == "" && all(leaves.leaves, p.isSpelledOnce) { // Go then gets each row once.
+		row = c.quantifier() + row
+	}
+	return native(c.result, p.backend.Call(site, c.result, false, []string{c.collect("list", row)}))
+}
+
+// isSpelledOnce reports whether values of v that DuckDB takes for equal are the same.
+func (p *printer) isSpelledOnce(v value) bool {
+	return p.isOwnKey(v) && !v.t.IsFloat() && pgtypes.Ordered(v.t)
 }

@@ -208,6 +208,21 @@ func (p *printer) recall(v value, last *step) (_ derivedColumn, found bool) {
 	return l.derived[at], true
 }
 
+// recallAll returns v after each of some steps. If any is not derived, it returns only what is to be wished for.
+func (p *printer) recallAll(v value, steps ...*step) (stored []value, missing []wish) {
+	for _, last := range steps {
+		if d, found := p.recall(v, last); found {
+			stored = append(stored, d.value(last.result))
+		} else {
+			missing = append(missing, wishesOf(v, last)...)
+		}
+	}
+	if len(stored) < len(steps) {
+		return nil, missing
+	}
+	return stored, nil
+}
+
 // value reads the column as a value of type t.
 func (d derivedColumn) value(t pgtypes.Type) value {
 	v := value{t: t, sql: d.sql, decimal: decimal{precision: d.Precision, scale: d.Scale}}
@@ -229,9 +244,22 @@ func (v value) isSpelledNumeric() bool {
 	return v.t.OID == pgtypes.NumericOID && v.deferred == nil && !v.isDecimal()
 }
 
-// precomputed returns v from a derived column, if that spares Go's work and there is one.
+// condensers make little of a text, so that reading it is most of their cost.
+var condensers = []string{"length", "char_length", "octet_length", "split_part", "substr", "substring", "left", "right"}
+
+// condensesText reports whether the engine computes v by one of them, from a large table.
+func (v value) condensesText() bool {
+	l := v.lineage()
+	if l == nil || !l.row.large || slices.ContainsFunc(l.derived, func(d derivedColumn) bool { return d.sql == v.sql }) {
+		return false
+	}
+	call, is := l.expr.(*plan.Call)
+	return is && v.deferred == nil && slices.Contains(condensers, call.Proc.Name)
+}
+
+// precomputed returns v from a derived column, if that spares work and there is one.
 func (p *printer) precomputed(v value) value {
-	if v.deferred == nil && !v.isSpelledNumeric() {
+	if v.deferred == nil && !v.isSpelledNumeric() && !v.condensesText() {
 		return v
 	}
 	d, found := p.recall(v, nil)
@@ -249,7 +277,7 @@ func wishesOf(v value, last *step) []wish {
 	case l == nil, l.grouped && !l.takes(last):
 	case last != nil && l.takes(last) && !l.tentative && v.t.OID != pgtypes.NumericOID:
 		return []wish{{l, last, wishesOf(v, nil)}}
-	case v.isSpelledNumeric() && !l.tentative, v.deferred != nil && (!l.tentative || len(v.wishes) == 0):
+	case (v.isSpelledNumeric() || v.condensesText()) && !l.tentative, v.deferred != nil && (!l.tentative || len(v.wishes) == 0):
 		return []wish{{l, nil, v.wishes}}
 	}
 	return v.wishes

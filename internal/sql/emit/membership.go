@@ -59,12 +59,11 @@ func (p *printer) searchMembers(e plan.Expr, operands []value, array value, memb
 	if array.lineage() == nil || len(members) == 0 || len(members) > maxSearches || !p.comparesItself(forEquality, array.t) {
 		return value{}, false
 	}
-	last := membersStep(array.t)
-	d, found := p.recall(array, last)
-	if !found {
-		return p.inGoWishing(e, operands, wishesOf(array, last)), true
+	stored, missing := p.recallAll(array, membersStep(array.t))
+	if stored == nil {
+		return p.inGoWishing(e, operands, missing), true
 	}
-	list := d.value(pgtypes.Text)
+	list := stored[0]
 	return native(pgtypes.Bool, joinBalanced(each(members, func(member string) string { return p.hasMember(list.sql, member) }), operator), list), true
 }
 
@@ -173,24 +172,16 @@ func documentTest(position int) rule {
 		if !simple || len(demands) > maxSearches {
 			return value{}, false
 		}
-		var tests []string
-		var offers []value
-		var missing []wish
-		for _, demand := range demands {
-			last := offerStep(demand.keys)
-			d, found := p.recall(doc, last)
-			if !found {
-				missing = append(missing, wishesOf(doc, last)...)
-				continue
-			}
-			offer := d.value(pgtypes.Text)
-			if offers = append(offers, offer); demand.members == nil {
-				tests = append(tests, fill("($1 = $2)", offer.sql, p.literal(pgtypes.Text, pgtypes.TextValue(demand.scalar))))
-			}
-			tests = append(tests, each(demand.members, func(member string) string { return p.hasMember(offer.sql, member) })...)
-		}
-		if len(offers) < len(demands) {
+		offers, missing := p.recallAll(doc, each(demands, func(d demand) *step { return offerStep(d.keys) })...)
+		if offers == nil {
 			return p.inGoWishing(e, args, missing), true
+		}
+		var tests []string
+		for i, demand := range demands {
+			if demand.members == nil {
+				tests = append(tests, fill("($1 = $2)", offers[i].sql, p.literal(pgtypes.Text, pgtypes.TextValue(demand.scalar))))
+			}
+			tests = append(tests, each(demand.members, func(member string) string { return p.hasMember(offers[i].sql, member) })...)
 		}
 		return native(pgtypes.Bool, joinBalanced(tests, " AND "), offers...), true
 	}

@@ -88,7 +88,7 @@ func sharedFunctions() map[string]rule {
 
 func duckFunctions() map[string]rule {
 	rules := sharedFunctions()
-	for _, family := range []map[string]rule{integerFunctions(), floatFunctions(), decimalFunctions(), textFunctions(), timeFunctions(), membershipFunctions(), regexFunctions()} {
+	for _, family := range []map[string]rule{integerFunctions(), floatFunctions(), decimalFunctions(), textFunctions(), timeFunctions(), membershipFunctions(), enclosureFunctions(), regexFunctions()} {
 		maps.Copy(rules, family)
 	}
 	return rules

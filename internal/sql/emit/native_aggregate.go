@@ -28,6 +28,8 @@ func (p *printer) aggregateInEngine(c *aggregateCall) (v value, exact bool) {
 		return p.average(c)
 	case "percentile_cont", "percentile_disc":
 		return p.percentile(c)
+	case "mode":
+		return p.mode(c)
 	}
 	spread, isSpread := aggfn.SpreadNamed(c.proc.Name)
 	switch {

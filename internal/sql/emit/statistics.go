@@ -1,6 +1,9 @@
 package emit
 
 import (
+	"bytes"
+
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc/aggfn"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
@@ -114,3 +117,35 @@ func (p *printer) percentile(c *aggregateCall) (value, bool) {
 	}
 	return native(c.result, p.backend.Call(p.site(site), c.result, false, []string{c.collect("list", arg.sql)})), true
 }
+
+// mode has DuckDB count each value, and Go pick from the counts.
+func (p *printer) mode(c *aggregateCall) (value, bool) {
+	arg, order := c.args[0], c.order[0]
+	if !p.typed || arg.isConstant() || !p.isSpelledOnce(arg) {
+		return value{}, false
+	}
+	site := &Site{Args: []Input{{Type: arg.t}, {Type: pgtypes.Int8}}, Result: c.result, Aggregate: func(frame *eval.Frame) pgfunc.Accumulator {
+		return &commonest{frame: frame, order: order}
+	}}
+	return native(c.result, p.backend.Call(p.site(site), c.result, false, []string{call("map_entries", c.collect("histogram", arg.sql))})), true
+}
+
+// commonest takes each value with its count. Of those that tie, it keeps the first in an order.
+type commonest struct {
+	frame *eval.Frame
+	order term
+	best  pgtypes.Value
+	key   []byte
+	count int64
+}
+
+func (m *commonest) Add(row []pgtypes.Value) error {
+	if count := row[1].Int(); count >= m.count {
+		if key := m.order.appendKey(nil, m.frame, row[0]); count > m.count || bytes.Compare(key, m.key) < 0 {
+			m.best, m.key, m.count = row[0], key, count
+		}
+	}
+	return nil
+}
+
+func (m *commonest) Result() (pgtypes.Value, error) { return m.best, nil }
