@@ -92,3 +92,12 @@ func TestATimeZoneWithOtherRulesUpstream(t *testing.T) {
 	s.mirrorAnswers("SET TIME ZONE 'Europe/Dublin'", "SELECT at, at AT TIME ZONE zone FROM events WHERE id = 1")
 	s.mirrorAnswers("SET TIME ZONE -7", "SELECT at, at AT TIME ZONE 'UTC+3' FROM events")
 }
+
+func TestACaseThatThePlannerReducesToAnotherCollation(t *testing.T) {
+	s := startOn(t, createDatabase(t, pgtest.Shared(t), "LOCALE 'en_US.UTF-8'"),
+		`CREATE TABLE w (id int PRIMARY KEY, plain text, bytes text COLLATE "C"); INSERT INTO w VALUES (1, 'é', 'é'), (2, 'i', 'i')`)
+	s.mirrorDeclines("",
+		"SELECT id FROM w ORDER BY CASE WHEN true THEN plain ELSE bytes END",
+		"SELECT string_agg(DISTINCT CASE WHEN id > 0 OR 1 = 1 THEN plain ELSE bytes END, '') FROM w")
+	s.mirrorAnswers("", "SELECT id FROM w ORDER BY CASE WHEN id > 0 THEN plain ELSE bytes END", "SELECT id FROM w ORDER BY CASE WHEN true THEN bytes ELSE 'x' END")
+}

@@ -92,6 +92,16 @@ SELECT id, x, x::text AS t, x::real AS r FROM corners.points ORDER BY x, id;
 SELECT id, lag(x) OVER (ORDER BY x, id)::text FROM corners.points;
 SELECT g, sum(x)::text, avg(x)::text, sum(x::real)::text, sum(-abs(x)) FILTER (WHERE id = 4)::text, sum(x - x)::text FROM corners.points WHERE x = 0 GROUP BY ROLLUP (g);
 
+-- case: corner-zero-of-an-outer-query
+SELECT p.id, l.* FROM corners.points p, LATERAL (SELECT p.x AS same FROM corners.two ORDER BY id LIMIT 1) l ORDER BY 1;
+SELECT id, (SELECT max(p.x::text || g) FROM corners.two) FROM (SELECT id, x FROM corners.points) p ORDER BY 1;
+SELECT id, (SELECT count(*) FROM corners.two WHERE abs(two.g - p.x) < 1) FROM corners.points p ORDER BY 1;
+SELECT id, (SELECT sum(two.id * m.x) FROM corners.two) FROM (SELECT * FROM corners.months) m ORDER BY 1;
+
+-- case: corner-frames-at-the-ends-of-months
+SELECT id, count(*) OVER (ORDER BY at RANGE '1 month' PRECEDING), sum(id) OVER (ORDER BY at RANGE BETWEEN '1 month' FOLLOWING AND '2 months' FOLLOWING) FROM corners.months ORDER BY id;
+SELECT id, count(*) OVER (PARTITION BY x > 5 ORDER BY at DESC RANGE BETWEEN '1 month' PRECEDING AND '1 month' FOLLOWING) FROM corners.months ORDER BY id;
+
 -- case: corner-grouping-by-a-key-beside-json
 SELECT id, doc, count(*) FROM corners.points GROUP BY id;
 SELECT id, doc, ARRAY[doc], count(*) FROM corners.points GROUP BY id, ROLLUP (g);

@@ -9,6 +9,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
@@ -82,6 +83,8 @@ func (b *binder) ownCollation(e plan.Expr) collation {
 		if known, noted := b.collations[e]; noted {
 			return known
 		}
+	case *plan.Case:
+		b.checkBranches(e)
 	case *plan.Subquery:
 		return b.ownCollation(e.Query.Outputs()[0])
 	case *plan.Field:
@@ -94,6 +97,33 @@ func (b *binder) ownCollation(e plan.Expr) collation {
 		return collation{name: "C"} // A type's own collation counts only where no operand has one.
 	}
 	return b.collationOf(operands...)
+}
+
+// checkBranches declines a CASE that Postgres's planner may reduce to a branch of another collation, by which it then sorts.
+func (b *binder) checkBranches(e *plan.Case) {
+	branches, mayFold := []plan.Expr{e.Else}, false
+	for _, when := range e.Whens {
+		branches, mayFold = append(branches, when.Then), mayFold || mayBeConstant(when.Cond)
+	}
+	if !mayFold {
+		return
+	}
+	whole := b.collationOf(branches...).name
+	for _, branch := range branches {
+		if own := b.collationOf(branch).name; own != whole && !eval.Constant(branch) && (b.ordersOtherwise(whole) || b.ordersOtherwise(own)) {
+			fail(pgerr.Unsupported("a CASE with a constant condition over texts of different collations"))
+		}
+	}
+}
+
+// mayBeConstant also holds where one part may decide the whole, as true does in OR, and NULL in most calls.
+func mayBeConstant(condition plan.Expr) (may bool) {
+	plan.Walk(condition, func(e plan.Expr) bool {
+		constant, isConst := e.(*plan.Const)
+		may = may || isConst && constant.Value.IsNull() || e.Type().OID == pgtypes.BoolOID && eval.Constant(e)
+		return !may
+	})
+	return may
 }
 
 // inherit gives a column the collation of what it is computed from. Only a call's result keeps it explicit.

@@ -22,11 +22,14 @@ type ruler struct {
 	position, distance func(*eval.Frame, pgtypes.Value) (pgtypes.Value, error)
 	// inward, unless NULL, is the distance of an infinite offset that starts a frame ahead of its row, or ends one behind.
 	inward pgtypes.Value
+	// steady, if set, replaces an offset that has months.
+	steady func(offset string, kind plan.BoundKind) string
 }
 
 // framedOrder spells a window's ORDER BY and frame.
-func (p *printer) framedOrder(frame plan.Frame, terms []term) string {
+func (p *printer) framedOrder(frame plan.Frame, c windowCall) string {
 	var sql string
+	terms := c.terms
 	scale := ruler{unit: pgtypes.Int8}
 	if frame.Mode == plan.FrameRange && frame.End.Kind == plan.Preceding && p.isZero(frame.End.Offset) {
 		frame.End = plan.FrameBound{Kind: plan.CurrentRow} // DuckDB would leave some of the row's peers out.
@@ -35,6 +38,9 @@ func (p *printer) framedOrder(frame plan.Frame, terms []term) string {
 		var key string
 		key, scale = p.rangeKey(terms[0].value, frame)
 		sql = " ORDER BY " + key + terms[0].direction()
+		if scale.unit.OID == pgtypes.IntervalOID && terms[0].t.OID != pgtypes.DateOID && terms[0].varies() {
+			scale.steady = func(offset string, kind plan.BoundKind) string { return p.steadyOffset(c, key, offset, kind) }
+		}
 	} else {
 		sql = p.orderBy(terms)
 	}
@@ -173,7 +179,36 @@ func (p *printer) frameBound(mode plan.FrameMode, bound plan.FrameBound, end str
 	conditional := p.conditional
 	p.conditional = 0
 	defer func() { p.conditional = conditional }()
-	return p.through(offset, check).sql + " " + string(bound.Kind)
+	sql := p.through(offset, check).sql
+	if scale.steady != nil && p.mayHaveMonths(offset) {
+		sql = scale.steady(sql, bound.Kind)
+	}
+	return sql + " " + string(bound.Kind)
+}
+
+func (p *printer) mayHaveMonths(offset value) bool {
+	known, is := p.known(offset)
+	if !is || known.IsNull() {
+		return !is
+	}
+	months, _, _ := known.Interval()
+	return months != 0
+}
+
+// steadyOffset gives each row the distance to the furthest bound of the rows so far. A month after January 31 at 01:00
+// is earlier than one after January 30 at 23:00, and Postgres never moves a frame's bound back.
+func (p *printer) steadyOffset(c windowCall, key, offset string, kind plan.BoundKind) string {
+	first := c.terms[0]
+	furthest, bound, distance := "max", "$1 + $2", "$2 - $1"
+	if first.descending {
+		furthest = "min"
+	}
+	if first.descending == (kind == plan.Following) {
+		bound, distance = "$1 - $2", "$1 - $2"
+	}
+	soFar := " OVER (" + p.partitionBy(c.partition) + " ORDER BY " + key + first.direction() + " ROWS UNBOUNDED PRECEDING)"
+	reached := p.extend(c.from, call(furthest, fill(bound, key, offset))+soFar)[0]
+	return fill("CASE WHEN isfinite($1) THEN "+distance+" ELSE $3 END", key, reached, offset)
 }
 
 func isValidOffset(t pgtypes.Type, v pgtypes.Value) bool {

@@ -28,8 +28,13 @@ func (p *printer) join(join *plan.Join, where *[]plan.Expr) *block {
 		return p.newStage().close(b, true)
 	}
 
+	restore := func() {}
+	if derived, is := join.Right.(*plan.Derived); is && lateral {
+		restore = p.guardOuterZeros(derived.Query)
+	}
 	p.level += flag(lateral)
 	right := p.source(join.Right)
+	restore()
 	p.level -= flag(lateral)
 	switch {
 	case lateral && isFunction && p.hostsGo:

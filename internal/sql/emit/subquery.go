@@ -15,6 +15,7 @@ func (p *printer) subquery(e *plan.Subquery) value {
 
 // subqueryAs has a scalar subquery convert its own value.
 func (p *printer) subqueryAs(e *plan.Subquery, convert func(value) value) (v value) {
+	defer p.guardOuterZeros(e.Query)()
 	p.level++
 	defer func(orderless bool) { p.level, p.orderless = p.level-1, orderless }(p.orderless)
 	p.orderless = false

@@ -68,7 +68,7 @@ func (p *printer) window(c windowCall) value {
 		c.terms = append(c.terms, c.from.order.whole()...)
 	}
 	if framed {
-		c.over = p.framedOrder(frame, c.terms)
+		c.over = p.framedOrder(frame, c)
 	} else {
 		c.over = p.orderBy(c.terms)
 	}

@@ -30,7 +30,7 @@ func New(seed uint64) *Generator {
 
 // Limits has a part of the message of each documented refusal that its queries can meet.
 func (g *Generator) Limits() []string {
-	limits := []string{"an interval of an outer query", "a RANGE offset in", "needs a value that fails", "under two names"}
+	limits := []string{"an interval of an outer query", "a RANGE offset in", "needs a value that fails", "under two names", "texts of different collations"}
 	if g.extreme {
 		limits = append(limits, "a RANGE frame over these values", "after the year 294246", "computing with this value on the mirror")
 	}
