@@ -32,6 +32,9 @@ SELECT sum(2147483647 + (1 - g)) FILTER (WHERE g = 1), bool_and(g = 0 OR ((1 - g
 SELECT id, CASE WHEN g = 1 THEN s END FROM (SELECT id, g, 6 / g AS s FROM corners.points) q ORDER BY 1;
 WITH q AS (SELECT g, (SELECT id FROM corners.two WHERE two.g = t.g) AS s FROM corners.points t) SELECT sum(s) FILTER (WHERE g > 0) FROM q;
 
+-- case: corner-subscript-of-null
+SELECT id, (CASE WHEN g = 1 THEN ARRAY[id] END)[(1 - g) * 9999999999 + 1], (CASE WHEN g = 1 THEN ARRAY[id] END)[1:1 / g] FROM corners.two ORDER BY 2, 1;
+
 -- case: corner-constant-that-fails-while-planning
 -- error: 22012
 SELECT CASE WHEN id > 0 THEN 1 ELSE 1 / 0 END FROM corners.two;

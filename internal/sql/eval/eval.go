@@ -114,7 +114,7 @@ func (c *compiler) compile(e plan.Expr) Program {
 	if f == nil {
 		return nil
 	}
-	return c.apply(f, plan.Operands(e), e.Type())
+	return c.apply(f, e)
 }
 
 func (c *compiler) compileEach(exprs []plan.Expr) []Program {
@@ -133,8 +133,10 @@ type invocation struct {
 
 var invocations = sync.Pool{New: func() any { return new(invocation) }}
 
-// apply computes all operands, then f of them.
-func (c *compiler) apply(f pgfunc.Scalar, operands []plan.Expr, result pgtypes.Type) Program {
+// apply computes e's operands, then f of them. Like Postgres, it computes no subscript of a NULL.
+func (c *compiler) apply(f pgfunc.Scalar, e plan.Expr) Program {
+	_, subscripts := e.(*plan.Subscript)
+	operands, result := plan.Operands(e), e.Type()
 	programs, types := c.compileEach(operands), Types(operands)
 	return func(frame *Frame, row []pgtypes.Value) (pgtypes.Value, error) {
 		scratch := invocations.Get().(*invocation)
@@ -142,7 +144,7 @@ func (c *compiler) apply(f pgfunc.Scalar, operands []plan.Expr, result pgtypes.T
 		scratch.args = scratch.args[:0]
 		for _, program := range programs {
 			v, err := program(frame, row)
-			if err != nil {
+			if err != nil || subscripts && len(scratch.args) == 0 && v.IsNull() {
 				return pgtypes.Null, err
 			}
 			scratch.args = append(scratch.args, v)
