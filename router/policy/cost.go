@@ -14,7 +14,7 @@ const (
 	mirrorStart = time.Millisecond
 	// mirrorPerRow is what a row costs it in a typical report, and perCallback what each call into Go adds.
 	mirrorPerRow = 5 * time.Nanosecond
-	perCallback  = 150 * time.Nanosecond
+	perCallback  = 600 * time.Nanosecond
 	// storePerRow is what a scan costs SQLite.
 	storePerRow = 80 * time.Nanosecond
 )
@@ -54,7 +54,7 @@ func countCallbacks(stmt *plan.Statement) map[pgtypes.OID]int {
 	counts := map[pgtypes.OID]int{}
 	plan.WalkQuery(stmt.Query, func(e plan.Expr) bool {
 		call, isCall := e.(*plan.Call)
-		matches := isCall && strings.Contains(call.Proc.Name, "regex")
+		matches := isCall && strings.HasPrefix(call.Proc.Name, "regexp_")
 		for _, operand := range plan.Operands(e) {
 			if column, is := operand.(*plan.Column); is && (matches || isComposite(column.T)) {
 				counts[column.Table]++

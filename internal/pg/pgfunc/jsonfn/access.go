@@ -3,6 +3,7 @@ package jsonfn
 import (
 	"strings"
 
+	"github.com/yoda-proxy/yoda/internal/base/memo"
 	"github.com/yoda-proxy/yoda/internal/pg/jsonval"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -47,12 +48,21 @@ func (f flavor) element(doc jsonval.Doc, index pgtypes.Value) (jsonval.Doc, bool
 	return doc.Index(int(index.Int()))
 }
 
+// pathOf reads an array of keys, which is mostly the same for every row. It returns nil if one of them is NULL.
+var pathOf = memo.ByText(func(array string) []string {
+	steps, err := pgtypes.UnpackArray(textArray, pgtypes.TextValue(array))
+	path := append([]string{}, stringsOf(steps)...)
+	if err != nil || len(path) < len(steps.Elems) {
+		return nil
+	}
+	return path
+})
+
 func (f flavor) extractPath(out output) pgfunc.Scalar {
 	return func(_ *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
-		steps, err := pgtypes.UnpackArray(textArray, args[1])
-		path := stringsOf(steps)
-		if err != nil || len(path) < len(steps.Elems) {
-			return pgtypes.Null, err
+		path := pathOf(args[1].Text())
+		if path == nil {
+			return pgtypes.Null, nil
 		}
 		doc, err := f.open(args[0])
 		if err != nil {
