@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"hash"
 	"slices"
-	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
@@ -164,7 +163,8 @@ func (d *describer) visit(e plan.Expr, outermost bool) plan.Expr {
 		d.formula.Lasting = false
 	}
 	// The node without its operands tells all else about it.
-	shell, _ := json.Marshal(plan.Map(e, func(operand plan.Expr) plan.Expr { return &plan.Const{T: operand.Type()} }))
+	shell, err := json.Marshal(plan.Map(e, func(operand plan.Expr) plan.Expr { return &plan.Const{T: operand.Type()} }))
+	d.refused = d.refused || err != nil
 	d.write(fmt.Sprintf("%T", e), string(shell))
 	return plan.Map(e, func(operand plan.Expr) plan.Expr { return d.visit(operand, false) })
 }
@@ -183,7 +183,8 @@ func (d *describer) noteColumn(column *plan.Column) {
 }
 
 func (d *describer) noteType(t pgtypes.Type) {
-	spelled, _ := json.Marshal(t) // An enum's labels are part of it.
+	spelled, err := json.Marshal(t) // An enum's labels are part of it.
+	d.refused = d.refused || err != nil
 	d.write(string(spelled))
 	if elem, isArray := t.Elem(); isArray {
 		t = elem
@@ -234,6 +235,6 @@ var settled = []string{
 }
 
 func isSteady(proc *pgsig.Proc) bool {
-	return !proc.ReturnsSet && !pgfunc.NeedsSession(proc) && !strings.Contains(proc.Name, "_to_record") &&
+	return !proc.ReturnsSet && !pgfunc.NeedsSession(proc) &&
 		(proc.Volatility == pgsig.Immutable || proc.Volatility == pgsig.Stable && slices.Contains(settled, proc.Name))
 }
