@@ -1,18 +1,17 @@
 package olap
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/temporal"
 )
 
 const (
@@ -237,15 +236,26 @@ func (f *filling) compute(ctx context.Context, within string) error {
 		return err
 	}
 	defer appender.Close()
+	workers := 1
+	if f.hurried {
+		workers = runtime.GOMAXPROCS(0)
+	}
 	for ctx.Err() == nil {
+		if !f.hurried && f.deriver.hurried.Load() > 0 {
+			return errGaveWay
+		}
 		batch, err := nextBatch(rows)
 		if err != nil {
 			return err
 		} else if len(batch) == 0 {
 			return appender.Flush()
 		}
-		for i, values := range f.computeBatch(ctx, batch) {
-			if err := appender.Row(values, batch[i][len(f.inputs):]); err != nil {
+		results := computeAll(ctx, f.computations, batch, workers)
+		if ctx.Err() != nil {
+			break
+		}
+		for i, values := range results {
+			if err := appender.Row(values, batch[i].Row[len(f.inputs):]); err != nil {
 				return err
 			}
 		}
@@ -253,45 +263,15 @@ func (f *filling) compute(ctx context.Context, within string) error {
 	return context.Cause(ctx)
 }
 
-func nextBatch(rows pgtypes.Rows) (batch [][]pgtypes.Value, _ error) {
+func nextBatch(rows pgtypes.Rows) (batch []temporal.Version, _ error) {
 	for len(batch) < duck.ChunkRows {
 		row, err := rows.Next()
 		if row == nil || err != nil {
 			return batch, err
 		}
-		batch = append(batch, slices.Clone(row))
+		batch = append(batch, temporal.Version{Row: slices.Clone(row)})
 	}
 	return batch, nil
-}
-
-// computeBatch takes one processor, or all while someone waits.
-func (f *filling) computeBatch(ctx context.Context, batch [][]pgtypes.Value) [][]pgtypes.Value {
-	workers, results := 1, make([][]pgtypes.Value, len(batch))
-	if f.hurried {
-		workers = runtime.GOMAXPROCS(0)
-	}
-	var running sync.WaitGroup
-	var twins []*computation
-	for worker := range workers {
-		for _, c := range f.computations {
-			twins = append(twins, newComputation(new(*c.derivedColumn), c.formula, f.inputs))
-		}
-		own := twins[worker*len(f.computations):]
-		running.Go(func() {
-			for i := worker; i < len(batch); i += workers {
-				results[i] = make([]pgtypes.Value, 0, 2*len(own))
-				for _, c := range own {
-					results[i] = c.appendRow(ctx, results[i], batch[i])
-				}
-			}
-		})
-	}
-	running.Wait()
-	for i, twin := range twins {
-		c := f.computations[i%len(f.computations)]
-		c.Ragged, c.Fails, c.misfit = c.Ragged || twin.Ragged, c.Fails || twin.Fails, cmp.Or(c.misfit, twin.misfit)
-	}
-	return results
 }
 
 // store moves the results into the table, and gives up the columns that some did not fit.

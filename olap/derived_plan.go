@@ -16,7 +16,7 @@ import (
 const (
 	// A table has at most maxDerived derived columns, and the mirror maxAllDerived. Before compression, a table's take
 	// no more room than its own columns do.
-	maxDerived, maxAllDerived = 64, 256
+	maxDerived, maxAllDerived = 96, 256
 	// maxInputBytes is the average size of a stored value beyond which a chunk of them would be a burden to read.
 	maxInputBytes = 16 << 10
 	// sampleTime is how long a formula may take over its sample.

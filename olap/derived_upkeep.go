@@ -1,9 +1,12 @@
 package olap
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
@@ -47,26 +50,53 @@ func (c *computation) result(ctx context.Context, row []pgtypes.Value) (v pgtype
 	return c.formula.Compute(ctx, c.inputs)
 }
 
-// appendRow adds a row's value and note. Both are NULL where it is left to be computed later.
-func (c *computation) appendRow(ctx context.Context, values, row []pgtypes.Value) []pgtypes.Value {
-	result, err := c.result(ctx, row)
+// appendVersion adds a version's value and note. Both are NULL where it has none, or its input was left out.
+func (c *computation) appendVersion(ctx context.Context, values []pgtypes.Value, version *temporal.Version) []pgtypes.Value {
+	if version.Op == temporal.Delete || version.Missing != "" && version.Missing[c.positions[0]] == temporal.MissingMark {
+		return append(values, pgtypes.Null, pgtypes.Null)
+	}
+	result, err := c.result(ctx, version.Row)
 	v, note := pgtypes.Null, int64(derive.Failed)
 	if err != nil {
 		result = pgtypes.Null
 	} else if v, note, err = c.Store(result); err == nil && !c.Rep.Holds(v) {
 		err = derive.ErrMisfit
 	}
-	switch {
-	case errors.Is(err, derive.ErrMisfit):
-		c.misfit = &result
-		fallthrough
-	case err != nil && ctx.Err() != nil:
-		c.Whole, c.WholePast = false, false
+	if errors.Is(err, derive.ErrMisfit) {
+		c.misfit = new(result)
 		return append(values, pgtypes.Null, pgtypes.Null)
-	case err != nil:
-		c.Fails = true
 	}
+	c.Fails = c.Fails || err != nil && ctx.Err() == nil
 	return append(values, v, pgtypes.IntValue(note))
+}
+
+// computeAll returns each version's values and notes, unless ctx ends first.
+func computeAll(ctx context.Context, computations []*computation, versions []temporal.Version, workers int) [][]pgtypes.Value {
+	const leastShare = 64
+	workers = min(workers, len(versions)/leastShare+1)
+	results := make([][]pgtypes.Value, len(versions))
+	var running sync.WaitGroup
+	var twins []*computation
+	for worker := range workers {
+		for _, c := range computations {
+			twins = append(twins, &computation{derivedColumn: new(*c.derivedColumn), formula: c.formula, positions: c.positions, inputs: slices.Clone(c.inputs)})
+		}
+		own := twins[worker*len(computations):]
+		running.Go(func() {
+			for i := worker; i < len(versions) && ctx.Err() == nil; i += workers {
+				results[i] = make([]pgtypes.Value, 0, 2*len(own))
+				for _, c := range own {
+					results[i] = c.appendVersion(ctx, results[i], &versions[i])
+				}
+			}
+		})
+	}
+	running.Wait()
+	for i, twin := range twins {
+		c := computations[i%len(computations)]
+		c.Ragged, c.Fails, c.misfit = c.Ragged || twin.Ragged, c.Fails || twin.Fails, cmp.Or(c.misfit, twin.misfit)
+	}
+	return results
 }
 
 func storedBy(computations []*computation) (columns []duck.Column, types []pgtypes.Type) {
@@ -88,8 +118,8 @@ const upkeepShare, upkeepBurst = 10, 200 * time.Millisecond
 type upkeep struct {
 	columns      []derivedColumn
 	computations []*computation
-	// values has those of every computation, version by version.
-	values []pgtypes.Value
+	// values has those of every computation, for each version.
+	values [][]pgtypes.Value
 }
 
 // computeDerived leaves out the columns that it cannot keep whole, and records that they no longer are.
@@ -117,6 +147,7 @@ func (s *script) computeDerived(t *Table, versions []temporal.Version, missing [
 	}
 	for _, c := range u.computations {
 		if c.misfit != nil {
+			c.Whole, c.WholePast = false, false
 			d.noteMisfit(t.ID, c)
 		}
 	}
@@ -146,25 +177,30 @@ func (u *upkeep) compute(ctx context.Context, credit *credit, versions []tempora
 	if 2*len(versions)*len(u.computations) > mostValues {
 		return false
 	}
-	for i := range versions {
-		for _, c := range u.computations {
-			if v := &versions[i]; v.Op == temporal.Delete || v.Missing != "" && v.Missing[c.positions[0]] == temporal.MissingMark {
-				u.values = append(u.values, pgtypes.Null, pgtypes.Null)
-			} else {
-				u.values = c.appendRow(ctx, u.values, v.Row)
-			}
-		}
-		if ctx.Err() != nil {
-			return false
-		}
-	}
-	return true
+	u.values = computeAll(ctx, u.computations, versions, runtime.GOMAXPROCS(0))
+	return ctx.Err() == nil
 }
 
 // of returns what the stage holds for a version beside its own values.
 func (u *upkeep) of(version int) []pgtypes.Value {
-	width := 2 * len(u.computations)
-	return u.values[version*width:][:width]
+	if len(u.computations) == 0 {
+		return nil
+	}
+	return u.values[version]
+}
+
+// unheld is an EXCLUDE of the derived columns that superseded rows need not take along.
+func (u *upkeep) unheld(missing []bool) string {
+	var columns []duck.Column
+	for _, d := range u.columns {
+		if !d.WholePast && missing == nil {
+			columns = append(columns, d.stored()...)
+		}
+	}
+	if columns == nil {
+		return ""
+	}
+	return " EXCLUDE (" + each(columns, "@") + ")"
 }
 
 // leaveDerived is for rows that reach a table without having been computed.

@@ -124,7 +124,7 @@ func (d *deriver) noteMisfit(table int, c *computation) {
 
 // noteMerge has the deriver give way to capture that is working hard.
 func (d *deriver) noteMerge(versions int) {
-	const many, quiet = 5000, 2 * time.Second
+	const many, quiet = 5000, 3 * time.Second
 	if versions >= many {
 		d.busyUntil.Store(time.Now().Add(quiet).UnixNano())
 	}
@@ -135,7 +135,8 @@ func (n *need) isHopeless() bool {
 }
 
 // isDue reports whether a need is to be met now. column is nil if the table has none for it.
-func (n *need) isDue(t *Table, column *derivedColumn, hurried bool) bool {
+// While capture is quiet, a column is filled up again before any query misses it.
+func (n *need) isDue(t *Table, column *derivedColumn, hurried, quiet bool) bool {
 	worth := worthPerRow * time.Duration(t.Rows)
 	switch {
 	case column != nil && column.Name == n.outgrown:
@@ -149,17 +150,18 @@ func (n *need) isDue(t *Table, column *derivedColumn, hurried bool) bool {
 	case column.Whole && (column.WholePast || !n.past):
 		return false
 	}
-	return n.lost > 0 || !hurried && time.Since(n.used) < idleTime
+	return n.lost > 0 || !hurried && quiet && time.Since(n.used) < idleTime
 }
 
 // due returns copies of the needs that are to be met now, by table, the costliest first.
 func (d *deriver) due(hurried bool) map[int][]need {
 	set, due := d.mirror.published.Load(), map[int][]need{}
+	quiet := time.Now().UnixNano() > d.busyUntil.Load()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, key := range d.needs.Keys() {
 		n, _ := d.needs.Peek(key)
-		if t := set.byID[key.table]; t != nil && t.State == Ready && n.isDue(t, findDerived(set.derived[t.ID], key.formula), hurried) {
+		if t := set.byID[key.table]; t != nil && t.State == Ready && n.isDue(t, findDerived(set.derived[t.ID], key.formula), hurried, quiet) {
 			due[t.ID] = append(due[t.ID], *n)
 		}
 	}
@@ -195,6 +197,9 @@ func (d *deriver) run(ctx context.Context) {
 
 // FinishDerived returns once the derived columns that queries have waited for are whole, as far as they can be.
 func (m *Mirror) FinishDerived(ctx context.Context) error {
+	if len(m.deriver.due(true)) == 0 {
+		return nil
+	}
 	m.deriver.hurried.Add(1)
 	defer m.deriver.hurried.Add(-1)
 	return m.deriver.work(ctx, true)

@@ -54,6 +54,7 @@ func (w *Writer) Merge(ctx context.Context, t *Table, versions []temporal.Versio
 	}
 	s, c := w.script(ctx, t), survey(versions)
 	w.mirror.deriver.noteMerge(len(versions))
+	defer w.mirror.deriver.noteMerge(len(versions))
 	s.prepare(t, versions)
 	u := s.computeDerived(t, versions, c.missing)
 	c.derived = u.computations
@@ -70,8 +71,8 @@ func (w *Writer) Merge(ctx context.Context, t *Table, versions []temporal.Versio
 	case !w.mirror.keepsHistory() && c.missing == nil:
 		t.Rows -= s.run("DELETE FROM %s l USING stage s WHERE s._claims AND %s", t.live(), t.sameIdentity("l", "s"))
 	default:
-		s.run(`CREATE OR REPLACE TEMP TABLE held AS SELECT l.*, l.rowid AS _row, s._seq AS _by, s._from AS _to
-			FROM %s l JOIN stage s ON s._claims AND %s`, t.live(), t.sameIdentity("l", "s"))
+		s.run(`CREATE OR REPLACE TEMP TABLE held AS SELECT l.*%s, l.rowid AS _row, s._seq AS _by, s._from AS _to
+			FROM %s l JOIN stage s ON s._claims AND %s`, u.unheld(c.missing), t.live(), t.sameIdentity("l", "s"))
 		s.supersedeHeld(t, c.large)
 	}
 	crashpoint.Reach(crashpoint.Superseded)

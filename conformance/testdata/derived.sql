@@ -2,7 +2,8 @@
 CREATE TYPE mood AS ENUM ('sad', 'calm', 'glad');
 CREATE TABLE visits (
   id int PRIMARY KEY, g int NOT NULL, url text, city text, props jsonb, tags text[], codes int[], amount numeric, price numeric, wide numeric(65,30),
-  quantity int, ms float8, began timestamptz, ended timestamptz, mood mood, note text);
+  quantity int, ms float8, began timestamptz, ended timestamptz, mood mood, note text,
+  room text DEFAULT repeat('for more derived columns than a real table has ', 4));
 INSERT INTO visits SELECT n, n % 7,
   CASE WHEN n % 101 > 0 THEN 'https://' || (ARRAY['shop.example', 'Shop.example', 'élan.example'])[1 + n % 3] || '/p/' || substr(md5(n::text), 1, 6) || '?ref=' || n % 11 END,
   (ARRAY['apple', 'Apple', 'Éclair', 'zebra', '_under', NULL, 'de Vries'])[1 + n % 13 % 7],
