@@ -75,7 +75,9 @@ func measureReports(b *testing.B, work, file string, target float64) {
 }
 
 // BenchmarkTypes runs reports on documents, arrays, linguistic text, numerics without a precision and extensions' types.
-func BenchmarkTypes(b *testing.B) { measureReports(b, "an application's types, geomean", "application", 8) }
+func BenchmarkTypes(b *testing.B) {
+	measureReports(b, "an application's types, geomean", "application", 8)
+}
 
 func BenchmarkWebEvents(b *testing.B) { measureReports(b, "web events, geomean", "web", 20) }
 

@@ -146,8 +146,9 @@ func demandsOf(doc jsonval.Doc, keys []string) (demands []demand, simple bool) {
 // offerStep yields what a document has under some keys: a scalar, the list of an array's scalars, or else nothing.
 func offerStep(keys []string) *step {
 	return textStep("offer "+strings.Join(each(keys, strconv.Quote), ""), func(v pgtypes.Value) (pgtypes.Value, error) {
-		doc, found := jsonval.Doc(v.Text()), true
+		doc := jsonval.Doc(v.Text())
 		for _, key := range keys {
+			var found bool
 			if doc, found = doc.UniqueField(key); !found {
 				return pgtypes.TextValue(""), nil
 			}
