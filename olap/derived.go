@@ -131,7 +131,7 @@ func (s *Snapshot) readable(t *Table, past bool) (columns []*derive.Column) {
 // wishing has a layout tell the deriver what its queries need, if the table is large enough for that to matter.
 func (s *Snapshot) wishing(t *Table, past bool, layout duck.Layout) duck.Layout {
 	if t.Rows >= leastDerivedRows {
-		layout.Wish = s.mirror.deriver.wisher(t.ID, past)
+		layout.Wish = s.mirror.deriver.wisher(t, past)
 	}
 	return layout
 }

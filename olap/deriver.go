@@ -20,7 +20,7 @@ const (
 	maxNeeds         = 4096
 	// A column is built once queries have lost this much for each row of its table, or a tenth of it before yoda.sync().
 	worthPerRow = 40 * time.Nanosecond
-	// leastSaving is what a run must have lost to count.
+	// leastSaving is what a run on a large table must have lost to count.
 	leastSaving = 500 * time.Microsecond
 	// maxMisfits is how often a column is built again in a wider form.
 	maxMisfits = 3
@@ -72,18 +72,18 @@ func newDeriver(m *Mirror) *deriver {
 }
 
 // wisher returns duck.Layout.Wish for a scan.
-func (d *deriver) wisher(table int, past bool) func(*derive.Formula, bool, time.Duration) {
+func (d *deriver) wisher(t *Table, past bool) func(*derive.Formula, bool, time.Duration) {
 	return func(formula *derive.Formula, tentative bool, saving time.Duration) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		key := needKey{table, formula.Key}
+		key := needKey{t.ID, formula.Key}
 		n, known := d.needs.Get(key)
 		if !known {
 			n = &need{tentative: tentative}
 			d.needs.Add(key, n)
 		}
 		n.formula, n.used, n.past = formula, time.Now(), n.past || past
-		if saving >= leastSaving {
+		if saving >= min(leastSaving, worthPerRow*time.Duration(t.Rows)) {
 			n.lost, n.runs = n.lost+saving, n.runs+1
 			select {
 			case d.wake <- struct{}{}:

@@ -66,6 +66,9 @@ func Register(db *duck.DB) error {
 	return nil
 }
 
+// leastPerRow is what a row costs at least to reach Go and come back, with the decoding of its column that no timer here sees.
+const leastPerRow = 250 * time.Nanosecond
+
 var errNoSite = errors.New("a function of the query runner was called outside its queries")
 
 func dispatch(rows int, args []duck.Vector, out *duck.Vector) error {
@@ -89,7 +92,7 @@ func dispatch(rows int, args []duck.Vector, out *duck.Vector) error {
 		call = x.callPick
 	}
 	err := call(site, rows, args[1:], out)
-	if x.inGo[position].Add(int64(time.Since(began))); err != nil {
+	if x.inGo[position].Add(int64(max(time.Since(began), time.Duration(rows)*leastPerRow))); err != nil {
 		if site.Speculative && isAboutData(err) {
 			err = unasked(err)
 		}
