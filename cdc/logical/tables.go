@@ -60,7 +60,7 @@ func (r *run) review(seen *postgres.Sighting, insist bool) (whole bool, err erro
 		r.reviewed = time.Time{}
 		r.watcher.Nudge()
 	}
-	if changed || insist {
+	if changed || insist || r.unwatched { // A new gap must show before anyone is told that the look has been followed.
 		err = r.feed.Flush()
 	}
 	return len(r.reshaped) == 0, err

@@ -150,7 +150,7 @@ func sight(ctx context.Context, conn *Conn, last *Sighting) (*Sighting, error) {
 		}
 		digest := previous.digest
 		if !now.follows(last.Moment) {
-			if digest, err = conn.digest(ctx, now.Version); err != nil {
+			if now, digest, err = conn.digestNow(ctx); err != nil {
 				return nil, err
 			}
 		}
@@ -163,4 +163,18 @@ func sight(ctx context.Context, conn *Conn, last *Sighting) (*Sighting, error) {
 		return nil, err
 	}
 	return &Sighting{Survey: survey, Moment: survey.Moment}, nil
+}
+
+// digestNow reads both in one snapshot. A later digest could miss a table that the moment has, and that is gone again.
+func (c *Conn) digestNow(ctx context.Context) (now Moment, digest string, err error) {
+	if err := c.Run(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"); err != nil {
+		return now, "", err
+	}
+	if now, err = c.Now(ctx); err == nil {
+		digest, err = c.digest(ctx, now.Version)
+	}
+	if ended := c.Run(ctx, "ROLLBACK"); err == nil {
+		err = ended
+	}
+	return now, digest, err
 }
