@@ -29,5 +29,5 @@ func TestRandomQueriesOnPostgres18(t *testing.T) {
 }
 
 func TestRandomQueriesOnDerivedColumns(t *testing.T) {
-	sweepLocales(t, pgtest.Shared(t), parity.Sweep{Queries: 20, Derived: true})
+	sweepLocales(t, pgtest.Shared(t), parity.Sweep{Queries: 60, Derived: true})
 }
