@@ -79,13 +79,18 @@ func (s Sweep) Check(t *testing.T) {
 	if *perSeed > 0 {
 		s.Queries = *perSeed
 	}
+	derived := 0
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			r := &seedRun{Sweep: s, t: t, generator: sqlgen.New(seed), judge: judge}
 			r.Limits = slices.Concat(s.Limits, r.generator.Limits())
 			r.run()
 			r.report()
+			derived += r.derived
 		})
+	}
+	if s.Derived && derived == 0 { // One query in twenty has any, so a single seed may have none.
+		t.Error("no query read a derived column")
 	}
 }
 
@@ -190,7 +195,7 @@ func (r *seedRun) report() {
 	if r.Derived {
 		r.t.Logf("%d queries read derived columns", r.derived)
 	}
-	if r.equalEverywhere < r.compared/2 || r.Derived && r.derived == 0 {
+	if r.equalEverywhere < r.compared/2 {
 		r.t.Error("too few queries were answered to prove anything")
 	}
 }
