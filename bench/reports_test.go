@@ -100,7 +100,7 @@ func (d *dataset) eachMode(b *testing.B, measure func(b *testing.B, mode string,
 	})
 }
 
-// checkReport runs a query on each side, which also warms them, and lets the proxy time both routes. Its first
+// checkReport runs a query on each side, which also warms them, and lets the proxy time both routes and derive columns. Its first
 // answer must be the mirror's, and the same as Postgres's.
 func checkReport(b *testing.B, name, sql string, proxy, postgres *pgconn.PgConn) {
 	if got, want := sortedAnswer(b, proxy, sql), sortedAnswer(b, postgres, sql); !slices.Equal(got, want) {
@@ -112,6 +112,7 @@ func checkReport(b *testing.B, name, sql string, proxy, postgres *pgconn.PgConn)
 	for range learningRuns - 1 {
 		fetch(b, proxy, sql)()
 	}
+	pgtest.Exec(b, proxy, "SELECT yoda.sync()")
 }
 
 // fetch times a query whose rows are read and dropped.
