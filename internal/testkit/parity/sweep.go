@@ -79,18 +79,13 @@ func (s Sweep) Check(t *testing.T) {
 	if *perSeed > 0 {
 		s.Queries = *perSeed
 	}
-	derived := 0
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			r := &seedRun{Sweep: s, t: t, generator: sqlgen.New(seed), judge: judge}
 			r.Limits = slices.Concat(s.Limits, r.generator.Limits())
 			r.run()
 			r.report()
-			derived += r.derived
 		})
-	}
-	if s.Derived && derived == 0 { // One query in twenty has any, so a single seed may have none.
-		t.Error("no query read a derived column")
 	}
 }
 
@@ -142,7 +137,10 @@ func (r *seedRun) runDerivedBatch() {
 	batch = slices.DeleteFunc(batch, func(query sqlgen.Query) bool {
 		return !readsDerived.MatchString(fmt.Sprint(ask(mirror, Simple, "EXPLAIN (YODA) "+query.SQL, true).Rows))
 	})
-	r.derived += len(batch)
+	// About one query in twenty reads any, so a seed goes on until one has.
+	if r.derived += len(batch); r.derived == 0 && r.compared < 10*queriesPerBatch {
+		r.Queries = max(r.Queries, r.compared+queriesPerBatch)
+	}
 	for _, query := range batch {
 		r.compare(query)
 	}
@@ -195,7 +193,7 @@ func (r *seedRun) report() {
 	if r.Derived {
 		r.t.Logf("%d queries read derived columns", r.derived)
 	}
-	if r.equalEverywhere < r.compared/2 {
+	if r.equalEverywhere < r.compared/2 || r.Derived && r.derived == 0 {
 		r.t.Error("too few queries were answered to prove anything")
 	}
 }
