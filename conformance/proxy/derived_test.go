@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -11,9 +10,6 @@ import (
 	"github.com/yoda-proxy/yoda/internal/testkit/parity"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 )
-
-// readsDerived finds a derived column in the engine's plan, where the SQL before it has only those with an alias.
-var readsDerived = regexp.MustCompile(`[^.]\bd\d+\b`)
 
 // derivedRig compares the queries of testdata/derived.sql on the mirror with Postgres.
 type derivedRig struct {
@@ -68,7 +64,7 @@ func (r *derivedRig) compare(stage string) {
 }
 
 func (r *derivedRig) derives(sql string) bool {
-	return readsDerived.MatchString(r.mirror.exec("EXPLAIN (YODA) " + sql))
+	return parity.ReadsDerived.MatchString(r.mirror.exec("EXPLAIN (YODA) " + sql))
 }
 
 func (r *derivedRig) mustDerive(stage string) {

@@ -60,7 +60,7 @@ func TestTypesInDerivedColumns(t *testing.T) {
 	c := s.client()
 	c.exec("SET yoda.route = olap")
 	for _, sql := range reads {
-		if !readsDerived.MatchString(c.exec("EXPLAIN (YODA) " + sql)) {
+		if !parity.ReadsDerived.MatchString(c.exec("EXPLAIN (YODA) " + sql)) {
 			t.Errorf("no derived column is read by %s", sql)
 		}
 	}

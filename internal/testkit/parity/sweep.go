@@ -24,8 +24,8 @@ var (
 // how many share derived columns, of which a table has only so many.
 const queriesPerBatch = 20
 
-// readsDerived finds a derived column in DuckDB's plan, which leaves out those that the SQL only carries along.
-var readsDerived = regexp.MustCompile(`[^.]\bd\d+\b`)
+// ReadsDerived finds a derived column in DuckDB's plan, which leaves out those that the SQL only carries along.
+var ReadsDerived = regexp.MustCompile(`[^.]\bd\d+\b`)
 
 // Sweep compares generated queries, which have no lasting names by which to list them.
 type Sweep struct {
@@ -135,7 +135,7 @@ func (r *seedRun) runDerivedBatch() {
 	batch, mirror := r.runBatch(), r.routes[0].conn
 	pgtest.Exec(r.t, mirror, "SELECT yoda.sync()")
 	batch = slices.DeleteFunc(batch, func(query sqlgen.Query) bool {
-		return !readsDerived.MatchString(fmt.Sprint(ask(mirror, Simple, "EXPLAIN (YODA) "+query.SQL, true).Rows))
+		return !ReadsDerived.MatchString(fmt.Sprint(ask(mirror, Simple, "EXPLAIN (YODA) "+query.SQL, true).Rows))
 	})
 	// About one query in twenty reads any, so a seed goes on until one has.
 	if r.derived += len(batch); r.derived == 0 && r.compared < 10*queriesPerBatch {
