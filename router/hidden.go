@@ -15,7 +15,8 @@ import (
 // discreetRows is the result of a query that hides rows.
 type discreetRows struct{ pgtypes.Rows }
 
-func discreetly(rows pgtypes.Rows, err error) (pgtypes.Rows, error) {
+// Discreetly keeps the values of hidden rows out of a query's errors.
+func Discreetly(rows pgtypes.Rows, err error) (pgtypes.Rows, error) {
 	if err != nil {
 		return nil, withoutDetail(err)
 	}

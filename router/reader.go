@@ -163,7 +163,7 @@ func (rd *Reader) query(ctx context.Context, q *Query) (rows pgtypes.Rows, err e
 		rows, err = run(rd.mirror)
 	}
 	if q.Tree.HidesRows {
-		return discreetly(rows, err)
+		return Discreetly(rows, err)
 	}
 	return rows, err
 }

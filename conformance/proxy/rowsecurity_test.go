@@ -229,7 +229,7 @@ func TestPoliciesApplyToEachVersion(t *testing.T) {
 	c.gives("SELECT id FROM docs FOR SYSTEM_TIME AS OF '"+before+"' WHERE note::int > 0 ORDER BY id", "1 4 7")
 	c.gives("SELECT count(*) FROM yoda_history.docs", "4")
 	admin.exec("GRANT SELECT ON docs TO historian")
-	c.fails("42501", "SELECT * FROM yoda.diff('docs', '"+before+"', now())")
+	c.gives("SELECT change, key, after FROM yoda.diff('docs', '"+before+"', now())", `D|{"id": 1}|NULL D|{"id": 4}|NULL`)
 
 	// The tables in a policy are read as they are now.
 	admin.exec("ALTER POLICY own ON docs USING (tenant IN (SELECT tenant FROM members)); UPDATE members SET tenant = 2")

@@ -42,20 +42,20 @@ func (s *session) Archive() timetravel.Archive {
 }
 
 // Admit implements timetravel.Host.
-func (s *session) Admit(ctx context.Context, name string, purpose timetravel.Purpose) (pgtypes.OID, error) {
+func (s *session) Admit(ctx context.Context, name string, purpose timetravel.Purpose) (access timetravel.Access, err error) {
 	if err := s.checkPurpose(purpose); err != nil {
-		return 0, err
+		return access, err
 	}
 	if purpose == timetravel.Restore {
 		// With the write lock, the table stays as the mirror is about to show it.
 		s.useStore(true)
 		if err := s.store.Lock(ctx); err != nil {
-			return 0, err
+			return access, err
 		}
 	}
 	schema, relname, err := timetravel.SplitName(ctx, name)
 	if err != nil {
-		return 0, err
+		return access, err
 	}
 	binder := s.binder()
 	if purpose == timetravel.Restore {
@@ -66,9 +66,9 @@ func (s *session) Admit(ctx context.Context, name string, purpose timetravel.Pur
 		err = s.checkRestorable(table)
 	}
 	if err != nil {
-		return 0, err
+		return access, err
 	}
-	return table.OID, s.router.reader.Await(ctx, router.Position{Tables: []*catalog.Relation{table}})
+	return timetravel.Access{Table: table.OID}, s.router.reader.Await(ctx, router.Position{Tables: []*catalog.Relation{table}})
 }
 
 func (s *session) checkPurpose(purpose timetravel.Purpose) error {

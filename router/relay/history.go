@@ -48,24 +48,24 @@ func (f *functionState) Archive() timetravel.Archive {
 	return timetravel.Archive{Mirror: f.session.Mirror, Pipeline: f.session.Pipeline, Ledger: f.session.Ledger}
 }
 
-// Admit implements timetravel.Host. Whatever the purpose, the role must be one that may read all of the table's history.
-func (f *functionState) Admit(ctx context.Context, name string, purpose timetravel.Purpose) (pgtypes.OID, error) {
+// Admit implements timetravel.Host. Whatever the purpose, the role must be one that may read all of the table's columns.
+func (f *functionState) Admit(ctx context.Context, name string, purpose timetravel.Purpose) (access timetravel.Access, err error) {
 	s := f.session
 	schema, relname, err := timetravel.SplitName(ctx, name)
 	if err != nil {
-		return 0, err
+		return access, err
 	}
 	named := &pg.RangeVar{Schemaname: schema, Relname: relname, Inh: true, Location: -1}
 	if purpose != timetravel.Diff {
 		if err := s.prepareToChange(quoteRelation(named), purpose); err != nil {
-			return 0, err
+			return access, err
 		}
 	}
 	versions, err := builtRead(&parse.Statement{
 		Node: parse.SelectColumns(named, pg.MakeAStarNode()), Periods: map[*pg.RangeVar]*parse.Period{named: {Kind: plan.EveryVersion, Location: -1}},
 	})
 	if err != nil {
-		return 0, err
+		return access, err
 	}
 	g := s.newReading(&call{simple: true, bind: &pgproto3.Bind{}}, versions)
 	s.followSchemaChanges(ctx)
@@ -73,18 +73,21 @@ func (f *functionState) Admit(ctx context.Context, name string, purpose timetrav
 	if place, isPlaced := errors.AsType[placed](err); isPlaced { // The client has not seen that text.
 		unplaced := *pgerr.From(place.error)
 		unplaced.Offset = 0
-		return 0, &unplaced
+		return access, &unplaced
 	} else if err != nil {
-		return 0, err
+		return access, err
 	}
 	b := g.binding
-	if len(b.tree.Secured) > 0 { // These functions read the mirror without a plan that policies could filter.
-		return 0, pgerr.New(codes.InsufficientPrivilege, `permission denied for history: row-level security applies to table "%s"`, relname)
+	table := b.tree.Accesses[0].Relation // The others are its policies'.
+	if table.Kind != catalog.Table {
+		return access, pgerr.New(codes.WrongObjectType, `"%s" is not a table`, relname)
 	}
-	if len(b.tree.Views) > 0 || len(b.profile.Tables) != 1 {
-		return 0, pgerr.New(codes.WrongObjectType, `"%s" is not a table`, relname)
+	if access.Table = table.OID; len(b.tree.Secured) > 0 {
+		if purpose == timetravel.Forget { // It would erase versions that the role may not see.
+			return access, pgerr.New(codes.InsufficientPrivilege, `permission denied for %s: row-level security applies to table "%s"`, purpose, relname)
+		}
+		access.Policies = &timetravel.Policies{Binder: s.binder(b.view), Frame: q.Frame}
 	}
-	table := b.profile.Tables[0]
 	if purpose == timetravel.Forget && !b.isDropped(table) {
 		err = s.checkOwner(b.view.survey.Relations[table.OID].Owner, table)
 	}
@@ -94,7 +97,7 @@ func (f *functionState) Admit(ctx context.Context, name string, purpose timetrav
 	if err == nil {
 		err = s.reader.Await(ctx, q.Position)
 	}
-	return table.OID, err
+	return access, err
 }
 
 // changedSQL tells whether the transaction is read-only, and whether it has written to the table $1.

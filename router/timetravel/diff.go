@@ -7,13 +7,9 @@ import (
 	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
-	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/sql/bind"
-	"github.com/yoda-proxy/yoda/internal/sql/eval"
-	"github.com/yoda-proxy/yoda/internal/sql/parse"
 )
 
 // change is one key's row at two instants. Either is nil where the key had none.
@@ -31,41 +27,6 @@ func (s *subject) compare(from, to pgtypes.Value, key []pgtypes.Value) (*changes
 	return &changes{rows: rows, width: len(s.columns)}, err
 }
 
-// query reads the table from the mirror. The parameters are the instants, and then the key's values. Columns have no
-// collation there, and one of a type that the mirror cannot compute on is text, as it is stored.
-func (s *subject) query(sql string, key []pgtypes.Value, instants ...pgtypes.Value) (pgtypes.Rows, error) {
-	stmt, err := parse.One(sql)
-	if err != nil {
-		return nil, err
-	}
-	plain := s.table.Clone()
-	for _, column := range plain.Columns {
-		if column.Collation = ""; column.Type.IsOpaque() {
-			column.Type = pgtypes.Text
-		}
-	}
-	types := slices.Repeat([]pgtypes.Type{pgtypes.TimestampTZ}, len(instants))
-	for i := range key {
-		types = append(types, plain.Column(s.columns[s.key[i]].Num).Type.Bare())
-	}
-	// A catalog of the one table: it may have been dropped, or be narrower in the mirror than in its source.
-	alone := catalog.Empty()
-	alone.PutSchema(&catalog.Schema{Name: s.table.Schema})
-	alone.PutRelation(plain)
-	env := *pgtypes.Canonical
-	if slices.ContainsFunc(s.key, s.ignoresCase) {
-		env.Upstream = s.call.Env.Upstream // It says which letters have another case.
-	}
-	tree, err := bind.Context{Catalog: alone, Env: &env}.Statement(stmt, types)
-	if err != nil {
-		return nil, err
-	}
-	for _, scan := range tree.Scans {
-		scan.Relation = s.table
-	}
-	return s.host.Archive().Mirror.Query(&eval.Frame{Ctx: s.call.Ctx, Env: &env, Params: append(instants, key...)}, tree.Query)
-}
-
 func (s *subject) ignoresCase(position int) bool {
 	t := s.columns[position].Type
 	return t.IsOpaque() && t.OID == t.Def.OID && t.Def.Name == "citext"
@@ -79,13 +40,21 @@ func (s *subject) comparable(position int, value string) string {
 	return value
 }
 
+// bytewise has a comparable value of a key's column sorted by its bytes, if it is text.
+func (s *subject) bytewise(position int, value string) string {
+	if t := s.columns[position].Type; t.IsOpaque() || t.Scalar().IsString() || !pgtypes.Ordered(t) {
+		return value + ` COLLATE pg_catalog."C"`
+	}
+	return value
+}
+
 // isKeySQL is the condition that a row has the key in the parameters from the first on.
 func (s *subject) isKeySQL(first int) string {
 	var terms []string
 	for i, at := range s.key {
 		column, value := s.comparable(at, postgres.Quote(s.columns[at].Name)), s.comparable(at, fmt.Sprint("$", first+i))
 		if s.ignoresCase(at) {
-			column, value = "lower("+column+")", "lower("+value+")"
+			column, value = "pg_catalog.lower("+column+")", "pg_catalog.lower("+value+")"
 		}
 		terms = append(terms, column+" = "+value)
 	}
@@ -105,7 +74,7 @@ func (s *subject) comparisonSQL(oneKey bool) string {
 	var join, order []string
 	for _, at := range s.key {
 		a, b := s.comparable(at, fmt.Sprint("a.c", at)), s.comparable(at, fmt.Sprint("b.c", at))
-		join, order = append(join, a+" = "+b), append(order, "coalesce("+a+", "+b+")")
+		join, order = append(join, a+" = "+b), append(order, s.bytewise(at, "coalesce("+a+", "+b+")"))
 	}
 	state := func(instant string) string {
 		return fmt.Sprintf("(SELECT %s FROM %s FOR SYSTEM_TIME AS OF %s WHERE %s)", strings.Join(list, ", "), s.name(), instant, filter)

@@ -25,7 +25,7 @@ func (s *subject) narrowTo(instant pgtypes.Value) error {
 	if err := t.Gaps.Check(s.table.Name, temporal.Period{First: at, Last: at}); err != nil {
 		return err
 	}
-	versions, values, err := s.countUpTo(instant)
+	versions, values, err := s.unrestricted().countUpTo(instant)
 	if err != nil {
 		return err
 	}
@@ -56,9 +56,9 @@ func (s *subject) narrowTo(instant pgtypes.Value) error {
 
 // countUpTo counts the versions that had begun by an instant, and each column's values in them.
 func (s *subject) countUpTo(instant pgtypes.Value) (versions int64, values []int64, err error) {
-	counts := []string{"count(*)"}
+	counts := []string{"pg_catalog.count(*)"}
 	for _, column := range s.columns {
-		counts = append(counts, "count("+postgres.Quote(column.Name)+")")
+		counts = append(counts, "pg_catalog.count("+postgres.Quote(column.Name)+")")
 	}
 	rows, err := s.query(fmt.Sprintf("SELECT %s FROM %s FOR SYSTEM_TIME ALL WHERE _yoda_from <= $1", strings.Join(counts, ", "), s.name()), nil, instant)
 	if err != nil {

@@ -133,7 +133,13 @@ func restore(call *pgfunc.Call, args []pgtypes.Value) ([]pgtypes.Value, error) {
 
 // sortChanges files the rows that lead from the present back to an instant under their operations.
 func (s *subject) sortChanges(instant pgtypes.Value, key []pgtypes.Value, work map[string]*spool.Spool) error {
-	found, err := s.compare(pgtypes.IntValue(pgtypes.TimestampInfinity), instant, key)
+	present := pgtypes.IntValue(pgtypes.TimestampInfinity)
+	if s.policies != nil {
+		if err := s.refuseHalfSeen(present, instant, key); err != nil {
+			return err
+		}
+	}
+	found, err := s.compare(present, instant, key)
 	if err != nil {
 		return err
 	}
@@ -204,6 +210,8 @@ func (s *subject) apply(sql string, rows pgtypes.Rows) (total int64, err error) 
 		count, err := s.host.Exec(s.call.Ctx, sql, string(argument))
 		if err != nil {
 			return total, err
+		} else if s.policies != nil && count < int64(len(batch)) {
+			return total, s.errFiltered()
 		}
 		total += count
 	}

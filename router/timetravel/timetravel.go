@@ -43,7 +43,7 @@ type Host interface {
 	Archive() Archive
 	// Admit finds a table by its name as SQL spells it, checks the caller's rights for the purpose, and waits until
 	// the mirror is current for it. For Restore, the caller's transaction must not have changed the table.
-	Admit(ctx context.Context, name string, purpose Purpose) (pgtypes.OID, error)
+	Admit(ctx context.Context, name string, purpose Purpose) (Access, error)
 	// Exec runs a write with one text parameter as the caller, in the caller's transaction, and counts its rows.
 	Exec(ctx context.Context, sql, argument string) (rows int64, err error)
 }
@@ -83,6 +83,8 @@ type subject struct {
 	// columns are those that the mirror keeps, and key lists positions among them.
 	columns []*catalog.Column
 	key     []int
+	// policies is nil unless they restrict the caller.
+	policies *Policies
 }
 
 func open(call *pgfunc.Call, args []pgtypes.Value, purpose Purpose) (*subject, error) {
@@ -94,12 +96,12 @@ func open(call *pgfunc.Call, args []pgtypes.Value, purpose Purpose) (*subject, e
 		// Doing nothing, as a strict function would, could pass for a finished erasure or an empty difference.
 		return nil, pgerr.New(codes.NullValueNotAllowed, "the arguments of %s must not be null", purpose)
 	}
-	oid, err := host.Admit(call.Ctx, args[0].Text(), purpose)
+	access, err := host.Admit(call.Ctx, args[0].Text(), purpose)
 	if err != nil {
 		return nil, err
 	}
 	mirror := host.Archive().Mirror
-	t := mirror.Table(oid)
+	t := mirror.Table(access.Table)
 	switch {
 	case mirror.Mode() != temporal.Temporal:
 		return nil, temporal.NoHistory(args[0].Text())
@@ -108,7 +110,7 @@ func open(call *pgfunc.Call, args []pgtypes.Value, purpose Purpose) (*subject, e
 	case len(t.Key) == 0:
 		return nil, pgerr.New(codes.ObjectNotInPrerequisiteState, `%s needs a primary key, and table "%s" has none`, purpose, t.Relation.Name)
 	}
-	s := &subject{host: host, call: call, table: t.Relation, columns: t.Relation.Columns, key: t.KeyPositions()}
+	s := &subject{host: host, call: call, table: t.Relation, columns: t.Relation.Columns, key: t.KeyPositions(), policies: access.Policies}
 	return s, nil
 }
 

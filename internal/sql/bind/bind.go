@@ -32,6 +32,9 @@ type Context struct {
 	AsOf pgtypes.Value
 	// Dropped, unless nil, finds a table that has left the catalog but still has history. It may return nil.
 	Dropped func(schema, name string) *catalog.Relation
+	// Stored, unless nil, is what the statement's own names of that table mean: the table with its values as the mirror
+	// stores them. It need not be in the catalog. Its policies still see the catalog's types and collations.
+	Stored *catalog.Relation
 	// Sought, unless nil, is added to.
 	Sought *Sought
 }

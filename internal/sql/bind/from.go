@@ -79,7 +79,8 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 		}
 		return b.cteItem(s, entry, name)
 	}
-	if schema, isHistory := catalog.SchemaOfHistory(name.Schemaname); isHistory {
+	stored := b.Stored != nil && b.policyOf == nil && name.Schemaname == b.Stored.Schema && name.Relname == b.Stored.Name
+	if schema, isHistory := catalog.SchemaOfHistory(name.Schemaname); isHistory && !stored {
 		if table := b.Catalog.FindRelation(schema, name.Relname, nil); table != nil && table.Kind == catalog.Table {
 			return b.historyItem(s, table, name)
 		} else if dropped := b.droppedTable(schema, name.Relname); dropped != nil {
@@ -90,7 +91,10 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 	if period != nil {
 		resolve = b.pastRelation
 	}
-	relation := resolve(name)
+	relation := b.Stored
+	if !stored {
+		relation = resolve(name)
+	}
 	if relation.Kind == catalog.View {
 		return b.viewItem(s, relation, name, period)
 	}

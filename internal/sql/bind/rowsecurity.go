@@ -141,6 +141,9 @@ func (b *binder) filter(secured *securedScan) {
 		s := &scope{level: &level{}, clause: &policyClause}
 		columns := b.copiesOf(s, provided)
 		s.items = []*item{tableItem(scan.Relation, nil, columns)}
+		if scan.Relation == b.Stored {
+			b.showAsDefined(s.items[0], columns)
+		}
 		var tests []plan.Expr
 		for _, policy := range alternatives {
 			tests = append(tests, b.policyCondition(s, policy))
@@ -153,6 +156,26 @@ func (b *binder) filter(secured *securedScan) {
 	scan.Columns, scan.History = secured.columns[0][:len(scan.Columns)], secured.columns[0][len(scan.Columns):]
 	for _, place := range places {
 		*place = source
+	}
+}
+
+// showAsDefined gives the columns of the Stored table their own types and collations again.
+func (b *binder) showAsDefined(it *item, columns []*plan.Column) {
+	for i, stored := range b.Stored.Columns {
+		defined := b.Catalog.Relation(b.Stored.OID).Column(stored.Num)
+		if defined == nil {
+			continue
+		}
+		t := b.carriedType(defined)
+		if t.IsOpaque() { // A policy can ask no more of it than whether it is NULL.
+			continue
+		}
+		if defined.Collation != "" {
+			b.noteCollation(columns[i], collation{name: defined.Collation})
+		}
+		if t.OID != stored.Type.OID {
+			it.columns[i].expr = &plan.Cast{Arg: columns[i], T: t}
+		}
 	}
 }
 

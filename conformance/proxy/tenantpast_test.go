@@ -1,0 +1,96 @@
+package proxy
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+const ticketSchema = `CREATE EXTENSION citext; CREATE ROLE %[1]s LOGIN;
+	CREATE TABLE tickets (code text PRIMARY KEY, tenant int NOT NULL, owner citext, origin inet, words tsvector, note text COLLATE "C", opened date);
+	INSERT INTO tickets SELECT code, 1 + n %% 2, (ARRAY['Ann', 'bob'])[1 + n %% 2], ('10.' || n %% 2 || '.0.1')::inet, 'a b', CASE n %% 2 WHEN 0 THEN 'Z' ELSE 'a' END,
+		date '2024-01-01' + 36500 * (n::int %% 2) FROM unnest('{a,B,c,D,e,F,g,H}'::text[]) WITH ORDINALITY u (code, n);
+	CREATE TABLE seats (who text PRIMARY KEY, tenant int); INSERT INTO seats VALUES ('%[1]s', 1);
+	CREATE FUNCTION tenant() RETURNS int LANGUAGE sql STABLE RETURN current_setting('app.tenant')::int;
+	ALTER TABLE tickets ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON tickets USING (tenant = tenant());
+	GRANT ALL ON tickets, seats TO %[1]s`
+
+func TestEveryFormOfThePastFollowsPolicies(t *testing.T) {
+	s := start(t, fmt.Sprintf(ticketSchema, "past_reader"))
+	admin, judge, c := s.upstream(), connect(t, asUser(s.direct, "past_reader")), connect(t, asUser(s.proxied, "past_reader"))
+	judge.exec("SET app.tenant = 1")
+	c.exec("SET app.tenant = 1")
+	admin.exec("CREATE TABLE earlier AS TABLE tickets; ALTER TABLE earlier ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON earlier USING (false); GRANT SELECT ON earlier TO past_reader")
+	before := "'" + admin.exec("SELECT clock_timestamp()") + "'"
+	admin.exec(`UPDATE tickets SET words = 'c' WHERE code IN ('a', 'B'); DELETE FROM tickets WHERE code IN ('c', 'D');
+		INSERT INTO tickets SELECT code || '2', tenant, owner, origin, words, note, opened FROM tickets WHERE code IN ('e', 'F');
+		UPDATE tickets t SET (tenant, owner, origin, note, opened) = (o.tenant, o.owner, o.origin, o.note, o.opened)
+		FROM earlier o WHERE (t.code, o.code) IN (('g', 'H'), ('H', 'g'))`)
+	for _, condition := range []string{
+		"tenant = tenant()", "tenant IN (SELECT tenant FROM seats WHERE who = current_user)", "owner = 'ANN'", "origin << '10.0.0.0/16'",
+		"note < 'a' AND words IS NOT NULL", "opened < current_date",
+	} {
+		admin.exec(fmt.Sprintf("ALTER POLICY own ON tickets USING (%s); ALTER POLICY own ON earlier USING (%[1]s)", condition))
+		want := judge.exec(`SELECT CASE WHEN e.code IS NULL THEN 'I' WHEN t.code IS NULL THEN 'D' ELSE 'U' END, code, e.words, t.words
+			FROM earlier e FULL JOIN tickets t USING (code) WHERE e::text IS DISTINCT FROM t::text ORDER BY code COLLATE "C"`)
+		if strings.Count(want, "|")/3 != 5 {
+			t.Fatalf("under %s, Postgres shows these changes: %s", condition, want)
+		}
+		c.gives("SELECT change, key ->> 'code', before ->> 'words', after ->> 'words' FROM yoda.diff('tickets', "+before+", now())", want)
+		then := judge.exec("SELECT code FROM earlier ORDER BY code")
+		for _, source := range []string{
+			"tickets FOR SYSTEM_TIME AS OF " + before, "tickets FOR SYSTEM_TIME BETWEEN " + before + " AND " + before,
+			"tickets FOR SYSTEM_TIME FROM " + before + " TO timestamptz " + before + " + interval '1 us'",
+			"tickets FOR SYSTEM_TIME ALL WHERE _yoda_from <= " + before, "yoda_history.tickets WHERE _yoda_from <= " + before,
+		} {
+			c.gives("SELECT code FROM "+source+" ORDER BY code", then)
+		}
+	}
+
+	const changes = "SELECT count(*) FROM yoda.diff('tickets', now() - interval '1 us', now())"
+	admin.exec("ALTER POLICY own ON tickets USING (note::int > 0)")
+	if _, err := c.Exec(t.Context(), "SELECT * FROM yoda.diff('tickets', "+before+", now())").ReadAll(); codeOf(err) != "0A000" || strings.Contains(fmt.Sprintf("%#v", err), `\"Z\"`) {
+		t.Errorf("a policy that fails on a row gave %#v", err)
+	}
+	admin.exec("DROP POLICY own ON tickets")
+	c.gives("SELECT count(*) FROM yoda.diff('tickets', "+before+", now())", "0")
+	c.exec("SET row_security = off")
+	c.fails("42501", changes)
+	c.exec("RESET row_security")
+	admin.exec("ALTER TABLE tickets OWNER TO past_reader")
+	c.gives("SELECT count(*) FROM yoda.diff('tickets', "+before+", now())", "8")
+	admin.exec("ALTER TABLE tickets FORCE ROW LEVEL SECURITY")
+	c.gives("SELECT count(*) FROM yoda.diff('tickets', "+before+", now())", "0")
+	c.fails("42501", `SELECT yoda.forget('tickets', '{"code": "c"}')`)
+}
+
+func TestTenantRestoresOnlyItsOwnRows(t *testing.T) {
+	s := start(t, fmt.Sprintf(ticketSchema, "past_writer"))
+	admin, c := s.upstream(), connect(t, asUser(s.proxied, "past_writer"))
+	const own, others, all = "SELECT * FROM tickets WHERE tenant = 1 ORDER BY code", "SELECT * FROM tickets WHERE tenant = 2 ORDER BY code", "SELECT * FROM tickets ORDER BY code"
+	c.exec("SET app.tenant = 1")
+	restore, original := "SELECT * FROM yoda.restore('tickets', '"+admin.exec("SELECT clock_timestamp()")+"'", admin.exec(own)
+	const damage = "UPDATE tickets SET words = 'c' WHERE code IN ('a', 'B'); DELETE FROM tickets WHERE code IN ('c', 'D'); INSERT INTO tickets VALUES ('new', 1)"
+	admin.exec(damage + ", ('other', 2)")
+	kept := admin.exec(others)
+	c.gives(restore+`, '{"code": "a"}')`, "0|0|0")
+	c.gives(restore+")", "1|1|1")
+	admin.gives(own, original)
+	admin.gives(others, kept)
+
+	refused := func(change, repair string) {
+		t.Helper()
+		admin.exec(change)
+		state := admin.exec(all)
+		c.fails("42501", restore+")")
+		admin.gives(all, state)
+		admin.exec(repair)
+	}
+	admin.exec(damage)
+	refused("UPDATE tickets SET tenant = 1 WHERE code = 'e'", "UPDATE tickets SET tenant = 2 WHERE code = 'e'")
+	refused("UPDATE tickets SET tenant = 2 WHERE code = 'F'", "UPDATE tickets SET tenant = 1 WHERE code = 'F'")
+	refused("CREATE POLICY frozen ON tickets AS RESTRICTIVE FOR UPDATE USING (false)", "DROP POLICY frozen ON tickets")
+	refused("CREATE POLICY closed ON tickets AS RESTRICTIVE FOR INSERT WITH CHECK (false)", "DROP POLICY closed ON tickets")
+	c.gives(restore+")", "1|1|1")
+	admin.gives(own, original)
+}
