@@ -177,7 +177,7 @@ func TestHistory(t *testing.T) {
 	c.exec("UPDATE sales SET region = 'moved' WHERE id = 4")
 	c.gives("SELECT region, _yoda_operation FROM sales WHERE id = 4 ORDER BY _yoda_valid_from", "apple|I moved|U")
 	c.gives("BEGIN; DECLARE c CURSOR FOR SELECT region FROM yoda_history.sales WHERE id = 4 ORDER BY _yoda_seq; FETCH 1 FROM c", "apple")
-	c.fails("0A000", "INSERT INTO sales SELECT * FROM sales FOR SYSTEM_TIME ALL")
+	c.fails("23505", "INSERT INTO sales SELECT * FROM sales FOR SYSTEM_TIME ALL")
 	c.exec("ROLLBACK")
 	past, err := c.Prepare(t.Context(), "past", "SELECT region FROM sales FOR SYSTEM_TIME AS OF $1 WHERE id = $2", nil)
 	if err != nil || fmt.Sprint(past.ParamOIDs, past.Fields[0].DataTypeOID) != "[1184 23] 25" {

@@ -94,3 +94,32 @@ func TestTenantRestoresOnlyItsOwnRows(t *testing.T) {
 	c.gives(restore+")", "1|1|1")
 	admin.gives(own, original)
 }
+
+func TestCopyFromThePastHasTheCallersRights(t *testing.T) {
+	s := start(t, fmt.Sprintf(ticketSchema, "past_copier")+`; GRANT CREATE ON SCHEMA public TO past_copier; CREATE DOMAIN short AS varchar(5);
+		CREATE TABLE vault (id int PRIMARY KEY, word short, memo text); INSERT INTO vault SELECT i, 'é日', repeat('x', 300) FROM generate_series(1, 50000) i`)
+	admin, c := s.upstream(), connect(t, asUser(s.proxied, "past_copier"))
+	before := " FOR SYSTEM_TIME AS OF '" + admin.exec("SELECT clock_timestamp()") + "'"
+	own := admin.exec("SELECT * FROM tickets WHERE tenant = 1 ORDER BY code")
+	admin.exec("DELETE FROM tickets")
+	c.exec("SET app.tenant = 1; CREATE TABLE mine AS SELECT * FROM tickets" + before)
+	admin.gives("SELECT * FROM mine ORDER BY code", own)
+	const columns = "SELECT attname, atttypid, atttypmod, attcollation FROM pg_attribute WHERE attnum > 0 AND attrelid = '%s'::regclass ORDER BY attnum"
+	admin.gives(fmt.Sprintf(columns, "mine"), admin.exec(fmt.Sprintf(columns, "tickets")))
+	c.fails("42501", "CREATE TABLE stolen AS SELECT * FROM vault"+before)
+	c.fails("42501", "INSERT INTO vault (id) SELECT -tenant FROM tickets"+before+" LIMIT 1")
+	c.fails("42501", "INSERT INTO tickets SELECT code, 2 FROM tickets"+before)
+	c.exec("INSERT INTO tickets SELECT * FROM tickets" + before)
+	admin.gives("SELECT * FROM tickets ORDER BY code", own)
+	c.exec("CREATE TEMP TABLE changes AS SELECT change, key ->> 'code' AS _yoda_seq FROM yoda.diff('tickets', " + before[len(" FOR SYSTEM_TIME AS OF "):] + ", now())")
+	c.exec("INSERT INTO mine (code) SELECT _yoda_seq FROM changes") // That is no history column.
+	c.fails("0A000", "CREATE MATERIALIZED VIEW kept AS SELECT * FROM tickets"+before)
+
+	// More rows than are held in memory, and characters that the client's encoding lacks.
+	proxied := s.client()
+	proxied.exec("SET client_encoding = LATIN1")
+	proxied.exec("CREATE TABLE whole AS SELECT * FROM vault" + before + " ORDER BY id")
+	admin.gives("SELECT count(*), min(word), bool_and(id = n) FROM (SELECT *, row_number() OVER (ORDER BY ctid) AS n FROM whole) w", "50000|é日|t")
+	admin.gives(fmt.Sprintf(columns, "whole"), admin.exec(fmt.Sprintf(columns, "vault")))
+	proxied.gives("SELECT count(*) FROM pg_class WHERE relnamespace = pg_my_temp_schema()", "0")
+}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
@@ -100,9 +99,20 @@ func firstBranch(stmt *pg.SelectStmt) *pg.SelectStmt {
 	return stmt
 }
 
+// withoutInto copies no more than it must, since FOR SYSTEM_TIME clauses know their tables by identity.
+func withoutInto(stmt *pg.SelectStmt) *pg.SelectStmt {
+	query := &pg.SelectStmt{}
+	for field, value := range stmt.ProtoReflect().Range {
+		query.ProtoReflect().Set(field, value)
+	}
+	if query.IntoClause = nil; query.Larg != nil {
+		query.Larg = withoutInto(query.Larg)
+	}
+	return query
+}
+
 func (r *runner) selectInto(stmt *pg.SelectStmt) error {
-	query := proto.CloneOf(stmt)
-	firstBranch(query).IntoClause = nil
+	query := withoutInto(stmt)
 	return r.createTableAs(&pg.CreateTableAsStmt{Query: &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: query}}, Into: intoClause(stmt)})
 }
 

@@ -236,6 +236,8 @@ type read struct {
 	nested bool
 	// cursor is set in a DECLARE, and updatable if a later UPDATE or DELETE could name that in WHERE CURRENT OF.
 	cursor, updatable bool
+	// feeds is set in a fedWrite.
+	feeds bool
 }
 
 // readIn returns the query that a statement runs, or nil.

@@ -27,6 +27,8 @@ type statement struct {
 	// standIn is what the upstream was given instead, for a statement that it would not understand.
 	standIn           string
 	standInParameters []uint32
+	// fed is set for a fedWrite.
+	fed bool
 	// reported are the settings under which its literals were read, or nil if those are not known.
 	reported *link.Reported
 	// functions stands for those among which its calls were resolved.
@@ -88,7 +90,7 @@ func (s *session) onParse(message wire.Message) error {
 // keeps, describes and binds it like any other.
 func (s *session) findStandIn(st *statement, parse *pgproto3.Parse) error {
 	c := s.commandOf(st)
-	if !c.isOurs(s.latest.Load()) {
+	if st.fed = s.fedWriteIn(c) != nil; !st.fed && !c.isOurs(s.latest.Load()) {
 		st.standIn = s.withHistoryListed(c)
 		parse.Query = st.upstreamText()
 		return nil

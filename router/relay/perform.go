@@ -62,6 +62,11 @@ func (s *session) perform(x *call, c *command) (answered bool, err error) {
 		s.forget(node)
 		return false, nil
 	}
+	if w := s.fedWriteIn(c); w != nil && (x.simple || x.statement.fed) {
+		return s.runFed(x, c, w)
+	} else if !x.simple && x.statement.fed { // Its stand-in would write nothing.
+		return false, router.Refuse("it was prepared as a read of history, and its names now mean something else")
+	}
 	r := s.readIn(c)
 	if r == nil && s.mustNotRelay(ours) {
 		r = c.tableRead()
@@ -83,7 +88,7 @@ func (s *session) admit(c *command, ours bool) error {
 	switch {
 	case ours:
 		return pgerr.Unsupported("history, or one of yoda's relations or functions, in a statement that the upstream runs").
-			WithHint("Read it with a SELECT, a cursor or COPY.")
+			WithHint("Read it with a SELECT, a cursor, COPY, INSERT ... SELECT or CREATE TABLE AS.")
 	case !s.state.restricted(), c.Verb == skim.Prepare, explain != nil && !hasOption(explain, "analyze"):
 	case s.state.invalid != nil:
 		return s.state.invalid

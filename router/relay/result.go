@@ -11,6 +11,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/copyfmt"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/cursor"
 	"github.com/yoda-proxy/yoda/wire"
@@ -25,6 +26,7 @@ type result struct {
 	command string
 	columns []wire.Column
 	fields  []pgproto3.FieldDescription
+	outputs []*plan.Column
 	formats wire.Formats
 	env     *pgtypes.Env
 
@@ -55,6 +57,7 @@ func (s *session) open(x *call, r *read, options cursor.Options) (*result, error
 	c := cursor.New(ctx, run, options)
 	return &result{
 		run: run, rows: c, cursor: c, command: "SELECT", columns: g.columns, fields: g.fields, env: g.env, checkAsker: g.checkAsker, ctx: ctx, cancel: cancel,
+		outputs: g.binding.tree.Outputs(),
 	}, nil
 }
 

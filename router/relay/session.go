@@ -42,6 +42,8 @@ type session struct {
 	// hasStandIns is set once a named statement upstream is not the one that the client prepared.
 	hasStandIns bool
 	batch       batch
+	// stages counts the temporary tables that fed writes have made.
+	stages int
 	// lockSent is set from a LOCK statement until its transaction is known to have ended.
 	lockSent bool
 

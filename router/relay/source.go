@@ -122,6 +122,15 @@ func (s *session) situation() policy.Situation {
 	return policy.Situation{Route: s.state.values.Route, Avoid: s.staysUpstream, Rows: s.sizeOf}
 }
 
+// situation ignores yoda.route for a part of a write, as all writes do.
+func (g *reading) situation() policy.Situation {
+	situation := g.session.situation()
+	if g.read.feeds {
+		situation.Route = settings.RouteAuto
+	}
+	return situation
+}
+
 // provenSituation is for a state that has just been read.
 func (g *reading) provenSituation() policy.Situation {
 	situation := g.situation()

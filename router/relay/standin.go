@@ -68,6 +68,9 @@ func subquery(query *pg.Node, alias *pg.Alias) *pg.Node {
 
 // describeOurs returns the stand-in and the parameter types of a statement in yoda's own SQL that is being prepared.
 func (s *session) describeOurs(c *command) (standIn string, parameters []uint32, err error) {
+	if w := s.fedWriteIn(c); w != nil {
+		return s.describeFed(w, c.declared)
+	}
 	r := s.readIn(c)
 	switch {
 	case c.explainsRoute():
