@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -80,6 +81,9 @@ func openFeed(ctx context.Context, s *stream, abort context.CancelCauseFunc, bla
 		writer: writer, tables: map[pgtypes.OID]*table{}, progress: writer.Progress(), delay: minDelay,
 	}
 	f.timer.Stop()
+	if _, exact := s.source.(interface{ InsertsOnlyNewKeys() }); exact {
+		writer.TrustInserts()
+	}
 	for _, t := range writer.Tables() {
 		if t.State == olap.Dropped {
 			continue
@@ -279,9 +283,27 @@ func (f *Feed) proceed() error {
 	if err := f.runErasures(); err != nil {
 		return err
 	}
-	if f.due || f.dirty && f.proven && f.stream.wanted.Load() <= f.progress.Offset {
+	switch {
+	case f.due, f.dirty && f.proven && f.stream.wanted[Merged].Load() <= f.progress.Offset:
+		return f.commit()
+	case f.dirty && f.proven && f.stream.wanted[Listed].Load() <= f.progress.Offset:
+		return f.reveal()
+	}
+	return nil
+}
+
+// reveal lists what was delivered as pending, or commits it if it is more than changes of rows.
+func (f *Feed) reveal() error {
+	if f.gate != nil {
+		if err := f.gate(); err != nil {
+			return err
+		}
+	}
+	polled := slices.ContainsFunc(f.touched, func(t *table) bool { return t.Dated })
+	if polled || len(f.afterCommit) > 0 || !f.writer.Reveal(f.progress.Offset) {
 		return f.commit()
 	}
+	f.stream.reveal(f.progress.Offset)
 	return nil
 }
 

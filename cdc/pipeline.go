@@ -106,13 +106,13 @@ func (p *Pipeline) named(names ...string) []*stream {
 	return slices.DeleteFunc(slices.Clone(p.streams), func(s *stream) bool { return len(names) > 0 && !slices.Contains(names, s.name) })
 }
 
-// WaitFor returns once queries see a source up to an offset.
-func (p *Pipeline) WaitFor(ctx context.Context, source string, offset uint64) error {
+// WaitFor returns once a source's changes up to an offset have reached a stage.
+func (p *Pipeline) WaitFor(ctx context.Context, source string, stage Stage, offset uint64) error {
 	streams := p.named(source)
 	if len(streams) == 0 {
 		return fmt.Errorf("there is no source named %q", source)
 	}
-	return streams[0].waitFor(ctx, offset)
+	return streams[0].waitFor(ctx, milestone{stage, offset})
 }
 
 // WaitUntil returns once done does. It is told why the source last stopped, and may read what Feed.Announce changes.
@@ -124,8 +124,13 @@ func (p *Pipeline) WaitUntil(ctx context.Context, source string, done func(stopp
 // CatchUp returns once queries see what the named sources, or all, committed before the call. It is the wait of a
 // strong read, and does not wait for tables that are being copied.
 func (p *Pipeline) CatchUp(ctx context.Context, sources ...string) error {
+	return p.Reach(ctx, Merged, sources...)
+}
+
+// Reach is CatchUp as far as a stage.
+func (p *Pipeline) Reach(ctx context.Context, stage Stage, sources ...string) error {
 	for _, s := range p.named(sources...) {
-		if err := s.catchUp(ctx, false); err != nil {
+		if err := s.catchUp(ctx, stage, false); err != nil {
 			return err
 		}
 	}
@@ -138,7 +143,7 @@ func (p *Pipeline) Sync(ctx context.Context, sources ...string) (err error) {
 		err = p.Settle(ctx)
 	}
 	for _, s := range p.named(sources...) {
-		failure := s.catchUp(ctx, true)
+		failure := s.catchUp(ctx, Merged, true)
 		if failure == nil {
 			failure = s.waitUntil(ctx, func() bool { return !s.copying(nil) })
 		}

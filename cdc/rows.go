@@ -49,6 +49,7 @@ func (f *Feed) apply(t *table, c temporal.Change, at temporal.Instant) error {
 		if err := errors.Join(f.settle(t, at), f.merge(t)); err != nil {
 			return err
 		}
+		f.writer.NoteAll(t.Table)
 		return blame(t, f.writer.Truncate(f.ctx, t.Table, at))
 	}
 	if err := t.check(c); err != nil {
@@ -98,6 +99,7 @@ func (f *Feed) batch(t *table, c temporal.Change, at temporal.Instant) error {
 	f.touch(t)
 	before := t.batch.Bytes()
 	t.batch.Apply(c, at)
+	f.writer.Note(t.Table, c)
 	return f.grow(t.batch.Bytes() - before)
 }
 
@@ -235,8 +237,16 @@ func (f *Feed) merge(t *table) error {
 	if err != nil {
 		return blame(t, err)
 	}
+	noted := len(batch.Versions())
 	for i, o := range observed {
 		batch.Observe(o, held[i])
+	}
+	for _, v := range batch.Versions()[noted:] {
+		c := temporal.Change{Op: temporal.Update, New: v.Row}
+		if v.Op == temporal.Delete {
+			c = temporal.Change{Op: temporal.Delete, Old: v.Row, KeyOnly: true}
+		}
+		f.writer.Note(t.Table, c)
 	}
 	t.lastBatch = len(batch.Versions())
 	return blame(t, f.writer.Merge(f.ctx, t.Table, batch.Versions()))

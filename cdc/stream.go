@@ -26,6 +26,22 @@ const (
 	tableAttempts, memoryAttempts = 3, 12
 )
 
+// Stage is how far changes have come into the mirror.
+type Stage int
+
+// The stages.
+const (
+	// Listed changes may still be pending, so only olap.Mirror.QueryLatest sees them.
+	Listed Stage = iota
+	Merged
+	stages
+)
+
+type milestone struct {
+	stage  Stage
+	offset uint64
+}
+
 // stream is what outlives the runs of one source: how far queries see it, and who waits for more.
 type stream struct {
 	pipeline *Pipeline
@@ -35,21 +51,23 @@ type stream struct {
 	kick chan struct{}
 	// retry ends the pause between two runs.
 	retry chan struct{}
-	// wanted is the lowest offset that someone waits for.
-	wanted atomic.Uint64
+	// wanted is the lowest offset that someone waits for, at each stage.
+	wanted [stages]atomic.Uint64
 
 	mu sync.Mutex
 	// applied is valid once the source has delivered something, and so has proved that the mirror continues it.
 	applied   uint64
 	delivered bool
-	lost      <-chan struct{}
-	behind    time.Time
-	audits    map[int]*audit
-	erasures  []*erasure
-	awaited   []uint64
-	err       error
-	down      bool
-	copied    map[int]*atomic.Int64
+	// listed is how far the mirror has the changes, merged or pending.
+	listed   uint64
+	lost     <-chan struct{}
+	behind   time.Time
+	audits   map[int]*audit
+	erasures []*erasure
+	awaited  []milestone
+	err      error
+	down     bool
+	copied   map[int]*atomic.Int64
 	// changed is closed, and replaced, whenever a wait may be over.
 	changed chan struct{}
 }
@@ -60,7 +78,7 @@ func newStream(p *Pipeline, name string, source Source) *stream {
 		kick: make(chan struct{}, 1), retry: make(chan struct{}, 1), changed: make(chan struct{}), copied: map[int]*atomic.Int64{},
 		audits: map[int]*audit{},
 	}
-	s.wanted.Store(math.MaxUint64)
+	s.setWanted()
 	return s
 }
 
@@ -126,7 +144,10 @@ func (s *stream) runOnce(parent context.Context, blamed *tableError) (committed 
 		return false, err
 	}
 	lost := feed.writer.Lost()
-	s.update(func() { s.delivered, s.lost = s.delivered && !s.isLost(), lost })
+	s.update(func() {
+		s.delivered, s.lost, s.listed = s.delivered && !s.isLost(), lost, s.applied
+		s.setWanted()
+	})
 	ended := make(chan error, 1)
 	go func() { ended <- Guard(func() error { return s.source.Run(ctx, feed) }) }()
 	Signal(s.kick)
@@ -158,22 +179,37 @@ func (s *stream) update(change func()) {
 // show records that queries see everything up to an offset.
 func (s *stream) show(offset uint64) {
 	s.update(func() {
-		s.applied, s.delivered, s.behind, s.err, s.down = offset, true, time.Time{}, nil, false
+		s.applied, s.listed, s.delivered, s.behind, s.err, s.down = offset, offset, true, time.Time{}, nil, false
+		s.setWanted()
+	})
+}
+
+// reveal records that the mirror lists everything up to an offset.
+func (s *stream) reveal(offset uint64) {
+	s.update(func() {
+		s.listed = offset
 		s.setWanted()
 	})
 }
 
 func (s *stream) setWanted() {
-	wanted := uint64(math.MaxUint64)
-	for _, offset := range s.awaited {
-		if !s.sees(offset) {
-			wanted = min(wanted, offset)
+	wanted := [stages]uint64{math.MaxUint64, math.MaxUint64}
+	for _, m := range s.awaited {
+		if !s.delivered || s.isLost() { // Only a commit proves the stream.
+			m.stage = Merged
+		}
+		if !s.sees(m) {
+			wanted[m.stage] = min(wanted[m.stage], m.offset)
 		}
 	}
-	s.wanted.Store(wanted)
+	for stage, offset := range wanted {
+		s.wanted[stage].Store(offset)
+	}
 }
 
-func (s *stream) sees(offset uint64) bool { return s.delivered && s.applied >= offset && !s.isLost() }
+func (s *stream) sees(m milestone) bool {
+	return s.delivered && (s.applied >= m.offset || m.stage == Listed && s.listed >= m.offset) && !s.isLost()
+}
 
 // isLost reports whether applied is that of a mirror that has failed since.
 func (s *stream) isLost() bool {
@@ -185,7 +221,7 @@ func (s *stream) isLost() bool {
 	}
 }
 
-func (s *stream) catchUp(ctx context.Context, thorough bool) error {
+func (s *stream) catchUp(ctx context.Context, stage Stage, thorough bool) error {
 	if thorough {
 		s.retryNow()
 		// Such a fence may need the source to be running, so it ends when the source is down.
@@ -198,7 +234,7 @@ func (s *stream) catchUp(ctx context.Context, thorough bool) error {
 	if err != nil {
 		return err
 	}
-	return s.waitFor(ctx, offset)
+	return s.waitFor(ctx, milestone{stage, offset})
 }
 
 // retryNow gives a source that is down one more attempt at once, since it may have come back during the pause.
@@ -211,24 +247,24 @@ func (s *stream) retryNow() {
 	})
 }
 
-func (s *stream) waitFor(ctx context.Context, offset uint64) error {
+func (s *stream) waitFor(ctx context.Context, m milestone) error {
 	s.mu.Lock()
-	if s.sees(offset) {
+	if s.sees(m) {
 		s.mu.Unlock()
 		return nil
 	}
-	s.awaited = append(s.awaited, offset)
+	s.awaited = append(s.awaited, m)
 	s.setWanted()
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		at := slices.Index(s.awaited, offset)
+		at := slices.Index(s.awaited, m)
 		s.awaited = slices.Delete(s.awaited, at, at+1)
 		s.setWanted()
 	}()
 	Signal(s.kick)
-	return s.waitUntil(ctx, func() bool { return s.sees(offset) })
+	return s.waitUntil(ctx, func() bool { return s.sees(m) })
 }
 
 // waitUntil calls done with the lock held.

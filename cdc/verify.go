@@ -41,7 +41,7 @@ func (p *Pipeline) Verify(ctx context.Context, t *olap.Table, repair bool) (Verd
 	s.update(func() { s.audits[t.ID] = a })
 	defer s.update(func() { delete(s.audits, t.ID) })
 	for finished := false; !finished; {
-		if err := s.catchUp(ctx, true); err != nil {
+		if err := s.catchUp(ctx, Merged, true); err != nil {
 			return Verdict{}, err
 		}
 		brief, cancel := context.WithTimeout(ctx, nudgeInterval)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/olap/pending"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
@@ -70,6 +71,11 @@ type Mirror struct {
 	// publishing orders the writers' updates of published.
 	publishing sync.Mutex
 	published  atomic.Pointer[tableSet]
+
+	ledger pending.Ledger
+	// seam is held for writing while a commit moves changes from the ledger into the tables, and for reading while a query
+	// takes both. It comes before layout.
+	seam sync.RWMutex
 }
 
 // tableSet is one immutable state of all tables.

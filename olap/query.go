@@ -23,6 +23,8 @@ type Snapshot struct {
 	pinned bool
 	// loose ones have no transaction, and serve a single query that is run in one step.
 	loose bool
+	// overlays are by table ID. They belong to this state of the merged rows, so it cannot move on if this is not nil.
+	overlays map[int]*overlay
 }
 
 // Snapshot pins the mirror's present state, for several queries.
@@ -126,7 +128,7 @@ func (s *Snapshot) Query(frame *eval.Frame, q plan.Query) (pgtypes.Rows, error) 
 }
 
 // Explain returns the SQL that DuckDB would run for a query, and its plan.
-func (m *Mirror) Explain(frame *eval.Frame, q plan.Query) (sql, enginePlan string, err error) {
+func (m *Mirror) Explain(frame *eval.Frame, q plan.Query, _ Request) (sql, enginePlan string, err error) {
 	s, err := m.snapshot(frame.Ctx, false)
 	if err != nil {
 		return "", "", err
@@ -161,6 +163,10 @@ func (s *Snapshot) layouts(frame *eval.Frame, q plan.Query) duckquery.Layouts {
 		switch {
 		case err != nil:
 			return duck.Layout{}, err
+		case scan.Period == nil && s.overlays[t.ID] != nil:
+			layout := t.presentLayout(nil)
+			layout.Relation, err = s.overlays[t.ID].over(frame.Ctx, s.conn, t)
+			return s.wishing(t, false, layout), err
 		case scan.Period == nil:
 			return s.wishing(t, false, t.presentLayout(s.readable(t, false))), nil
 		case scan.Period.Kind == plan.EveryVersion:
@@ -179,6 +185,8 @@ func (s *Snapshot) renew(ctx context.Context) error {
 	switch {
 	case s.loose, s.conn.InTransaction():
 		return nil
+	case s.overlays != nil:
+		return ErrUnmerged
 	case s.pinned:
 		return pgerr.New(codes.SerializationFailure, "the transaction's snapshot of the mirror has been lost").
 			WithHint("Run the query outside a transaction block.")

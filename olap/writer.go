@@ -9,6 +9,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/base/crashpoint"
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/olap/pending"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
@@ -35,6 +36,7 @@ type Writer struct {
 	// derived has the derived columns of the tables whose have changed since then.
 	derived map[int][]derivedColumn
 	credit  credit
+	draft   pending.Draft
 	// gate is nil for a writer that changes none of its source's tables. inside is set while it holds it.
 	gate   chan struct{}
 	inside bool
@@ -42,7 +44,7 @@ type Writer struct {
 
 func newWriter(m *Mirror, conn *duck.Conn, source string) *Writer {
 	return &Writer{
-		mirror: m, conn: conn, source: source,
+		mirror: m, conn: conn, source: source, draft: pending.Draft{Ledger: &m.ledger, Source: source},
 		tables: map[int]*Table{}, described: map[int]bool{}, counted: map[int]bool{}, derived: map[int][]derivedColumn{},
 	}
 }
@@ -91,6 +93,7 @@ func (w *Writer) storedProgress(ctx context.Context, source string) (Progress, e
 
 // Close discards what has not been committed.
 func (w *Writer) Close() {
+	w.draft.Abandon()
 	w.conn.Close()
 	w.leaveGate()
 }
@@ -159,7 +162,7 @@ func (w *Writer) Commit(ctx context.Context, progress Progress) error {
 		return err
 	}
 	w.progress = progress
-	return w.commit(ctx)
+	return w.commitNoted(ctx)
 }
 
 func (w *Writer) commit(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
@@ -66,7 +67,7 @@ func (c Captured) inspect(ctx context.Context, p Position) (_ *logical.Evidence,
 		e, err = c.Logical.InspectIn(ctx, slices.DeleteFunc(copies, func(t *olap.Table) bool { return !isKeyless(t) }), p.Snapshot)
 	default:
 		if e, err = c.Logical.InspectSince(ctx, copies, p.Snapshot); err == nil && len(copies) < len(p.Fingerprints) {
-			err = c.Logical.Await(ctx, e.LSN)
+			err = c.Logical.Await(ctx, cdc.Merged, e.LSN)
 		}
 	}
 	return &e, err

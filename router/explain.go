@@ -52,13 +52,14 @@ func (rd *Reader) explainOn(ctx context.Context, read Read, profile *policy.Prof
 		return err
 	}
 	q, err := source.Admit(ctx)
-	if err == nil {
-		err = rd.await(ctx, q, source.Settings(), d.Patience)
-	}
 	if err != nil {
 		return err
 	}
-	if e.SQL, e.Plan, err = rd.mirror.Explain(q.Frame, q.Tree.Query); err != nil && ctx.Err() == nil {
+	visit := &errand{Reader: rd, q: q, shape: read.Shape, values: source.Settings(), patience: d.Patience}
+	if err := visit.await(ctx); err != nil {
+		return err
+	}
+	if e.SQL, e.Plan, err = rd.mirror.Explain(q.Frame, q.Tree.Query, visit.request()); err != nil && ctx.Err() == nil {
 		return mirrorFailed(err)
 	}
 	if q.Tree.HidesRows { // Both hold figures from all of a table's rows, such as a column's least value.

@@ -2,13 +2,13 @@ package router
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/olap"
 )
 
@@ -21,10 +21,9 @@ type guesser interface {
 // headStart is a query that the mirror has begun before it was admitted. Its rows count only if the admitted one is
 // the same, under the same settings, and nothing was committed to its tables meanwhile.
 type headStart struct {
-	guess    *Query
-	settings *settings.Values
-	// tables are the mirror's descriptions from before the query began. Each commit to a table replaces its own.
-	tables []*olap.Table
+	guess *errand
+	// stamps are from before the query began.
+	stamps []olap.Stamp
 
 	stop context.CancelFunc
 	done chan struct{}
@@ -37,15 +36,8 @@ type headStart struct {
 // A head start is likely to be wasted while tables change, so none is tried for a while after one was.
 const restAfterWaste = time.Second
 
-func (rd *Reader) describe(q *Query) (tables []*olap.Table) {
-	for _, table := range q.Position.Tables {
-		tables = append(tables, rd.mirror.Table(table.OID))
-	}
-	return tables
-}
-
 // startEarly may return nil.
-func (rd *Reader) startEarly(ctx context.Context, source Source) *headStart {
+func (rd *Reader) startEarly(ctx context.Context, read Read, source Source) *headStart {
 	g, guesses := source.(guesser)
 	if !guesses || time.Since(time.Unix(0, rd.wastedAt.Load())) < restAfterWaste {
 		return nil
@@ -54,7 +46,8 @@ func (rd *Reader) startEarly(ctx context.Context, source Source) *headStart {
 	if guess == nil {
 		return nil
 	}
-	h := &headStart{guess: guess, settings: source.Settings(), tables: rd.describe(guess), done: make(chan struct{})}
+	h := &headStart{guess: &errand{Reader: rd, q: guess, shape: read.Shape, values: source.Settings()}, done: make(chan struct{})}
+	h.stamps = h.guess.stamps()
 	ctx, h.stop = context.WithCancel(ctx)
 	go func() {
 		defer close(h.done)
@@ -63,19 +56,21 @@ func (rd *Reader) startEarly(ctx context.Context, source Source) *headStart {
 				h.panicked = fmt.Errorf("%v\n%s", cause, debug.Stack())
 			}
 		}()
-		h.rows, h.err = rd.query(ctx, guess)
+		h.rows, h.err = h.guess.start(ctx, false)
 	}()
 	return h
 }
 
 // finish returns the rows of an admitted query, which are the head start's if that holds. The head start may be nil.
-func (rd *Reader) finish(ctx context.Context, h *headStart, q *Query, values *settings.Values) (pgtypes.Rows, error) {
-	if h == nil || q.Pin != nil || q.Position.needsSnapshot(rd.mirror) || h.guess.Tree != q.Tree || h.settings != values || !slices.Equal(h.tables, rd.describe(q)) {
-		rd.abandon(h)
-		return rd.query(ctx, q)
+func (e *errand) finish(ctx context.Context, h *headStart) (pgtypes.Rows, error) {
+	if h == nil || !e.q.isLatest(e.mirror) || h.guess.q.Tree != e.q.Tree || h.guess.values != e.values || !slices.Equal(h.stamps, e.stamps()) {
+		e.abandon(h)
+		return e.query(ctx)
 	}
 	defer context.AfterFunc(ctx, h.stop)()
-	h.wait()
+	if h.wait(); errors.Is(h.err, olap.ErrUnmerged) {
+		return e.queryMerged(ctx)
+	}
 	return h.rows, h.err
 }
 

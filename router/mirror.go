@@ -24,10 +24,14 @@ type Mirror interface {
 	Table(oid pgtypes.OID) *olap.Table
 	// Edition changes when queries of a table may have become much faster or slower.
 	Edition(oid pgtypes.OID) int64
+	// Stamp tells whether a table has changed between two calls.
+	Stamp(oid pgtypes.OID) olap.Stamp
 	// Await returns once queries see a position, or says why they will not soon.
 	Await(ctx context.Context, position Position) error
 	querier
-	Explain(frame *eval.Frame, q plan.Query) (sql, enginePlan string, err error)
+	// QueryLatest is Query for a position that is Latest. After olap.ErrUnmerged, that position is to be awaited as Unmerged.
+	QueryLatest(frame *eval.Frame, q plan.Query, request olap.Request) (pgtypes.Rows, error)
+	Explain(frame *eval.Frame, q plan.Query, request olap.Request) (sql, enginePlan string, err error)
 	// Pin holds the present state for several queries.
 	Pin(ctx context.Context) (Snapshot, error)
 }
@@ -62,6 +66,10 @@ type Position struct {
 	Strong bool
 	// Insist is set if nothing else can answer, so that even a table's copy is worth the wait.
 	Insist bool
+	// Latest is set for a read of present rows in any state from here on, which can see changes before they are merged.
+	Latest bool
+	// Unmerged is set once such a read has found that it cannot. Only their merge is then waited for.
+	Unmerged bool
 }
 
 // Captured is the Mirror of a DuckDB database in this process, and of the pipeline that feeds it.
@@ -85,12 +93,15 @@ func (o outdated) Unwrap() error { return o.error }
 
 // Await implements Mirror.
 func (c Captured) Await(ctx context.Context, p Position) error {
+	if p.Unmerged {
+		return c.awaitMerge(ctx, p)
+	}
 	err := c.reach(ctx, p)
 	if _, mayPass := errors.AsType[outdated](err); err == nil || ctx.Err() != nil || !mayPass && !p.Insist {
 		return err
 	}
 	// This follows changes of definitions, most of which need no copy, and waits for a stream that is starting.
-	if err := c.catchUp(ctx, c.sourcesOf(p.Tables)); err != nil {
+	if err := c.catchUp(ctx, cdc.Merged, c.sourcesOf(p.Tables)); err != nil {
 		return err
 	}
 	if copies := p.copies(c.Table); p.Insist && c.Logical != nil && len(copies) > 0 {
@@ -117,15 +128,22 @@ func (c Captured) reach(ctx context.Context, p Position) (err error) {
 	if p.Repeatable {
 		_, _ = c.evidence(ctx, p) // The wait may commit a transaction, after which the snapshot cannot be inspected.
 	}
+	stage := cdc.Merged
+	if p.Latest {
+		stage = cdc.Listed
+	}
 	for _, source := range c.sourcesOf(p.Tables) {
 		switch {
 		case p.Eventual && c.within(source, p.MaxLag):
+			if !p.Latest {
+				err = c.awaitMerge(ctx, p)
+			}
 		case p.Fingerprints == nil:
-			err = c.catchUp(ctx, []string{source})
+			err = c.catchUp(ctx, stage, []string{source})
 		case source == logical.Name && p.LSN == 0:
 			err = errors.New("the upstream is a standby")
 		case source == logical.Name:
-			err = c.Logical.Await(ctx, p.LSN)
+			err = c.Logical.Await(ctx, stage, p.LSN)
 		case p.Eventual && slices.ContainsFunc(p.Tables, func(table *catalog.Relation) bool { return c.sourceOf(table) == source }):
 			err = errors.New("polling is behind by more than yoda.max_lag")
 		}
@@ -148,12 +166,26 @@ func (c Captured) reach(ctx context.Context, p Position) (err error) {
 	return err
 }
 
+// awaitMerge waits until the tables' pending changes are merged. An eventual read needs only those that another has seen.
+func (c Captured) awaitMerge(ctx context.Context, p Position) error {
+	for _, table := range p.Tables {
+		changes := c.Pending(table.OID)
+		if changes == nil || p.Eventual && !changes.Shown() && c.within(changes.Source, p.MaxLag) {
+			continue
+		}
+		if err := c.Pipeline.WaitFor(ctx, changes.Source, cdc.Merged, changes.Until); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // catchUp asks sources what they have committed. A followed database that cannot be reached is served as it was last seen,
 // unless it is an upstream that clients can write to.
-func (c Captured) catchUp(ctx context.Context, sources []string) error {
+func (c Captured) catchUp(ctx context.Context, stage cdc.Stage, sources []string) error {
 	for _, source := range sources {
 		followed := func(t *olap.Table) bool { return t.Source == source && t.Relation.Followed }
-		if err := c.Pipeline.CatchUp(ctx, source); ctx.Err() != nil {
+		if err := c.Pipeline.Reach(ctx, stage, source); ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if err != nil && (c.Logical != nil && source == logical.Name || !slices.ContainsFunc(c.Tables(), followed)) {
 			return err

@@ -4,11 +4,9 @@ package router
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
-	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/router/policy"
@@ -104,66 +102,18 @@ func (rd *Reader) decide(ctx context.Context, read Read, source Source, insistOn
 // QueryMirror runs a read that only the mirror can answer, as a part of another statement.
 func (rd *Reader) QueryMirror(ctx context.Context, source Source) (pgtypes.Rows, error) {
 	q, err := source.Admit(ctx)
-	if err == nil {
-		err = rd.await(ctx, q, source.Settings(), 0)
-	}
 	if err != nil {
 		return nil, Final(err)
 	}
-	rows, err := rd.query(ctx, q)
+	e := &errand{Reader: rd, q: q, values: source.Settings()}
+	if err := e.await(ctx); err != nil {
+		return nil, Final(err)
+	}
+	rows, err := e.query(ctx)
 	return rows, Final(err)
 }
 
 // Await returns once the mirror has a position, however long that takes.
 func (rd *Reader) Await(ctx context.Context, position Position) error {
-	return Final(rd.await(ctx, &Query{Position: position}, nil, 0))
-}
-
-var errBehind = &Decline{Reason: "the mirror did not catch up in time"}
-
-// await returns once the mirror is as fresh as the settings ask, or has everything if they are nil.
-// It gives up after patience, unless that is zero.
-func (rd *Reader) await(ctx context.Context, q *Query, values *settings.Values, patience time.Duration) error {
-	if q.Pin.taken() && !q.Position.Repeatable {
-		return nil
-	}
-	position := q.Position
-	if values != nil && values.Eventual && !position.Strong && !position.needsSnapshot(rd.mirror) {
-		position.Eventual, position.MaxLag = true, values.MaxLag
-	}
-	if position.Insist = patience == 0; !position.Insist {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, patience, errBehind)
-		defer cancel()
-	}
-	err := rd.mirror.Await(ctx, position)
-	switch refusal, hasCode := errors.AsType[*pgerr.Error](err); {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case hasCode:
-		return &Decline{Reason: err.Error(), Cause: refusal}
-	}
-	return &Decline{Reason: err.Error()}
-}
-
-func (rd *Reader) query(ctx context.Context, q *Query) (rows pgtypes.Rows, err error) {
-	frame := *q.Frame
-	frame.Ctx = ctx
-	run := func(state querier) (pgtypes.Rows, error) {
-		if q.Position.needsSnapshot(rd.mirror) {
-			return state.QueryAt(&frame, q.Tree.Query, q.Position)
-		}
-		return state.Query(&frame, q.Tree.Query)
-	}
-	if q.Pin != nil {
-		rows, err = q.Pin.query(ctx, rd.mirror, q.Position.Repeatable, run)
-	} else {
-		rows, err = run(rd.mirror)
-	}
-	if q.Tree.HidesRows {
-		return Discreetly(rows, err)
-	}
-	return rows, err
+	return Final((&errand{Reader: rd, q: &Query{Position: position}}).await(ctx))
 }

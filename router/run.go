@@ -103,15 +103,16 @@ func (r *Run) ask(ctx context.Context, source Source, limit, patience time.Durat
 	if err := r.reader.checkPin(r.read, r.profile); err != nil {
 		return err
 	}
-	early := r.reader.startEarly(ctx, source)
-	q, err := r.admit(ctx, source, patience)
+	early := r.reader.startEarly(ctx, r.read, source)
+	e, err := r.admit(ctx, source, patience)
 	if err != nil {
 		r.reader.abandon(early)
 		return err
 	}
 	err = r.readFirst(ctx, limit, func(ctx context.Context) (pgtypes.Rows, error) {
-		return r.reader.finish(ctx, early, q, source.Settings())
+		return e.finish(ctx, early)
 	})
+	r.waited = e.waited
 	if _, declined := errors.AsType[*Decline](err); err == nil || declined || ctx.Err() != nil {
 		return err
 	}
@@ -119,7 +120,7 @@ func (r *Run) ask(ctx context.Context, source Source, limit, patience time.Durat
 }
 
 // admit returns once the mirror may run the read.
-func (r *Run) admit(ctx context.Context, source Source, patience time.Duration) (*Query, error) {
+func (r *Run) admit(ctx context.Context, source Source, patience time.Duration) (*errand, error) {
 	q, err := source.Admit(ctx)
 	if err != nil {
 		return nil, err
@@ -127,15 +128,15 @@ func (r *Run) admit(ctx context.Context, source Source, patience time.Duration) 
 	if timeout := source.Settings().StatementTimeout; timeout > 0 {
 		patience = min(patience, timeout/4) // The source must be left time to answer.
 	}
-	waiting := time.Now()
-	err = r.reader.await(ctx, q, source.Settings(), patience)
-	if r.waited = time.Since(waiting); err != nil {
+	e := &errand{Reader: r.reader, q: q, shape: r.read.Shape, values: source.Settings(), patience: patience}
+	err = e.await(ctx)
+	if r.waited = e.waited; err != nil {
 		return nil, err
 	}
 	comparing := time.Now()
-	err = r.reader.compare(ctx, r.read, r.profile, q, source)
+	err = e.compare(ctx, r.profile, source)
 	r.started = r.started.Add(time.Since(comparing))
-	return q, err
+	return e, err
 }
 
 // readFirst starts an engine, and stops it if it has no row within limit, unless that is zero.

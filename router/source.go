@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
@@ -45,6 +47,12 @@ type Query struct {
 	Position Position
 	// Pin is set in a transaction whose reads must all see one state of the mirror.
 	Pin *Pin
+}
+
+// isLatest reports whether it reads present rows in any state of the mirror from its position on.
+func (q *Query) isLatest(mirror Mirror) bool {
+	return q.Tree != nil && q.Pin == nil && !q.Position.needsSnapshot(mirror) &&
+		!slices.ContainsFunc(q.Tree.Scans, func(scan *plan.Scan) bool { return scan.Period != nil || scan.Relation.Kind != catalog.Table })
 }
 
 // Decline is why an engine does not answer a read. The other one then does, if it may.

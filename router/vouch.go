@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/router/shadow"
 )
@@ -33,20 +35,28 @@ func (rd *Reader) checkPin(read Read, profile *policy.Profile) error {
 const comparisonPatience = time.Second
 
 // compare makes a sample of the mirror's reads shadow reads, and declines one whose answers differ.
-func (rd *Reader) compare(ctx context.Context, read Read, profile *policy.Profile, q *Query, source Source) error {
+func (e *errand) compare(ctx context.Context, profile *policy.Profile, source Source) error {
 	// A comparison reads the mirror's present state, which is not that of a transaction's snapshot.
-	if q.Position.Repeatable || !rd.shadow.Picks() || !rd.hasTwoAnswers(profile) {
+	if e.q.Position.Repeatable || !e.shadow.Picks() || !e.hasTwoAnswers(profile) {
 		return nil
 	}
 	var failure error
-	err := rd.shadow.Compare(shadow.Read{
-		Shape: read.Shape, Tree: q.Tree, Frame: q.Frame, Mirror: rd.mirror,
-		CatchUp: func() error {
+	strong := *e.values
+	strong.Eventual = false
+	err := e.shadow.Compare(shadow.Read{
+		Shape: e.shape, Tree: e.q.Tree, Frame: e.q.Frame,
+		Mirror: func() (pgtypes.Rows, []olap.Stamp, error) {
 			var now *Query
 			if now, failure = source.Admit(ctx); failure != nil {
-				return failure
+				return nil, nil, failure
 			}
-			return rd.await(ctx, now, nil, comparisonPatience)
+			again := &errand{Reader: e.Reader, q: &Query{Tree: e.q.Tree, Frame: e.q.Frame, Position: now.Position}, shape: e.shape, values: &strong, patience: comparisonPatience}
+			if err := again.await(ctx); err != nil {
+				return nil, nil, err
+			}
+			stamps := again.stamps()
+			rows, err := again.query(ctx)
+			return rows, stamps, err
 		},
 		Source: func(into *shadow.Answer) error { return source.Sample(ctx, into) },
 	})

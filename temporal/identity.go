@@ -11,6 +11,9 @@ import (
 // Key lists the positions of a table's key columns. It is empty for a table without one.
 type Key []int
 
+// Of encodes what identifies a row.
+func (k Key) Of(row []pgtypes.Value) string { return string(k.appendTo(nil, row)) }
+
 // appendTo encodes what identifies a row: its key, or else all of it.
 func (k Key) appendTo(dst []byte, row []pgtypes.Value) []byte {
 	if len(k) == 0 {

@@ -146,7 +146,7 @@ func (s *Source) BeforeDDL(ctx context.Context, statements []*pg_query.Node, sea
 
 // Await returns once queries see all that was committed before pg_current_wal_insert_lsn() gave that position.
 // It fails at once while there is no stream.
-func (s *Source) Await(ctx context.Context, insertLSN uint64) error {
+func (s *Source) Await(ctx context.Context, stage cdc.Stage, insertLSN uint64) error {
 	live := s.live.Load()
 	if live == nil {
 		return errNotStreaming
@@ -156,8 +156,11 @@ func (s *Source) Await(ctx context.Context, insertLSN uint64) error {
 	}
 	lsn := live.Server.RecordEnd(insertLSN)
 	live.Reach(lsn)
-	return s.pipeline.WaitFor(ctx, Name, lsn)
+	return s.pipeline.WaitFor(ctx, Name, stage, lsn)
 }
+
+// InsertsOnlyNewKeys tells the pipeline that each row is deleted before its key is used again.
+func (*Source) InsertsOnlyNewKeys() {}
 
 // Holds reports, after Await, whether the mirror has the rows of the table with that fingerprint.
 func (s *Source) Holds(oid pgtypes.OID, fingerprint string) bool {

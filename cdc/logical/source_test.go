@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
@@ -139,7 +140,7 @@ func TestStrongReads(t *testing.T) {
 		version := p.logical.Watcher().Latest().Survey.Version
 		probe := p.exec("SELECT pg_current_wal_insert_lsn() - '0/0', " + postgres.FingerprintSQL(version, "'t'::regclass"))[0]
 		lsn, err := strconv.ParseUint(probe[0], 10, 64)
-		p.Must(err, p.logical.Await(t.Context(), lsn))
+		p.Must(err, p.logical.Await(t.Context(), cdc.Merged, lsn))
 		if got, err := p.Query("SELECT count(*) FROM t"); err != nil || got[0] != strconv.Itoa(id) || !p.logical.Holds(p.table("t").Relation.OID, probe[1]) {
 			t.Fatalf("after inserting row %d the count is %v, %v", id, got, err)
 		}

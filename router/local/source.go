@@ -82,6 +82,7 @@ func (r reading) Explain(ctx context.Context) (sql, plan string, err error) {
 // identify names a read for the reader's experience.
 func (s *session) identify(p *prepared, arguments []pgtypes.Value) router.Read {
 	read := router.Read{Subject: policy.Subject{Shape: p.shape(), Path: s.currentScope().meaning.Names.Path}, Values: p.literals}
+	read.Summaries = s.settings.Current().Summaries
 	if read.Cursor = p.Node.GetDeclareCursorStmt() != nil; p.literals == 0 {
 		read.Values = p.statement.literals()
 		for _, argument := range arguments {

@@ -27,6 +27,8 @@ type Subject struct {
 	Shape, Role, Path string
 	// Cursor is set for reads that are timed only to their first rows.
 	Cursor bool
+	// Summaries is the setting of that name.
+	Summaries bool
 }
 
 // Experience is what is known of each subject's speed on both engines. It is safe for concurrent use.

@@ -32,7 +32,7 @@ const (
 
 // The upstream holds yoda's settings too, as it does any dotted name. So they follow its transactions and role defaults.
 var (
-	yodaSettings = []string{"yoda.route", "yoda.consistency", "yoda.max_lag", asOfSetting}
+	yodaSettings = []string{"yoda.route", "yoda.consistency", "yoda.max_lag", "yoda.summaries", asOfSetting}
 	// answerSettings change what a query returns. They come before yoda.as_of, which is read in their light.
 	answerSettings = []string{
 		"TimeZone", "DateStyle", "IntervalStyle", "extra_float_digits", "bytea_output", "client_encoding", "statement_timeout",

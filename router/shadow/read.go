@@ -10,20 +10,13 @@ import (
 	"github.com/yoda-proxy/yoda/olap"
 )
 
-// Mirror is the engine that is being checked.
-type Mirror interface {
-	Table(oid pgtypes.OID) *olap.Table
-	Query(frame *eval.Frame, q plan.Query) (pgtypes.Rows, error)
-}
-
 // Read is a query of present rows that both engines can run.
 type Read struct {
-	Shape  string
-	Tree   *plan.Statement
-	Frame  *eval.Frame
-	Mirror Mirror
-	// CatchUp returns once the mirror has all that the source committed before the call.
-	CatchUp func() error
+	Shape string
+	Tree  *plan.Statement
+	Frame *eval.Frame
+	// Mirror runs the query there, on all that the source committed before the call. The stamps are its tables', from just before.
+	Mirror func() (pgtypes.Rows, []olap.Stamp, error)
 	// Source runs the query on the source.
 	Source func(into *Answer) error
 }
@@ -67,7 +60,7 @@ func (r Read) compare(f form) (outcome, error) {
 			return undecided, nil
 		}
 		weight := 1
-		if slices.Equal(before.tables, after.tables) {
+		if slices.Equal(before.stamps, after.stamps) {
 			weight = quietRound
 		}
 		if evidence += weight; evidence >= proof {
@@ -82,22 +75,16 @@ func (r Read) compare(f form) (outcome, error) {
 	}
 }
 
-// sighting is the mirror's answer, and the tables that it came from. Each commit to a table replaces its description.
+// sighting is the mirror's answer, and the state of the tables that it came from.
 type sighting struct {
 	answer *Answer
-	tables []*olap.Table
+	stamps []olap.Stamp
 }
 
 // look returns nil if the mirror has no answer that can be compared.
 func (r Read) look() *sighting {
-	if r.CatchUp() != nil {
-		return nil
-	}
-	seen := &sighting{answer: &Answer{}}
-	for _, scan := range r.Tree.Scans {
-		seen.tables = append(seen.tables, r.Mirror.Table(scan.Relation.OID))
-	}
-	rows, err := r.Mirror.Query(r.Frame, r.Tree.Query)
+	rows, stamps, err := r.Mirror()
+	seen := &sighting{answer: &Answer{}, stamps: stamps}
 	if err != nil || seen.answer.Collect(rows, r.Tree.Outputs(), r.Frame.Env) != nil || seen.answer.tooLarge() {
 		return nil
 	}

@@ -41,9 +41,10 @@ type Values struct {
 
 	StatementTimeout, LockTimeout, IdleInTransactionTimeout, IdleSessionTimeout time.Duration
 
-	Route    Route
-	Eventual bool
-	MaxLag   time.Duration
+	Route     Route
+	Eventual  bool
+	MaxLag    time.Duration
+	Summaries bool
 	// AsOf is a timestamptz, or NULL for the present.
 	AsOf pgtypes.Value
 
@@ -134,6 +135,7 @@ func extraParameters() []*parameter {
 			description: "Whether reads on the mirror wait for every earlier commit."},
 		{name: "yoda.max_lag", kind: "integer", context: user, unit: "ms", initial: "10000", max: math.MaxInt32,
 			description: "How far behind the mirror may be for an eventual read."},
+		{name: "yoda.summaries", kind: "bool", context: user, initial: "on", description: "Whether reads may be answered from summaries."},
 		{name: "yoda.as_of", kind: "string", context: user, description: "The instant that this connection reads; empty for the present."},
 	}
 }
@@ -153,6 +155,7 @@ func appliers() map[string]applier {
 		"client_min_messages":         store(func(v *Values, s string) { v.quietLevel = slices.Index(messageLevels, s) }),
 		"session_authorization":       store(func(v *Values, s string) { v.SessionUser = s }),
 		"yoda.route":                  store(func(v *Values, s string) { v.Route = Route(s) }),
+		"yoda.summaries":              store(func(v *Values, s string) { v.Summaries = s == "on" }),
 		"yoda.consistency":            store(func(v *Values, s string) { v.Eventual = s == "eventual" }),
 
 		"default_transaction_isolation":  store(func(v *Values, s string) { v.defaultMode.Isolation = s }),
