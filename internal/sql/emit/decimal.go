@@ -210,6 +210,11 @@ func decimalSign(template string) rule {
 	}
 }
 
+func decimalScale(_ *printer, e *plan.Call, args []value) (value, bool) {
+	v := args[0]
+	return native(e.T, castSQL("CASE WHEN "+v.sql+" IS NOT NULL THEN "+v.shownScale()+" END", "INTEGER"), v), v.isDecimal()
+}
+
 // decimalRounding is for round, trunc, floor and ceil, whose optional second argument is the result's scale.
 func decimalRounding(function string) rule {
 	return func(p *printer, e *plan.Call, args []value) (value, bool) {

@@ -141,6 +141,7 @@ func decimalFunctions() map[string]rule {
 		divideSignature:                terminatingQuotient,
 		"numeric_uminus(numeric)":      decimalSign("(- $1)"),
 		"abs(numeric)":                 decimalSign("abs($1)"),
+		"scale(numeric)":               decimalScale,
 		"round(numeric)":               decimalRounding("round"),
 		"round(numeric,int4)":          decimalRounding("round"),
 		"trunc(numeric)":               decimalRounding("trunc"),

@@ -21,6 +21,11 @@ func Substitute(e Expr, values map[*Column]Expr) Expr {
 	return (&replacer{values: values, ctes: map[*CTE]*CTE{}}).expr(e)
 }
 
+// SubstituteIn is Substitute for all of a Select's expressions.
+func SubstituteIn(q *Select, values map[*Column]Expr) *Select {
+	return (&replacer{values: values, ctes: map[*CTE]*CTE{}}).selection(*q)
+}
+
 // Replace returns a copy of q in which replace has been offered each Select, the outer ones first. What it returns takes
 // the place of the Select, and is looked into in turn. Common table expressions that nothing reads any more are left out.
 func Replace(q Query, replace func(*Select) *Select) Query {
