@@ -9,6 +9,7 @@ import (
 	"github.com/yoda-proxy/yoda/cdc"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litecodec"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
@@ -236,6 +237,12 @@ func (r *run) deliverEvent(log *litecapture.Reader, event litecapture.Event, rea
 		return r.feed.Create(definitionOf(event.Table))
 	case litecapture.Declare:
 		return r.feed.Declare(definitionOf(event.Table))
+	case litecapture.Default:
+		value, err := litecodec.Load(event.Table.Column(event.Column).Type, event.Value)
+		if err != nil {
+			return r.feed.Fail(oid, err.Error())
+		}
+		return r.feed.Fill(oid, event.Column, value, r.feed.Complete())
 	case litecapture.Invalidate:
 		if err := r.feed.Declare(definitionOf(event.Table)); err != nil {
 			return err

@@ -27,6 +27,9 @@ type Event struct {
 	Table *catalog.Relation
 	// Old and New have a value for each column.
 	Old, New []sqlite.Value
+	// Column and Value are a Default's.
+	Column int16
+	Value  sqlite.Value
 }
 
 // Reader reads the log within its connection's open transaction.
@@ -146,6 +149,8 @@ func (r *Reader) readRecord() (err error) {
 	case table == nil:
 	case kind == packedInserts:
 		r.packed.table, r.packed.rest = table, r.values[0].Text()
+	case kind == Default:
+		r.queued = append(r.queued, Event{Kind: kind, Table: table, Column: int16(r.values[0].Int()), Value: r.values[1]})
 	case kind < continued || kind == Row:
 		return r.queueRows(kind, table)
 	default:

@@ -34,6 +34,12 @@ func QueryWhole(frame *eval.Frame, conn *duck.Conn, q plan.Query, layouts Layout
 	return run(frame, conn, conn.QueryWhole, q, layouts)
 }
 
+// QueryCarefully is Query within a transaction that must not be rolled back. It leaves no arithmetic to DuckDB.
+func QueryCarefully(frame *eval.Frame, conn *duck.Conn, q plan.Query, layouts Layouts) (pgtypes.Rows, error) {
+	rows, _, err := start(frame, conn.Query, q, layouts, emit.Careful)
+	return rows, err
+}
+
 type starter = func(ctx context.Context, sql string, types []pgtypes.Type) (*duck.Rows, error)
 
 func run(frame *eval.Frame, conn *duck.Conn, query starter, q plan.Query, layouts Layouts) (pgtypes.Rows, error) {
