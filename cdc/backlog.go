@@ -14,10 +14,11 @@ import (
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
-// entry is a change with its transaction, and the instant that the feed gave that.
+// entry is a change with its transaction, and the instant and the number that the feed gave that.
 type entry struct {
 	tx     Transaction
 	at     temporal.Instant
+	txn    int64
 	change temporal.Change
 }
 
@@ -37,7 +38,7 @@ func (b *backlog) add(e entry) (err error) {
 		}
 	}
 	c, keyOnly := e.change, pgtypes.BoolValue(e.change.KeyOnly).Int()
-	b.record = appendInts(b.record[:0], int64(e.tx.Offset), int64(e.tx.ID), e.tx.Time.UnixMicro(), int64(e.at), int64(c.Op[0]), keyOnly)
+	b.record = appendInts(b.record[:0], int64(e.tx.Offset), int64(e.tx.ID), e.tx.Time.UnixMicro(), int64(e.at), e.txn, int64(c.Op[0]), keyOnly)
 	b.record = appendInts(appendRow(appendRow(b.record, c.Old), c.New), int64(len(c.Unchanged)))
 	for _, position := range c.Unchanged {
 		b.record = appendInts(b.record, int64(position))
@@ -122,7 +123,7 @@ func (d *decoder) int() (n int64) {
 }
 
 func (d *decoder) entry() entry {
-	e := entry{tx: Transaction{Offset: uint64(d.int()), ID: uint64(d.int()), Time: time.UnixMicro(d.int())}, at: temporal.Instant(d.int())}
+	e := entry{tx: Transaction{Offset: uint64(d.int()), ID: uint64(d.int()), Time: time.UnixMicro(d.int())}, at: temporal.Instant(d.int()), txn: d.int()}
 	e.change = temporal.Change{Op: temporal.Op(rune(d.int())), KeyOnly: d.int() != 0, Old: d.row(), New: d.row()}
 	for range d.int() {
 		e.change.Unchanged = append(e.change.Unchanged, int(d.int()))

@@ -93,6 +93,9 @@ func (f *Feed) attachCopy(t *table, a *audit) (*Copy, error) {
 		return nil, err
 	}
 	c := &Copy{feed: f, table: t, def: t.Definition, staged: f.writer.BackgroundCopy(t.Table), at: f.progress.Clock + 1, audit: a}
+	if a == nil {
+		c.staged.Reserve()
+	}
 	c.backlog.dir = f.stream.pipeline.options.TempDir
 	c.ended, c.end = context.WithCancelCause(f.ctx)
 	t.copy, f.copies = c, append(f.copies, c)
@@ -201,6 +204,7 @@ func (f *Feed) cancelCopy(t *table) {
 	if c := t.copy; c != nil {
 		f.detach(c)
 		c.backlog.close()
+		c.staged.Release()
 		c.end(ErrCopyCancelled)
 	}
 }
@@ -222,6 +226,7 @@ func (f *Feed) installCopies() error {
 		f.detach(c)
 		err := f.install(c)
 		c.backlog.close()
+		c.staged.Release()
 		if err != nil {
 			c.end(err)
 			return err
@@ -266,6 +271,7 @@ func (f *Feed) concludeCopy(c *Copy) error {
 // replay applies the part of a copy's backlog that is in its snapshot, or else the rest, dated no earlier than floor.
 func (f *Feed) replay(c *Copy, t *table, included bool, floor temporal.Instant) error {
 	var last entry
+	defer f.writer.EndTransaction()
 	for e, err := range c.backlog.entries() {
 		if err != nil {
 			return fmt.Errorf("reading the changes kept during a copy: %w", err)
@@ -277,6 +283,7 @@ func (f *Feed) replay(c *Copy, t *table, included bool, floor temporal.Instant) 
 			err = f.settle(t, max(last.at, floor))
 		}
 		if last = e; err == nil {
+			f.writer.ResumeTransaction(e.txn)
 			err = f.apply(t, e.change, max(e.at, floor))
 		}
 		if err != nil {

@@ -145,12 +145,21 @@ func (f *Feed) Begin(tx Transaction) error {
 			return errors.New("the source began a transaction inside another")
 		}
 		f.current = &tx
+		defer func() { f.writer.BeginTransaction(f.progress.Clock) }()
 		if !tx.Undated {
 			f.progress.Clock = max(temporal.At(tx.Time), f.progress.Clock+1)
 			return nil
 		}
 		f.undated = temporal.Gap{After: max(f.progress.Clock, f.progress.Known), Until: temporal.At(tx.Time)}
 		f.progress.Clock = f.undated.After + 1
+		return nil
+	})
+}
+
+// Sign says who made the current transaction. It may be called more than once.
+func (f *Feed) Sign(author temporal.Author) error {
+	return f.within(func() error {
+		f.writer.Sign(author)
 		return nil
 	})
 }
@@ -200,6 +209,7 @@ func (f *Feed) Commit(position Position) error {
 			return err
 		}
 		f.current = nil
+		f.writer.EndTransaction()
 		return f.reach(position, f.progress.Clock)
 	})
 }

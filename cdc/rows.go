@@ -29,7 +29,7 @@ func (f *Feed) Apply(oid pgtypes.OID, change temporal.Change) error {
 			f.journal.fix(oid)
 		}
 		if t.copy != nil {
-			if err := t.copy.backlog.add(entry{tx: *f.current, at: f.progress.Clock, change: change}); err != nil {
+			if err := t.copy.backlog.add(entry{tx: *f.current, at: f.progress.Clock, txn: f.writer.Txn(t.Table, f.progress.Clock), change: change}); err != nil {
 				return err
 			}
 		}
@@ -98,6 +98,7 @@ func checkRow(def olap.Definition, row []pgtypes.Value, leftOut []int) error {
 func (f *Feed) batch(t *table, c temporal.Change, at temporal.Instant) error {
 	f.touch(t)
 	before := t.batch.Bytes()
+	t.batch.Txn = f.writer.Txn(t.Table, at)
 	t.batch.Apply(c, at)
 	f.writer.Note(t.Table, c)
 	return f.grow(t.batch.Bytes() - before)

@@ -26,6 +26,10 @@ type Copy struct {
 	shape         *Table
 	appender      *duck.Appender
 	rest, blanked []pgtypes.Value
+	// txn is the number that its rows have. A reserved one is its own transaction, which holder keeps open.
+	txn      int64
+	reserved bool
+	holder   holder
 }
 
 // Copy starts a copy within the writer's transaction.
@@ -42,6 +46,16 @@ func (w *Writer) BackgroundCopy(t *Table) *Copy {
 	c.writer, c.background = newWriter(w.mirror, nil, w.source), true
 	return c
 }
+
+// Reserve makes a background copy a transaction of its own, which comes before those that follow the call.
+func (c *Copy) Reserve() {
+	if c.reserved = c.writer.mirror.keepsHistory() && !c.shape.IsCopied(); c.reserved {
+		c.txn = c.writer.mirror.numbering.take(&c.holder)
+	}
+}
+
+// Release gives up the transaction of a copy that will not be installed.
+func (c *Copy) Release() { c.writer.mirror.numbering.release(&c.holder) }
 
 // Load reads all rows from next, which returns a nil row at their end, and may reuse the row.
 func (c *Copy) Load(ctx context.Context, next func() (temporal.Observation, error)) (err error) {
@@ -92,6 +106,10 @@ func (c *Copy) add(ctx context.Context, o temporal.Observation) (err error) {
 			return err
 		}
 	}
+	if c.txn == 0 && !c.background && c.writer.mirror.keepsHistory() {
+		c.txn = c.writer.numbered(o.At).number
+	}
+	c.rest[3] = pgtypes.IntValue(c.txn)
 	c.rest[0], c.rest[1], c.rest[2] = pgtypes.TextValue(string(o.Op)), pgtypes.IntValue(c.writer.mirror.counter.Next()), o.At.Value()
 	if err := c.appender.Row(o.Row, c.rest); err != nil {
 		return err
@@ -149,8 +167,19 @@ func (w *Writer) Install(ctx context.Context, t *Table, c *Copy, at temporal.Ins
 		t.Stored, t.Retired, t.Rows, t.KeyUnchecked = c.shape.Stored, c.shape.Retired, c.shape.Rows, false
 		return s.err
 	}
+	if c.reserved {
+		w.mirror.numbering.pass(&c.holder, &w.transactions.holder)
+		defer func(outer *transaction) { w.transactions.current = outer }(w.transactions.current)
+		w.transactions.current = &transaction{number: c.txn, at: at}
+		if last := len(t.Gaps) - 1; last >= 0 && t.Gaps[last].After != temporal.Beginning && t.Gaps[last].Until == temporal.Forever {
+			w.Txn(t, at) // Even if no row differs, it is where a reader of changes can go on after the gap.
+		}
+	}
 	s.alignForms(t, c.shape, []string{c.name})
 	if t.Versions() == 0 {
+		if c.shape.Rows > 0 && w.Txn(t, at) != c.txn {
+			s.run("UPDATE %s SET _txn = %d", c.name, w.Txn(t, at))
+		}
 		s.run("DROP TABLE %s; ALTER TABLE %s RENAME TO %[1]s", t.live(), c.name)
 		t.Rows = c.shape.Rows
 	} else {
@@ -194,7 +223,9 @@ func (s *script) mergeDifferences(t *Table, copied string, at temporal.Instant) 
 		each(t.Stored, "CASE WHEN n._op IS NULL THEN l.@ ELSE n.@ END AS @"), instant(at), liveOrdinal, t.live(),
 		copiedOrdinal, copied, t.sameIdentity("l", "n"), compare(t.Stored, "l", "IS NOT DISTINCT FROM", "n"))
 	s.run("DROP TABLE %s", copied)
-	s.run("UPDATE stage SET _seq = _seq + %d", s.writer.mirror.counter.Reserve(differences))
+	if differences > 0 {
+		s.run("UPDATE stage SET _seq = _seq + %d, _txn = %d", s.writer.mirror.counter.Reserve(differences), s.writer.Txn(t, at))
+	}
 	if len(t.Key) > 0 {
 		s.run("UPDATE stage s SET _op = 'I', _from = greatest(s._from, g._from) FROM %s g WHERE s._row IS NULL AND %s",
 			t.graves(), t.sameIdentity("g", "s"))

@@ -186,6 +186,5 @@ func (s *script) addDerived(t *Table, d derivedColumn) {
 	for _, column := range d.stored() {
 		s.alter(s.writer.mirror.parts(t), "ADD COLUMN %s %s", column.Name, column.Rep.SQL())
 	}
-	s.raiseFormat()
 	s.writer.derived[t.ID] = append(s.derivedOf(t), d)
 }

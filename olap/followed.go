@@ -20,6 +20,7 @@ const (
 // publishable returns a copy of a writer's table, as queries are to see it. Former is the copy before, or nil.
 func (m *Mirror) publishable(t, former *Table) *Table {
 	shown := t.clone()
+	shown.LastTxn = m.Numbers().Last
 	if !slices.Contains(m.options.Followed, t.Source) {
 		return shown
 	}

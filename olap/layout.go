@@ -52,6 +52,7 @@ var historyExpressions = []string{
 	catalog.HistoryFrom:      "_from",
 	catalog.HistoryTo:        "_to",
 	catalog.HistorySeq:       "_seq",
+	catalog.HistoryTxn:       "_txn",
 }
 
 func (t *Table) presentLayout(derived []*derive.Column) duck.Layout {
@@ -64,7 +65,7 @@ func (t *Table) historyLayout(period *temporal.Period, derived []*derive.Column)
 	for _, d := range derived {
 		list += d.Name + ", " + d.Note() + ", "
 	}
-	own := list + "_op, _seq, _from"
+	own := list + "_op, _seq, _from, _txn"
 	latest := "SELECT " + own + ", NULL::TIMESTAMP AS _to FROM "
 	superseded := "SELECT " + own + ", _to FROM " + t.superseded()
 	var parts []string

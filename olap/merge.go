@@ -52,6 +52,11 @@ func (w *Writer) Merge(ctx context.Context, t *Table, versions []temporal.Versio
 	if len(versions) == 0 {
 		return nil
 	}
+	for i := range versions {
+		if versions[i].Txn == 0 {
+			versions[i].Txn = w.Txn(t, w.transactions.clock)
+		}
+	}
 	s, c := w.script(ctx, t), survey(versions)
 	w.mirror.deriver.noteMerge(len(versions))
 	defer w.mirror.deriver.noteMerge(len(versions))
@@ -114,7 +119,7 @@ func (w *Writer) fillStage(types []pgtypes.Type, versions []temporal.Version, u 
 			to = pgtypes.Null
 		}
 		err := appender.Row(v.Row, u.of(i), []pgtypes.Value{
-			pgtypes.TextValue(string(v.Op)), pgtypes.IntValue(v.Seq), v.From.Value(), to,
+			pgtypes.TextValue(string(v.Op)), pgtypes.IntValue(v.Seq), v.From.Value(), pgtypes.IntValue(v.Txn), to,
 			pgtypes.BoolValue(v.Claims), pgtypes.TextValue(v.Missing), pgtypes.IntValue(v.Base),
 		})
 		if err != nil {
@@ -190,17 +195,17 @@ func stagedVersions(t *Table, c contents, stage, more string) string {
 	if c.missing != nil {
 		from += " LEFT JOIN held h ON h._by = s._base"
 	}
-	return fmt.Sprintf("(SELECT %ss._op, s._seq, s._from, s._to FROM %s)", list.String()+more, from)
+	return fmt.Sprintf("(SELECT %ss._op, s._seq, s._from, s._txn, s._to FROM %s)", list.String()+more, from)
 }
 
 // Truncate deletes every row.
 func (w *Writer) Truncate(ctx context.Context, t *Table, at temporal.Instant) error {
 	s := w.script(ctx, t)
-	if w.mirror.keepsHistory() {
+	if w.mirror.keepsHistory() && t.Rows > 0 {
 		end := "greatest(_from, " + instant(at) + ")"
 		t.Superseded += s.run("INSERT INTO %s BY NAME SELECT *, %s AS _to FROM %s", t.past(), end, t.live())
-		t.Tombstones += s.run("INSERT INTO %s BY NAME SELECT * REPLACE ('D' AS _op, %d + row_number() OVER () AS _seq, %s AS _from) FROM %s",
-			t.graves(), w.mirror.counter.Reserve(t.Rows), end, t.live())
+		t.Tombstones += s.run("INSERT INTO %s BY NAME SELECT * REPLACE ('D' AS _op, %d + row_number() OVER () AS _seq, %s AS _from, %d AS _txn) FROM %s",
+			t.graves(), w.mirror.counter.Reserve(t.Rows), end, w.Txn(t, at), t.live())
 	}
 	s.run("DELETE FROM %s", t.live())
 	t.Rows = 0
@@ -224,7 +229,7 @@ func (w *Writer) Latest(ctx context.Context, t *Table, rows [][]pgtypes.Value) (
 	var selects []string
 	for _, part := range w.mirror.parts(t) {
 		if part == t.live() || part == t.graves() {
-			selects = append(selects, fmt.Sprintf("SELECT %sl._op, s._seq, l._from FROM %s l JOIN stage s ON %s",
+			selects = append(selects, fmt.Sprintf("SELECT %sl._op, s._seq, l._from, l._txn FROM %s l JOIN stage s ON %s",
 				each(t.Stored, "l.@"), part, t.sameIdentity("l", "s")))
 		}
 	}

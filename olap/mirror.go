@@ -21,7 +21,7 @@ import (
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
-// A mirror's format is raised when it can no longer be read by older programs: to secondFormat once a table is Sharing or has a derived column.
+// A mirror starts in the first format, from which loadNumbers takes it to the present one.
 const firstFormat, secondFormat = 1, 2
 
 // Options configure a mirror.
@@ -54,6 +54,7 @@ type Mirror struct {
 	id           atomic.Pointer[string]
 	mode         temporal.Mode
 	counter      temporal.Counter
+	numbering    numbering
 	lastID       atomic.Int64
 	lastCopy     atomic.Int64
 	slots        chan struct{}
@@ -204,6 +205,9 @@ func (m *Mirror) load(ctx context.Context, db *duck.DB, renewID bool) error {
 	if err := w.loadDerived(ctx); err != nil {
 		return err
 	}
+	if err := w.loadNumbers(ctx, renewID); err != nil {
+		return err
+	}
 	if options.Mode != "" && options.Mode != m.mode {
 		if err := w.changeMode(ctx, options); err != nil {
 			return err
@@ -215,10 +219,6 @@ func (m *Mirror) load(ctx context.Context, db *duck.DB, renewID bool) error {
 		}
 	}
 	return w.commit(ctx)
-}
-
-func (s *script) raiseFormat() {
-	s.run("UPDATE yoda_mirror SET format = %d WHERE format < %[1]d", secondFormat)
 }
 
 func (w *Writer) loadTables(ctx context.Context) error {
@@ -273,5 +273,10 @@ func (w *Writer) changeMode(ctx context.Context, options Options) error {
 			return err
 		}
 	}
-	return w.exec(ctx, "UPDATE yoda_mirror SET mode = '%s'", options.Mode)
+	s := &script{ctx: ctx, writer: w}
+	s.run("UPDATE yoda_mirror SET mode = '%s'; DELETE FROM yoda_transactions", options.Mode)
+	if options.Mode == temporal.Temporal {
+		s.numberVersions()
+	}
+	return s.err
 }

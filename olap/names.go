@@ -161,7 +161,7 @@ func (w *Writer) handOver(ctx context.Context, from, to *Table, at temporal.Inst
 		fmt.Fprintf(&list, "%s AS %s, ", column.Name, to.Stored[position].Name)
 	}
 	s := &script{ctx: ctx, writer: w, err: c.create(ctx)}
-	c.shape.Rows = s.run("INSERT INTO %s BY NAME SELECT %s'I' AS _op, %d + row_number() OVER () AS _seq, %s AS _from FROM %s",
+	c.shape.Rows = s.run("INSERT INTO %s BY NAME SELECT %s'I' AS _op, %d + row_number() OVER () AS _seq, %s AS _from, 0 AS _txn FROM %s",
 		c.name, list.String(), w.mirror.counter.Reserve(from.Rows), instant(at), from.live())
 	if s.err != nil {
 		return s.err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/engine/duck/duckquery"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
@@ -154,6 +155,9 @@ func (s *Snapshot) layouts(frame *eval.Frame, q plan.Query) duckquery.Layouts {
 		}
 		if err := s.renew(frame.Ctx); err != nil {
 			return duck.Layout{}, err
+		}
+		if scan.Relation == catalog.AllTransactions {
+			return s.mirror.transactionsLayout()
 		}
 		t, err := s.tables.find(scan.Relation, scan.Period != nil)
 		// A list of all versions shows NULL, but nothing that stands for the table's rows may.

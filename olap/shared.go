@@ -47,7 +47,6 @@ func (s *script) startSharing(t *Table) {
 	if !t.Sharing {
 		t.Sharing, s.writer.described[t.ID] = true, true
 		s.run("ALTER TABLE %s ADD COLUMN _digest VARCHAR; CREATE TABLE %s AS FROM %[1]s LIMIT 0", t.past(), t.shared())
-		s.raiseFormat()
 	}
 }
 

@@ -109,6 +109,10 @@ type Table struct {
 	// DroppedAt is when the table was last dropped, or zero.
 	DroppedAt temporal.Instant `json:",omitempty"`
 
+	// ExpiredTxn is the last transaction whose changes retention has made incomplete, and LastTxn one after which it has none.
+	ExpiredTxn int64 `json:",omitempty"`
+	LastTxn    int64 `json:"-"`
+
 	// Rows, Tombstones and Superseded count live, graves and past.
 	Rows, Tombstones, Superseded int64 `json:"-"`
 
@@ -138,9 +142,9 @@ func (t *Table) types() []pgtypes.Type {
 }
 
 // versionColumns are what every stored version has beside the table's own; past also has _to.
-const versionColumns = "_op VARCHAR, _seq BIGINT, _from TIMESTAMP"
+const versionColumns = "_op VARCHAR, _seq BIGINT, _from TIMESTAMP, _txn BIGINT"
 
-var versionTypes = []pgtypes.Type{pgtypes.Text, pgtypes.Int8, pgtypes.TimestampTZ}
+var versionTypes = []pgtypes.Type{pgtypes.Text, pgtypes.Int8, pgtypes.TimestampTZ, pgtypes.Int8}
 
 // each formats every column by a pattern in which @ is its name. Each item ends in a comma.
 func each(columns []duck.Column, pattern string) string {

@@ -37,6 +37,8 @@ type Writer struct {
 	derived map[int][]derivedColumn
 	credit  credit
 	draft   pending.Draft
+
+	transactions transactions
 	// gate is nil for a writer that changes none of its source's tables. inside is set while it holds it.
 	gate   chan struct{}
 	inside bool
@@ -94,6 +96,7 @@ func (w *Writer) storedProgress(ctx context.Context, source string) (Progress, e
 // Close discards what has not been committed.
 func (w *Writer) Close() {
 	w.draft.Abandon()
+	w.mirror.numbering.release(&w.transactions.holder)
 	w.conn.Close()
 	w.leaveGate()
 }
@@ -146,6 +149,10 @@ func (w *Writer) begin(ctx context.Context) error {
 
 // Commit makes everything since the last commit durable and visible, together with the source's progress.
 func (w *Writer) Commit(ctx context.Context, progress Progress) error {
+	if err := w.storeTransactions(ctx); err != nil {
+		return err
+	}
+	defer w.mirror.numbering.release(&w.transactions.holder)
 	if progress == w.progress && !w.conn.InTransaction() && len(w.described) == 0 {
 		return nil
 	}
@@ -156,7 +163,7 @@ func (w *Writer) Commit(ctx context.Context, progress Progress) error {
 	name, text, last := duck.Quote(w.source), duck.Quote(string(encoded)), w.mirror.counter.Last()
 	updated, err := w.change(ctx, "UPDATE yoda_sources SET progress = %s, last_seq = %d WHERE name = %s", text, last, name)
 	if err == nil && updated == 0 {
-		err = w.exec(ctx, "INSERT INTO yoda_sources VALUES (%s, %s, %d)", name, text, last)
+		err = w.exec(ctx, "INSERT INTO yoda_sources (name, progress, last_seq) VALUES (%s, %s, %d)", name, text, last)
 	}
 	if err != nil {
 		return err

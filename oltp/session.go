@@ -12,6 +12,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/oltp/litecapture"
 	"github.com/yoda-proxy/yoda/oltp/write"
+	"github.com/yoda-proxy/yoda/temporal"
 )
 
 var (
@@ -122,6 +123,13 @@ func (s *Session) releaseSnapshot() {
 	if s.snapshot != nil {
 		s.snapshot.release()
 		s.snapshot = nil
+	}
+}
+
+// Sign says who has made the transaction's writes.
+func (s *Session) Sign(author temporal.Author) {
+	if s.tx != nil {
+		s.tx.author = author
 	}
 }
 

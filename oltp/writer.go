@@ -7,6 +7,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/oltp/litecapture"
 	"github.com/yoda-proxy/yoda/oltp/liteschema"
+	"github.com/yoda-proxy/yoda/temporal"
 )
 
 // busyPeriod is how long SQLite waits for another program's lock before we look at the context again.
@@ -24,6 +25,7 @@ type writeTx struct {
 	mustSync bool
 	// disturbed is set when it follows another program's change of the schema.
 	disturbed bool
+	author    temporal.Author
 }
 
 // beginWrite queues for the write lock, and then for any other program that is writing.
@@ -137,7 +139,7 @@ func (tx *writeTx) markCommit(changes int64) error {
 		return nil
 	}
 	tx.mustSync = true
-	return litecapture.Commit(context.Background(), tx.conn.Conn, time.Now())
+	return litecapture.Commit(context.Background(), tx.conn.Conn, time.Now(), tx.author)
 }
 
 // commit ends the transaction, whether or not it succeeds.

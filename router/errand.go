@@ -3,8 +3,10 @@ package router
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
@@ -48,7 +50,11 @@ func (e *errand) await(ctx context.Context) error {
 	if e.q.Pin.taken() && !e.q.Position.Repeatable {
 		return nil
 	}
-	return e.reach(ctx, e.position())
+	position := e.position()
+	if e.q.Tree != nil && e.q.Tree.ReadsTransactions() { // Like a table that is not known, they may come from any source.
+		position.Tables, position.Eventual = append(slices.Clip(position.Tables), catalog.AllTransactions), false
+	}
+	return e.reach(ctx, position)
 }
 
 func (e *errand) reach(ctx context.Context, position Position) error {

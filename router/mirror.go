@@ -153,7 +153,7 @@ func (c Captured) reach(ctx context.Context, p Position) (err error) {
 	}
 	for _, table := range p.Tables {
 		fingerprint, exists := p.Fingerprints[table.OID]
-		if p.Fingerprints != nil && !exists { // It has been dropped, and is read as history.
+		if p.Fingerprints != nil && !exists || table == catalog.AllTransactions { // It has been dropped, or is only in the mirror.
 			continue
 		} else if err := c.Check(table); err != nil {
 			return outdated{err}

@@ -51,7 +51,7 @@ type Query struct {
 
 // isLatest reports whether it reads present rows in any state of the mirror from its position on.
 func (q *Query) isLatest(mirror Mirror) bool {
-	return q.Tree != nil && q.Pin == nil && !q.Position.needsSnapshot(mirror) &&
+	return q.Tree != nil && q.Pin == nil && !q.Position.needsSnapshot(mirror) && !q.Tree.ReadsTransactions() &&
 		!slices.ContainsFunc(q.Tree.Scans, func(scan *plan.Scan) bool { return scan.Period != nil || scan.Relation.Kind != catalog.Table })
 }
 

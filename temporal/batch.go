@@ -14,6 +14,9 @@ const maxSlabRows = 512
 // Batch turns one table's changes into versions. It chains those of one key to each other, so that a few
 // set-based statements can merge all of them into the mirror.
 type Batch struct {
+	// Txn is the transaction of the versions that are added from now on.
+	Txn int64
+
 	key      Key
 	counter  *Counter
 	versions []Version
@@ -102,7 +105,7 @@ func (b *Batch) version(row []pgtypes.Value, op Op, at Instant) Version {
 	}
 	b.slab = append(b.slab, row...)
 	b.bytes += RowBytes(row)
-	return Version{Row: slices.Clip(b.slab[len(b.slab)-len(row):]), Op: op, From: at, To: Forever}
+	return Version{Row: slices.Clip(b.slab[len(b.slab)-len(row):]), Op: op, Txn: b.Txn, From: at, To: Forever}
 }
 
 // newRow makes the version of c.New, with what it leaves out taken from c.Old where that has it.

@@ -81,6 +81,8 @@ type Version struct {
 	Row []pgtypes.Value
 	Op  Op
 	Seq int64
+	// Txn is the number of its transaction. It is zero for a polled row, until that is merged.
+	Txn int64
 	// To is Forever for the latest version.
 	From, To Instant
 	// Claims is set if it supersedes whatever the mirror holds for its key or, without a key, one equal row.

@@ -19,6 +19,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/base/socket"
 	"github.com/yoda-proxy/yoda/internal/pg/charset"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 const (
@@ -81,6 +82,15 @@ func newConn(server *Server, accepted net.Conn, abandon context.CancelFunc) *Con
 	conn := &Conn{server: server, socket: direct, stream: direct, abandon: abandon, charset: charset.UTF8, maxMessage: maxLoginMessage}
 	conn.idle.Store(true)
 	return conn
+}
+
+// Address is the client's IP address as an inet's text, or empty if it did not come by TCP.
+func (c *Conn) Address() string {
+	tcp, is := c.RemoteAddr().(*net.TCPAddr)
+	if !is {
+		return ""
+	}
+	return pgtypes.AddressText(tcp.AddrPort().Addr().Unmap().WithZone(""))
 }
 
 // RemoteAddr returns the client's address.

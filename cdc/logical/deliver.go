@@ -32,6 +32,9 @@ func (r *run) deliver(message pglogrepl.Message) error {
 		if change, is := pglogical.SchemaChangeOf(m, r.options.Name); is {
 			return r.inTransaction(func() error { return r.deliverSchemaChange(change) })
 		}
+		if author, is := r.options.AuthorKey.AuthorOf(m); is && r.opening == nil { // It follows the changes, if any are captured.
+			return r.feed.Sign(author)
+		}
 	case *pglogrepl.CommitMessage, nil:
 		if err := r.arrive(message != nil && r.opening == nil); err != nil {
 			return err

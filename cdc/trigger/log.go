@@ -211,7 +211,7 @@ func (r *run) deliverTransaction(log *litecapture.Reader, tx litecapture.Transac
 		switch event, err = log.Next(); {
 		case err != nil:
 		case event.Table == nil:
-			return r.feed.Commit(cdc.Position{Offset: uint64(tx.Position), Detail: tx.Stamp})
+			return cmp.Or(r.feed.Sign(tx.Author), r.feed.Commit(cdc.Position{Offset: uint64(tx.Position), Detail: tx.Stamp}))
 		default:
 			err = r.deliverEvent(log, event, rowReader{table: event.Table, trusted: !tx.Foreign, loose: r.loose})
 		}

@@ -104,7 +104,7 @@ func (h history) newLayout(dir, name string, deriveEnds bool) (*layout, error) {
 			}
 		}
 	}
-	for i, field := range catalog.HistoryColumns {
+	for i, field := range catalog.HistoryColumns[:catalog.HistoryTxn] { // The copy has no transactions to refer to.
 		if l.storesEnds() || i != catalog.HistoryValidTo && i != catalog.HistoryTo {
 			l.columns = append(l.columns, newColumn(field.Name, field.Name, field.Type))
 		}

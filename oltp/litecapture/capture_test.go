@@ -13,6 +13,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/temporal"
 )
 
 // replica rebuilds table t from the log alone.
@@ -174,8 +175,8 @@ func TestTransactionsAndPruning(t *testing.T) {
 		t.Errorf("Begin moved the position from %d to %d", before, after)
 	}
 	r.exec("INSERT INTO t VALUES ('ours'), ('ours')")
-	must(t, Commit(ctx, r.conn, at))
-	must(t, Commit(ctx, r.conn, at))
+	must(t, Commit(ctx, r.conn, at, temporal.Author{}))
+	must(t, Commit(ctx, r.conn, at, temporal.Author{}))
 	got := r.follow("both")
 	if len(got) != 2 || !got[0].Foreign || time.Since(got[0].Time).Abs() > time.Minute || got[1].Foreign || !got[1].Time.Equal(at) {
 		t.Fatalf("got %+v", got)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/temporal"
 )
 
 // Kind says what a record of the log holds. An image is a row's values, followed by its rowid or NULL.
@@ -38,7 +39,7 @@ const (
 	Rewrite
 	Row
 
-	// ownCommit ends one of our transactions, and foreignCommit ends one or more of other programs.
+	// ownCommit ends one of our transactions, with its author, and foreignCommit ends one or more of other programs.
 	ownCommit
 	foreignCommit
 )
@@ -87,20 +88,17 @@ func Begin(ctx context.Context, conn *sqlite.Conn) error {
 	if err != nil || end.kind >= ownCommit {
 		return err
 	}
-	return mark(ctx, conn, foreignCommit, end.at)
+	return conn.Run(ctx, "INSERT INTO _yoda_log (kind, at) VALUES (?1, ?2)", sqlite.Int(int64(foreignCommit)), end.at)
 }
 
 // Commit ends a transaction in the log, if it changed anything.
-func Commit(ctx context.Context, conn *sqlite.Conn, at time.Time) error {
+func Commit(ctx context.Context, conn *sqlite.Conn, at time.Time, author temporal.Author) error {
 	end, err := last(ctx, conn)
 	if err != nil || end.kind >= ownCommit {
 		return err
 	}
-	return mark(ctx, conn, ownCommit, sqlite.Int(at.UnixMicro()))
-}
-
-func mark(ctx context.Context, conn *sqlite.Conn, kind Kind, at sqlite.Value) error {
-	return conn.Run(ctx, "INSERT INTO _yoda_log (kind, at) VALUES (?1, ?2)", sqlite.Int(int64(kind)), at)
+	return conn.Run(ctx, "INSERT INTO _yoda_log (kind, at, v0, v1, v2, v3) VALUES (?1, ?2, ?3, ?4, ?5, ?6)", sqlite.Int(int64(ownCommit)), sqlite.Int(at.UnixMicro()),
+		sqlite.Text(author.Role), sqlite.Text(author.Application), sqlite.Text(author.Address), sqlite.Text(author.Context))
 }
 
 func note(ctx context.Context, conn *sqlite.Conn, kind Kind, table pgtypes.OID, value sqlite.Value) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/temporal"
 )
 
 // Transaction is one of ours, or all that other programs committed between two of ours or before the end of the log.
@@ -19,6 +20,7 @@ type Transaction struct {
 	Stamp    string
 	Time     time.Time
 	Foreign  bool
+	Author   temporal.Author
 }
 
 // Event is one thing that a transaction did. Its rows are valid until the next event.
@@ -59,7 +61,7 @@ func Read(ctx context.Context, conn *sqlite.Conn, after int64, tables map[pgtype
 	}
 	r.records.Start(ctx, sqlite.Int(after))
 	// A transaction's time is in its last record, but is needed before its first.
-	if r.commits, err = conn.Cached("SELECT id, kind, at FROM _yoda_log WHERE id > ?1 AND kind >= ?2 ORDER BY id"); err != nil {
+	if r.commits, err = conn.Cached("SELECT id, kind, at, v0, v1, v2, v3 FROM _yoda_log WHERE id > ?1 AND kind >= ?2 ORDER BY id"); err != nil {
 		r.records.Reset()
 		return nil, err
 	}
@@ -91,6 +93,9 @@ func (r *Reader) NextTransaction() (tx Transaction, found bool, err error) {
 		end = lastRow{id: row[0].Int(), kind: Kind(row[1].Int()), at: row[2]}
 	}
 	r.current = Transaction{Position: end.id, Stamp: end.at.String(), Time: timeOf(end.at), Foreign: end.kind != ownCommit}
+	if row != nil {
+		r.current.Author = temporal.Author{Role: row[3].Text(), Application: row[4].Text(), Address: row[5].Text(), Context: row[6].Text()}
+	}
 	clear(r.conflicts)
 	return r.current, true, nil
 }

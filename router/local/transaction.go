@@ -10,6 +10,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/cursor"
+	"github.com/yoda-proxy/yoda/temporal"
 )
 
 type txState uint8
@@ -36,6 +37,8 @@ type transaction struct {
 	// wrote is set once a statement has asked for the write lock.
 	wrote   bool
 	changed changedTables
+	// author is as of its writes so far.
+	author temporal.Author
 	// levels holds the transaction's start, and then each savepoint.
 	levels []level
 }
@@ -45,6 +48,7 @@ type level struct {
 	name     string
 	settings settings.Mark
 	locks    int
+	author   temporal.Author
 }
 
 func (s *session) begin() {
@@ -106,7 +110,7 @@ func (s *session) undoTo(depth int) {
 	s.closePortals(func(p *portal) bool { return p.depth >= depth })
 	s.settings.Restore(s.tx.levels[depth].settings)
 	s.locks.ReleaseTo(s.tx.levels[depth].locks)
-	s.tx.levels = s.tx.levels[:depth+1]
+	s.tx.levels, s.tx.author = s.tx.levels[:depth+1], s.tx.levels[depth].author
 	if depth > 0 {
 		s.settings.Savepoint()
 	}
@@ -121,9 +125,17 @@ func (s *session) rollback() {
 	s.tx.state = txNone
 }
 
+func (s *session) noteAuthor() {
+	if values := s.settings.Current(); s.KeepsHistory() {
+		s.tx.author.Amend(temporal.Author{Role: values.User(), Application: values.ApplicationName, Address: s.conn.Address(), Context: values.Context})
+	}
+}
+
 func (s *session) commit() error {
 	err := s.holdCursors()
 	if err == nil && s.tx.wrote {
+		s.noteAuthor()
+		s.store.Sign(s.tx.author)
 		err = s.router.options.Database.claim(s.conn)
 	}
 	if err == nil {
@@ -205,7 +217,7 @@ func (s *session) savepoint(name string) error {
 	if err := s.store.Savepoint(name); err != nil {
 		return err
 	}
-	s.tx.levels = append(s.tx.levels, level{name: name, settings: s.settings.Savepoint(), locks: s.locks.Mark()})
+	s.tx.levels = append(s.tx.levels, level{name: name, settings: s.settings.Savepoint(), locks: s.locks.Mark(), author: s.tx.author})
 	return nil
 }
 

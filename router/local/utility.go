@@ -100,7 +100,10 @@ func (s *session) administer(frame *eval.Frame, stmt *statement) (string, error)
 
 // useStore tells the store the transaction's mode, before a statement that reads or writes through it.
 func (s *session) useStore(writes bool) {
-	s.tx.wrote = s.tx.wrote || writes
+	if writes {
+		s.tx.wrote = true
+		s.noteAuthor()
+	}
 	s.locks.NeedsWriter(writes)
 	values, mode := s.settings.Current(), s.settings.Mode()
 	s.store.Configure(oltp.Settings{

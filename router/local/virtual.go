@@ -24,6 +24,8 @@ func (s *session) VirtualRows(ctx context.Context, relation *catalog.Relation) (
 	case relation.Kind == catalog.Sequence:
 		last, called := s.store.SequenceState(relation)
 		return pgtypes.RowsOf([]pgtypes.Value{pgtypes.IntValue(last), pgtypes.IntValue(0), pgtypes.BoolValue(called)}), nil
+	case relation.IsTransactions():
+		return s.transactions(ctx)
 	case relation.Schema == catalog.YodaSchema:
 		return status.Report{Ledger: r.options.Ledger, Mirror: r.options.Mirror, Pipeline: r.options.Pipeline, Stats: r.Stats()}.Rows(relation), nil
 	case relation.Schema == catalog.SystemSchema && sessionViews[relation.Name] != nil:

@@ -65,6 +65,10 @@ func Analyze(stmt *plan.Statement) *Profile {
 
 func (p *Profile) noteScan(scan *plan.Scan) {
 	relation := scan.Relation
+	if relation == catalog.AllTransactions {
+		p.History, p.needsMirror = true, "it reads history"
+		return
+	}
 	if relation.Kind != catalog.Table {
 		p.needsSource, p.ignoresRoute = "it reads the catalog", true
 		return

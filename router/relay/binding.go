@@ -84,7 +84,7 @@ func (s *session) bind(v *view, r *read, parameters []uint32) (*binding, error) 
 	binder := s.binder(v)
 	binder.Sought = &bind.Sought{}
 	if s.Mirror != nil && r.isOurs(v) {
-		binder.Dropped = s.mirror.Dropped
+		binder.Dropped, binder.Readable = s.mirror.Dropped, func() ([]*catalog.Relation, bool, error) { return s.readable(v) }
 	}
 	tree, err := binder.Statement(r.parsed, types)
 	if err != nil {
@@ -108,7 +108,7 @@ func (s *session) bind(v *view, r *read, parameters []uint32) (*binding, error) 
 		slices.ContainsFunc(tree.Procs, func(proc *pgsig.Proc) bool { return proc.Schema == catalog.YodaSchema })
 	b.obstacle = cmp.Or(s.readThroughRoots(b), b.upstreamFunction(), b.noteSettings(), b.partialRead(), b.readsTableOID(), v.rules.Obstacle(tree))
 	// What rests on the mirror's tables, as well as on the view, may mean something else next time.
-	if !tree.ReadsClock && !slices.ContainsFunc(b.stored, func(table *catalog.Relation) bool {
+	if !tree.ReadsClock && !tree.ReadsTransactions() && !slices.ContainsFunc(b.stored, func(table *catalog.Relation) bool {
 		return b.isDropped(table) || s.Mirror == nil || s.Mirror.Table(table.OID) == nil || s.polled(table) != nil
 	}) {
 		r.latest.Store(b)
@@ -166,6 +166,11 @@ func (b *binding) noteNames(binder bind.Context) {
 		}
 		if relation != nil && slices.Contains(relations, relation.OID) { // Otherwise it is the name of a WITH query.
 			b.named[written] = relation
+		}
+	}
+	for _, access := range b.tree.Accesses { // The stand-in must have the upstream check the rights that their policies need.
+		if b.tree.ReadsTransactions() && access.Owner == 0 && !access.InPolicy && slices.Contains(b.tree.Secured, access.Relation.OID) {
+			b.named[postgres.QuoteName(access.Relation)] = access.Relation
 		}
 	}
 	for _, names := range b.uses.types {

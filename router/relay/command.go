@@ -187,8 +187,8 @@ func calledName(call *pg.FuncCall) (schema, name string) {
 }
 
 var (
-	yodaRelations = []string{"status", "tables", "queries", "erasures"}
-	yodaFunctions = []string{"sync", "diff", "restore", "forget"}
+	yodaRelations = []string{"status", "tables", "queries", "erasures", "transactions"}
+	yodaFunctions = []string{"sync", "diff", "restore", "forget", "undo", "changes"}
 )
 
 // isOurs reports whether the statement is in yoda's own SQL, and so must never be relayed. The view may be nil.

@@ -182,7 +182,7 @@ func (r *Relay) functionsStamp() postgres.Stamp {
 
 func (p portal) gist() skim.Gist {
 	if p.statement == nil {
-		return skim.Gist{Verb: skim.Execute}
+		return skim.Gist{Verb: skim.Execute, Effect: skim.Writes}
 	}
 	return p.statement.Gist
 }
@@ -213,7 +213,8 @@ func (s *session) onExecute(message wire.Message) error {
 	var timer link.Timer
 	if isFirst {
 		delete(s.portals, string(name))
-		timer = s.noteRelayed(p.gist(), p.run)
+		s.signBefore(p.gist())
+		timer, s.signature.copying = s.noteRelayed(p.gist(), p.run), p.gist().Effect == skim.CopiesIn
 	}
 	s.batch.bound, s.batch.executed = true, true
 	s.link.Forward(message, timer)

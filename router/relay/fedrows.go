@@ -195,6 +195,7 @@ func (s *session) runForClient(bind messages) error {
 	}
 	if err == nil {
 		s.link.Send(&pgproto3.Execute{Portal: privateName})
+		s.signBatch()
 		// Outside a block the Sync commits, which a deferred constraint can fail.
 		_, err = s.link.Ask(slices.Concat(closePrivate, messages{&pgproto3.Sync{}})...)
 	}

@@ -69,7 +69,10 @@ func (f *functionState) Setting(name string) (value string, found bool) {
 	return value, found
 }
 
-func (f *functionState) VirtualRows(_ context.Context, relation *catalog.Relation) (pgtypes.Rows, error) {
+func (f *functionState) VirtualRows(ctx context.Context, relation *catalog.Relation) (pgtypes.Rows, error) {
+	if relation.IsTransactions() {
+		return f.session.transactions(ctx)
+	}
 	r := f.session.Relay
 	return status.Report{Mirror: r.Mirror, Pipeline: r.Pipeline, Stats: r.Stats(), Ledger: r.Ledger, Broken: r.Broken}.Rows(relation), nil
 }

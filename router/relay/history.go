@@ -21,9 +21,14 @@ import (
 const ownerSQL = `SELECT FROM pg_catalog.pg_roles WHERE rolname OPERATOR(pg_catalog.=) current_user AND rolsuper
 	OR rolname OPERATOR(pg_catalog.=) $1::pg_catalog.name AND pg_catalog.pg_has_role(oid, 'USAGE')`
 
-func (s *session) checkOwner(owner string, table *catalog.Relation) error {
+func (s *session) isOwner(owner string) (bool, error) {
 	reply, err := s.ask(s.question(ownerSQL, owner))
-	if err == nil && len(reply.Results[0]) == 0 {
+	return err == nil && len(reply.Results[0]) > 0, err
+}
+
+func (s *session) checkOwner(owner string, table *catalog.Relation) error {
+	owns, err := s.isOwner(owner)
+	if err == nil && !owns {
 		return pgerr.New(codes.InsufficientPrivilege, "must be owner of table %s", table.Name)
 	}
 	return err
@@ -135,6 +140,7 @@ func (f *functionState) Exec(_ context.Context, sql, argument string) (rows int6
 	if _, err := s.charset().Encode([]byte(argument)); err != nil {
 		return 0, err
 	}
+	s.signature.due = true
 	reply, err := s.ask(s.question(sql, argument))
 	return reply.Rows, err
 }

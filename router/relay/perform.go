@@ -116,10 +116,15 @@ func (s *session) prepareSettings(x *call, c *command) error {
 	for _, call := range c.uses.calls {
 		_, name := calledName(call)
 		asks = asks || name == "current_setting"
-		if name == "set_config" && len(call.Args) == 3 && constantText(call.Args[1]) != nil {
-			if err := s.checkSetting(constantText(call.Args[0]).GetSval(), constantText(call.Args[1]).Sval); err != nil {
-				return err
-			}
+		if name != "set_config" || len(call.Args) != 3 {
+			continue
+		}
+		err := s.checkContextArgument(x, call)
+		if value := constantText(call.Args[1]); value != nil {
+			err = s.checkSetting(constantText(call.Args[0]).GetSval(), value.Sval)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if asks && s.state.row != nil {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/cdc/logical"
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres/traits"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -49,6 +50,8 @@ type Options struct {
 	Shadow   *shadow.Sampler
 	// Capture is nil if no table is followed by logical replication.
 	Capture *logical.Source
+	// AuthorKey seals the notes of who made each transaction. If it is empty, none are written.
+	AuthorKey pglogical.AuthorKey
 	// Defaults are the values of yoda's settings for connections that do not choose any.
 	Defaults []wire.Parameter
 	// AllowFrom are the networks whose clients are admitted where the upstream's pg_hba.conf cannot be read.

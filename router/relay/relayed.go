@@ -38,6 +38,7 @@ func (r *relayed) Finished(rows int64, elapsed time.Duration, failed bool) {
 // noteRelayed records what follows from a statement's going upstream, and returns its timer. run is nil unless it is a read.
 func (s *session) noteRelayed(g skim.Gist, run *router.Run) link.Timer {
 	s.state.note(g)
+	s.noteEffect(g)
 	switch g.Verb {
 	case skim.Read, skim.Declare, skim.Copy, skim.Execute:
 		s.lastRoute = settings.RouteOLTP

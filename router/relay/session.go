@@ -42,6 +42,7 @@ type session struct {
 	// hasStandIns is set once a named statement upstream is not the one that the client prepared.
 	hasStandIns bool
 	batch       batch
+	signature   signature
 	// stages counts the temporary tables that fed writes have made.
 	stages int
 	// lockSent is set from a LOCK statement until its transaction is known to have ended.
@@ -82,6 +83,8 @@ type batch struct {
 	mayHaveSet bool
 	// failed is set after an error, from which on messages are dropped.
 	failed bool
+	// boundary is the effect of its last statement that began or ended a transaction.
+	boundary skim.Effect
 }
 
 func newSession(r *Relay, conn *wire.Conn, l *link.Link) *session {
@@ -135,11 +138,15 @@ func (s *session) handle(message wire.Message) (err error) {
 	if reported := s.link.Reported(); reported != s.reported {
 		s.reported, s.skimmer.Backslashes = reported, (*reported)["standard_conforming_strings"] == "off"
 	}
+	if s.signature.copying && s.followCopy(message) {
+		return nil
+	}
 	switch kind := message.Type(); {
 	case kind == 'X':
 		s.link.Leave()
 		return io.EOF
 	case kind == 'S':
+		s.signBatch()
 		s.link.Forward(message, nil)
 		s.endBatch()
 	case s.batch.failed:
@@ -196,6 +203,8 @@ func (s *session) conclude(err error) error {
 			return err
 		}
 	}
+	s.batch.failed = err != nil
+	s.signBatch()
 	s.link.Send(&pgproto3.Sync{})
 	s.endBatch()
 	return nil

@@ -41,7 +41,7 @@ func (s *session) onQuery(message wire.Message) error {
 		s.link.Tell(&pgproto3.Sync{})
 		run = x.run
 	}
-	s.link.Forward(message, s.noteRelayed(g, run))
+	s.forwardQuery(message, g, run)
 	s.endBatch()
 	return nil
 }
@@ -52,14 +52,26 @@ func (s *session) onScript(message wire.Message, sql []byte) error {
 	if err != nil {
 		return s.conclude(err)
 	}
-	if !passes || s.Capture != nil && slices.ContainsFunc(parts, func(p skimmed) bool { return p.Verb == skim.Alter }) {
+	if said := slices.DeleteFunc(slices.Clone(parts), func(p skimmed) bool { return p.Verb == skim.None }); passes && len(said) == 1 && said[0].Verb != skim.Alter {
+		s.forwardQuery(message, said[0].Gist, said[0].run)
+		s.endBatch()
+		return nil
+	}
+	needsNotes := s.scriptNeedsNotes(parts)
+	if !passes || needsNotes || s.Capture != nil && slices.ContainsFunc(parts, func(p skimmed) bool { return p.Verb == skim.Alter }) {
 		script := s.decode(string(sql))
 		switch statements, err := parse.Script(script); {
 		case err != nil && s.state.restricted():
 			return s.conclude(wire.InStatement(err, script))
 		case err != nil:
 		case !passes:
-			return s.conclude(s.runScript(script, statements))
+			return s.conclude(s.runScript(script, statements, len(statements) > 1))
+		case needsNotes && len(statements) > 1:
+			err := s.runScript(script, joinWrites(script, statements), true)
+			for _, part := range parts { // Of joined statements, only the first was skimmed again.
+				s.state.note(part.Gist)
+			}
+			return s.conclude(err)
 		default:
 			if err := s.beforeAltering(statements...); err != nil {
 				return s.conclude(err)
@@ -116,19 +128,23 @@ type script struct {
 	implicit bool
 }
 
-func (s *session) runScript(text string, statements []*parse.Statement) (err error) {
+func (s *session) runScript(text string, statements []*parse.Statement, several bool) (err error) {
 	run := &script{session: s}
 	for _, statement := range statements {
 		part := &piece{text: statement.Text, before: text[:statement.Start]}
-		if err = run.statement(part, statement.Node.GetTransactionStmt(), len(statements) > 1); err != nil {
+		if err = run.statement(part, statement.Node.GetTransactionStmt(), several); err != nil {
 			break
 		}
 	}
 	if !run.implicit {
 		return err
 	}
-	s.state.note(skim.Gist{Verb: skim.Transaction})
+	end := skim.Gist{Verb: skim.Transaction, Effect: skim.Commits}
 	if err == nil {
+		err = s.signInScript(end)
+	}
+	s.state.note(end)
+	if s.noteEffect(end); err == nil {
 		_, err = s.link.Ask(&pgproto3.Query{String: "COMMIT"})
 		return err
 	}
@@ -173,6 +189,9 @@ func (s *script) statement(part *piece, control *pg.TransactionStmt, several boo
 			return nil
 		}
 		run = x.run
+	}
+	if err := s.signInScript(g); err != nil {
+		return err
 	}
 	s.batch.worked = false // Each statement is waited for.
 	return s.link.RunPart(string(text), part.shift(), s.noteRelayed(g, run))

@@ -14,6 +14,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
@@ -153,12 +154,12 @@ func (s *session) askApart(questions ...messages) (link.Reply, error) {
 
 // defineSQL makes yoda's settings known to the upstream, so that SHOW finds them.
 var defineSQL = `SELECT pg_catalog.set_config(name, COALESCE(pg_catalog.current_setting(name, true), ''), true)
-	FROM pg_catalog.unnest('{` + strings.Join(yodaSettings, ",") + "," + lastRouteSetting + `}'::pg_catalog.text[]) name`
+	FROM pg_catalog.unnest('{` + strings.Join(yodaSettings, ",") + "," + lastRouteSetting + "," + contextSetting + `}'::pg_catalog.text[]) name`
 
 // startState reads the state of a new connection. If the upstream will not tell it, all that the client sends is relayed.
 func (s *session) startState() error {
 	s.state.values = settings.New("").Current()
-	reply, err := s.link.Ask(&pgproto3.Query{String: defineSQL + ";" + stateSQL(s.Capture != nil) + ";" + settingsSQL})
+	reply, err := s.link.Ask(&pgproto3.Query{String: pglogical.MayNoteAuthorsSQL + ";" + defineSQL + ";" + stateSQL(s.Capture != nil) + ";" + settingsSQL})
 	if failure, failed := errors.AsType[*link.Failure](err); failed {
 		s.unmirrored = "the upstream does not tell this connection's state: " + failure.Error()
 		if asked, _ := s.conn.Startup.Settings(); slices.ContainsFunc(asked, func(p wire.Parameter) bool { return isYodaSetting(p.Name) }) {
@@ -168,7 +169,9 @@ func (s *session) startState() error {
 	} else if err != nil {
 		return err
 	}
-	s.readState(reply)
+	if s.readState(reply)[0][0][0] == "t" {
+		s.startSigning()
+	}
 	asked, _ := s.conn.Startup.Settings()
 	for _, parameter := range asked {
 		if err := s.checkSetting(parameter.Name, parameter.Value); err != nil {
@@ -293,8 +296,10 @@ func (s *session) checkSet(stmt *pg.VariableSetStmt) error {
 	if !isYodaSetting(stmt.Name) {
 		return nil
 	}
-	if err := s.link.Settle(); err != nil { // The zone may be about to change.
-		return err
+	if !strings.EqualFold(stmt.Name, contextSetting) {
+		if err := s.link.Settle(); err != nil { // The zone may be about to change.
+			return err
+		}
 	}
 	if err := s.scratchSettings().Execute(stmt); err != nil || len(stmt.Args) != 1 {
 		return err

@@ -5,6 +5,8 @@ package skim
 import (
 	"bytes"
 	"hash/maphash"
+
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 )
 
 // Gist is what one pass over a statement's bytes tells. Its flags may be set without cause, but are never missed.
@@ -18,6 +20,9 @@ type Gist struct {
 	AsksForListing bool
 	// Assigns are the settings to which it may give a value.
 	Assigns Settings
+	Effect  Effect
+	// HasParameters is set by a $1.
+	HasParameters bool
 }
 
 // maxKey bounds Skimmer.Key. Statements that agree so far share one.
@@ -56,6 +61,8 @@ type pass struct {
 	// routine is set in the definition of a function, and last is the previous token, in lower case.
 	routine bool
 	last    []byte
+	// afterWord is set if that is a word, and inOtherSchema if it is qualified, and not by pg_catalog. inSystem is about the last dot.
+	afterWord, inOtherSchema, inSystem bool
 	// setting counts the tokens since set_config or current_setting, whose first argument names a setting.
 	setting    int
 	setsConfig bool
@@ -78,6 +85,7 @@ func (k *Skimmer) Skim(sql []byte) (g Gist, text, rest []byte) {
 		switch kind {
 		case tokenValue:
 			p.AsksForListing = p.AsksForListing || p.Verb == Read && bytes.Contains(token, []byte("yoda_history"))
+			p.HasParameters = p.HasParameters || isParameter(token)
 			k.addValue(token)
 		case tokenWord:
 			if token = k.addWord(token); k.Name == nil && (p.Verb == Prepare || p.Verb == Execute) {
@@ -87,12 +95,15 @@ func (k *Skimmer) Skim(sql []byte) (g Gist, text, rest []byte) {
 				k.Values = k.Values.With(token)
 			}
 			p.noteWord(token)
+			if p.Verb == Set && bytes.HasSuffix(k.Key, []byte(" yoda. context")) { // It changes nothing that the proxy goes by.
+				p.SetsState = false
+			}
 			p.AsksForListing = p.AsksForListing || k.ListsHistory && p.Verb == Read && isCatalogName(token)
 		case tokenSymbol:
 			p.noteSymbol(token[0])
 			k.Key = append(k.Key, token[0])
 		}
-		k.Key, p.last = k.Key[:min(len(k.Key), maxKey)], token
+		k.Key, p.last, p.afterWord = k.Key[:min(len(k.Key), maxKey)], token, kind == tokenWord
 	}
 	p.NamesYoda, p.SetsState = p.NamesYoda || p.AsksForListing, p.SetsState || p.Verb == Code
 	if p.Verb == Code {
@@ -104,7 +115,10 @@ func (k *Skimmer) Skim(sql []byte) (g Gist, text, rest []byte) {
 func (p *pass) noteSymbol(symbol byte) {
 	switch symbol {
 	case '(':
+		p.noteBracket()
 		p.depth++
+	case '.':
+		p.inSystem = string(p.last) == catalog.SystemSchema
 	case ')':
 		p.depth--
 	case '=':
@@ -120,12 +134,15 @@ func (p *pass) noteAssignment() {
 }
 
 func (p *pass) noteWord(word []byte) {
+	first := p.Verb == None
 	switch p.Verb {
 	case None:
 		p.Verb = verbOf(word)
 	case Other:
 		p.noteBody(word)
 	}
+	p.noteEffect(word, first)
+	p.inOtherSchema = string(p.last) == "." && !p.inSystem
 	if string(word) == "to" {
 		p.noteAssignment()
 	}
@@ -171,7 +188,7 @@ func (p *pass) noteSettingArgument(kind tokenKind, token []byte) {
 			unknown, p.setting = true, 0
 		}
 		p.NamesYoda = p.NamesYoda || unknown && kind == tokenValue && !isParameter(token) || hasPrefixFold(text, "yoda.")
-		p.SetsState = p.SetsState || p.setsConfig && isStateName(text)
+		p.SetsState = p.SetsState || p.setsConfig && isStateName(text) && !equalFold(text, "yoda.context")
 		if p.setsConfig && !unknown {
 			p.Assigns |= SettingNamed(text)
 		}

@@ -109,7 +109,7 @@ func checkGist(t *testing.T, g Gist, statement *parse.Statement) {
 	noteSetting := func(name string, sets bool) {
 		name = strings.ToLower(name)
 		namesYoda = namesYoda || strings.HasPrefix(name, "yoda.")
-		setsState = setsState || sets && (strings.HasPrefix(name, "yoda.") || slices.Contains([]string{"search_path", "role", "session_authorization"}, name))
+		setsState = setsState || sets && name != "yoda.context" && (strings.HasPrefix(name, "yoda.") || slices.Contains([]string{"search_path", "role", "session_authorization"}, name))
 	}
 	if set := statement.Node.GetVariableSetStmt(); set != nil {
 		noteSetting(set.Name, true)
@@ -133,6 +133,9 @@ func checkGist(t *testing.T, g Gist, statement *parse.Statement) {
 			setsState = setsState || sets && call.Args[0].GetAConst() == nil
 		}
 	})
+	if changesRows(statement.Node) && g.Effect != Writes && g.Effect != CopiesIn {
+		t.Fatalf("%q changes rows, but has effect %d", statement.Text, g.Effect)
+	}
 	if namesYoda && !g.NamesYoda || setsState && !g.SetsState {
 		t.Fatalf("%q gave %+v, but names yoda: %t, and sets state: %t", statement.Text, g, namesYoda, setsState)
 	}
@@ -222,6 +225,39 @@ func TestAssignmentsTellTenantsApart(t *testing.T) {
 		a, b = strings.Replace(a, "'_'", "'a'", 1), strings.Replace(b, "'_'", "'b'", 1)
 		if after(a) == after(b) || after(a) != after(b, a, "SET app.request = 7", "SELECT 1") {
 			t.Errorf("%s is not followed", form)
+		}
+	}
+}
+
+func changesRows(root *pg.Node) (changes bool) {
+	if root.GetSelectStmt() == nil && root.GetCopyStmt() == nil && root.GetExplainStmt() == nil {
+		return root.GetInsertStmt() != nil || root.GetUpdateStmt() != nil || root.GetDeleteStmt() != nil || root.GetMergeStmt() != nil
+	}
+	parse.Walk(root, func(node *pg.Node) {
+		changes = changes || node.GetCopyStmt().GetIsFrom() || node.GetInsertStmt() != nil || node.GetUpdateStmt() != nil || node.GetDeleteStmt() != nil
+	})
+	return changes
+}
+
+func TestEffects(t *testing.T) {
+	for effect, statements := range map[Effect][]string{
+		NoEffect: {
+			"SELECT count(*) FILTER (WHERE a IN (1)), pg_catalog.sum(b) OVER (), coalesce(c, 0)::numeric(5,2) FROM t FOR UPDATE",
+			"COPY t TO STDOUT", "COPY (SELECT a FROM t) TO STDOUT", "ROLLBACK TO a", "PREPARE p AS DELETE FROM t", "VACUUM (FULL)",
+		},
+		Writes: {
+			"SELECT pay(1)", `SELECT "Pay" (1)`, "SELECT * FROM shop.sum(1)", "WITH d AS (DELETE FROM t) SELECT", "TRUNCATE t",
+			"COPY t FROM '/file'", "EXPLAIN ANALYZE UPDATE t SET a = 1", "CALL p()",
+		},
+		CopiesIn: {"COPY t (a, b) FROM STDIN", `COPY "T" FROM stdin (FORMAT csv)`},
+		Begins:   {"BEGIN", "START TRANSACTION READ ONLY"},
+		Commits:  {"COMMIT", "END", "COMMIT AND CHAIN", "PREPARE TRANSACTION 'a'"},
+		Aborts:   {"ROLLBACK", "ABORT WORK"},
+	} {
+		for _, sql := range statements {
+			if g, _, _ := new(Skimmer).Skim([]byte(sql)); g.Effect != effect {
+				t.Errorf("%s has effect %d, not %d", sql, g.Effect, effect)
+			}
 		}
 	}
 }

@@ -56,6 +56,7 @@ var relations = []struct {
 		{Name: "reason_rank", Type: pgtypes.Int8}, {Name: "reason_ms", Type: pgtypes.Float8},
 	}, Report.queryRows},
 	{"erasures", erasureColumns, nil},
+	{catalog.AllTransactions.Name, catalog.TransactionColumns, nil},
 }
 
 // AddTo adds the relations, and their schema, to a system catalog.
@@ -73,7 +74,7 @@ func AddTo(system *catalog.Catalog) {
 	}
 }
 
-// Rows reads one of the relations that AddTo added.
+// Rows reads one of the relations that AddTo added, other than yoda.transactions, which depends on who asks.
 func (r Report) Rows(relation *catalog.Relation) pgtypes.Rows {
 	if relation.Name == "erasures" { // The only one that can fail.
 		return r.erasureRows()

@@ -92,3 +92,15 @@ func storedType(t pgtypes.Type) pgtypes.Type {
 	}
 	return t
 }
+
+// Grant is what a caller may read of one table's history. The zero value is nothing.
+type Grant struct {
+	// Whole is set for all of its columns. Otherwise Columns has the Nums of those that may be read.
+	Whole   bool
+	Columns []int16
+	// Restricted is set if policies hide some of its rows.
+	Restricted bool
+}
+
+// Any reports whether the caller may read anything of the table.
+func (g Grant) Any() bool { return g.Whole || len(g.Columns) > 0 }

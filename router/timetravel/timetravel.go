@@ -44,6 +44,10 @@ type Host interface {
 	// Admit finds a table by its name as SQL spells it, checks the caller's rights for the purpose, and waits until
 	// the mirror is current for it. For Restore, the caller's transaction must not have changed the table.
 	Admit(ctx context.Context, name string, purpose Purpose) (Access, error)
+	// Await returns once the mirror has all that its sources have committed.
+	Await(ctx context.Context) error
+	// Grants says what the caller may read of each table's history.
+	Grants(ctx context.Context, tables []*olap.Table) ([]Grant, error)
 	// Exec runs a write with one text parameter as the caller, in the caller's transaction, and counts its rows.
 	Exec(ctx context.Context, sql, argument string) (rows int64, err error)
 }

@@ -21,6 +21,10 @@ func (s *Stream) note(message pglogrepl.Message) (consumed bool) {
 		}
 		s.relations[m.RelationID], s.described = m, append(s.described, m.RelationID)
 		return true
+	case *pglogrepl.LogicalDecodingMessage:
+		if s.charset != nil && m.Prefix == authorPrefix {
+			m.Content = s.convert(m.Content)
+		}
 	case *pglogrepl.TruncateMessage:
 		s.described = nil
 	}

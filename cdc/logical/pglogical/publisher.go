@@ -42,7 +42,9 @@ type Options struct {
 	NoTrigger bool
 	// Copies keeps copies of materialized views and of tables without a replica identity, for readers that will check them.
 	Copies bool
-	Logger *slog.Logger
+	// AuthorKey tells the proxy's notes of who made a transaction from forged ones.
+	AuthorKey AuthorKey
+	Logger    *slog.Logger
 }
 
 // Publisher decides which tables can be captured, and keeps our publication to those. It is safe for concurrent use.

@@ -14,6 +14,7 @@ const (
 	HistoryFrom
 	HistoryTo
 	HistorySeq
+	HistoryTxn
 )
 
 // HistoryColumns are the columns that every version of a row has beside the user's.
@@ -24,6 +25,7 @@ var HistoryColumns = []pgtypes.Field{
 	HistoryFrom:      {Name: "_yoda_from", Type: pgtypes.TimestampTZ},
 	HistoryTo:        {Name: "_yoda_to", Type: pgtypes.TimestampTZ},
 	HistorySeq:       {Name: "_yoda_seq", Type: pgtypes.Int8},
+	HistoryTxn:       {Name: "_yoda_txn", Type: pgtypes.Int8},
 }
 
 // IsHistoryColumn reports whether name is reserved for history, so that no table may use it.

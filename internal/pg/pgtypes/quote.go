@@ -22,6 +22,9 @@ var quotedKeywords = sync.OnceValue(func() map[string]bool {
 	return words
 })
 
+// IsKeyword reports whether a word in lower case is one that needs quotes to be a name.
+func IsKeyword(word string) bool { return quotedKeywords()[word] }
+
 // QuoteIdent is Postgres's quote_ident: it adds quotes only where they are needed.
 func QuoteIdent(name string) string {
 	needsQuotes := func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') && (r < '0' || r > '9') }

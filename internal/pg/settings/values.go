@@ -47,6 +47,8 @@ type Values struct {
 	Summaries bool
 	// AsOf is a timestamptz, or NULL for the present.
 	AsOf pgtypes.Value
+	// Context is yoda.context, as the text of a jsonb, or empty.
+	Context string
 
 	defaultMode Mode
 	// path is search_path's list, with $user still in it.
@@ -136,6 +138,7 @@ func extraParameters() []*parameter {
 		{name: "yoda.max_lag", kind: "integer", context: user, unit: "ms", initial: "10000", max: math.MaxInt32,
 			description: "How far behind the mirror may be for an eventual read."},
 		{name: "yoda.summaries", kind: "bool", context: user, initial: "on", description: "Whether reads may be answered from summaries."},
+		{name: "yoda.context", kind: "string", context: user, description: "The application's own JSON, recorded with each transaction that writes."},
 		{name: "yoda.as_of", kind: "string", context: user, description: "The instant that this connection reads; empty for the present."},
 	}
 }
@@ -147,7 +150,7 @@ func appliers() map[string]applier {
 	return map[string]applier{
 		"timezone": applyTimeZone, "datestyle": applyDateStyle, "intervalstyle": applyIntervalStyle,
 		"client_encoding": applyEncoding, "search_path": applySearchPath, "application_name": applyApplicationName,
-		"yoda.as_of": applyAsOf, "role": applyRole,
+		"yoda.as_of": applyAsOf, "yoda.context": applyContext, "role": applyRole,
 
 		"extra_float_digits":          store(func(v *Values, s string) { v.Env.ExtraFloatDigits, _ = strconv.Atoi(s) }),
 		"bytea_output":                store(func(v *Values, s string) { v.Env.ByteaEscape = s == "escape" }),
@@ -271,6 +274,18 @@ func applyAsOf(v *Values, value string) (_ string, err error) {
 		return "", invalidValue("yoda.as_of", value).WithHint("Give a timestamp, or an empty string for the present.")
 	}
 	return pgtypes.Format(pgtypes.Canonical, pgtypes.TimestampTZ, v.AsOf), nil
+}
+
+func applyContext(v *Values, value string) (string, error) {
+	if v.Context = ""; value == "" {
+		return "", nil
+	}
+	context, err := pgtypes.Parse(pgtypes.Canonical, pgtypes.JSONB, value)
+	if err != nil {
+		return "", invalidValue("yoda.context", value).WithHint("Give JSON, or an empty string for none.")
+	}
+	v.Context = context.Text()
+	return value, nil
 }
 
 func applySearchPath(v *Values, value string) (string, error) {

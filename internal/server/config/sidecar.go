@@ -41,6 +41,8 @@ type Sidecar struct {
 	UnboundedWAL bool `toml:"unbounded_wal"`
 	// DDLTrigger allows an event trigger in the source. It is true unless it is set.
 	DDLTrigger *bool `toml:"ddl_trigger"`
+	// RecordAuthors has the proxy note in the source's WAL who made each transaction. It is true unless it is set.
+	RecordAuthors *bool `toml:"record_authors"`
 	// Include and Exclude are shell patterns of "table" or "schema.table".
 	Include []string `toml:"include"`
 	Exclude []string `toml:"exclude"`

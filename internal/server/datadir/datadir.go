@@ -15,7 +15,7 @@ import (
 )
 
 // Format is the version of everything that this release stores. A change to it needs a migration.
-const Format = 1
+const Format = 2
 
 const stateFile = "state.json"
 
@@ -35,6 +35,8 @@ type State struct {
 	Database string `json:"database,omitempty"`
 	// Slot names the replication slot and publication that this directory keeps on its source.
 	Slot string `json:"slot,omitempty"`
+	// AuthorKey is the secret with which the proxy signs its notes of who wrote, in the source's WAL.
+	AuthorKey string `json:"author_key,omitempty"`
 }
 
 // StateForBackup returns the state of a copy that has all of its files inside. The copy gets a slot of its own, since
@@ -43,7 +45,7 @@ func (d *Dir) StateForBackup() State {
 	d.serving.Lock()
 	defer d.serving.Unlock()
 	s := d.State
-	s.SQLitePath, s.MirrorPath, s.Slot = "", "", ""
+	s.SQLitePath, s.MirrorPath, s.Slot, s.AuthorKey = "", "", "", ""
 	return s
 }
 

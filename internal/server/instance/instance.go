@@ -129,7 +129,7 @@ func (in *Instance) settleState() error {
 		return fmt.Errorf("%s belongs to a server in %s mode, and this one would be in %s mode: "+
 			"give it the same --upstream or --config as before, or another --data", engine.DataDir, state.Mode, mode)
 	}
-	state.Mode = string(mode)
+	state.Mode, state.Format = string(mode), datadir.Format
 	switch {
 	case state.SyncMode == config.Temporal && engine.SyncMode == config.Destructive:
 		in.logger.Warn("this data directory keeps history, so it stays in temporal mode; start a new one to do without", "data", engine.DataDir)

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,15 +29,14 @@ func (in *Instance) startLogical() (*logical.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if in.dir.State.Slot == "" {
-		// The name is stored before the slot is made, so that no crash can leave a slot that nobody knows.
-		in.dir.State.Slot = "yoda_" + strings.ToLower(rand.Text()[:12])
-		if err := in.dir.Save(); err != nil {
-			return nil, err
-		}
+	// These are stored before they are used, so that no crash can leave a slot that nobody knows, or notes that nobody trusts.
+	state := &in.dir.State
+	state.Slot, state.AuthorKey = cmp.Or(state.Slot, "yoda_"+strings.ToLower(rand.Text()[:12])), cmp.Or(state.AuthorKey, rand.Text())
+	if err := in.dir.Save(); err != nil {
+		return nil, err
 	}
 	options := pglogical.Options{
-		Source: source, Name: in.dir.State.Slot, Publication: sidecar.Publication, Selection: selection,
+		Source: source, Name: in.dir.State.Slot, Publication: sidecar.Publication, Selection: selection, AuthorKey: pglogical.AuthorKey(state.AuthorKey),
 		UnboundedWAL: sidecar.UnboundedWAL, NoTrigger: sidecar.DDLTrigger != nil && !*sidecar.DDLTrigger, Copies: sidecar.ForwardWrites,
 	}
 	return logical.Add(in.pipeline, options), nil

@@ -4,9 +4,11 @@ import (
 	"context"
 
 	"github.com/yoda-proxy/yoda/cdc/logical"
+	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/router/relay"
 	"github.com/yoda-proxy/yoda/router/status"
+	"github.com/yoda-proxy/yoda/temporal"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -33,6 +35,9 @@ func (in *Instance) openProxy(ctx context.Context) (wire.Handler, error) {
 	options.Mirror, options.Pipeline = in.mirror, in.pipeline
 	if options.Capture != nil {
 		options.Watcher = options.Capture.Watcher()
+		if wanted := in.config.Sidecar.RecordAuthors; in.mirror.Mode() == temporal.Temporal && (wanted == nil || *wanted) {
+			options.AuthorKey = pglogical.AuthorKey(in.dir.State.AuthorKey)
+		}
 	} else {
 		source.IgnoresLog = true
 		options.Watcher = source.Watch(nil)

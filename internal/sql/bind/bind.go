@@ -35,6 +35,8 @@ type Context struct {
 	// Stored, unless nil, is what the statement's own names of that table mean: the table with its values as the mirror
 	// stores them. It need not be in the catalog. Its policies still see the catalog's types and collations.
 	Stored *catalog.Relation
+	// Readable, unless nil, lists the tables whose history the role may read, or says that it may read all that there can be.
+	Readable func() (tables []*catalog.Relation, all bool, err error)
 	// Sought, unless nil, is added to.
 	Sought *Sought
 }
@@ -124,7 +126,7 @@ func (c Context) Statement(stmt *parse.Statement, params []pgtypes.Type) (*plan.
 			return nil, err
 		}
 	}
-	history := &historyNotes{}
+	history := &historyNotes{root: stmt.Node}
 	for {
 		b := c.newBinder()
 		b.periods, b.history = stmt.Periods, history

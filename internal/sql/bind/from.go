@@ -98,6 +98,9 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 	if relation.Kind == catalog.View {
 		return b.viewItem(s, relation, name, period)
 	}
+	if relation.IsTransactions() && b.periods[name] == nil && !b.callsYoda() {
+		return b.transactionsItem(s, name)
+	}
 	it, scan := b.scanItem(s, relation, name.Alias)
 	b.noteAccess(relation, name, scan)
 	if relation.Kind != catalog.Table {
@@ -116,7 +119,7 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 	return it
 }
 
-// historyItem reads yoda_history.t, which shows every history column.
+// historyItem reads yoda_history.t, which shows the history columns unasked.
 func (b *binder) historyItem(s *scope, table *catalog.Relation, name *pg.RangeVar) *item {
 	it, scan := b.scanItem(s, table, nil)
 	b.noteAccess(table, name, scan)
@@ -124,7 +127,7 @@ func (b *binder) historyItem(s *scope, table *catalog.Relation, name *pg.RangeVa
 	if b.periods[name] != nil {
 		b.readVersions(s, scan, *b.periodOf(name))
 	}
-	b.showHistory(it, len(catalog.HistoryColumns))
+	b.showHistory(it, b.shownHistoryColumns())
 	it.history = nil
 	it.rename(name.Alias)
 	if name.Alias == nil {

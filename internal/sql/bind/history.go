@@ -18,6 +18,9 @@ const starredHistoryColumns = catalog.HistoryOperation + 1
 // historyNotes outlive one attempt at binding. Naming a history column changes what * means, even a * that
 // was bound before it, and then the statement is bound again.
 type historyNotes struct {
+	// root is the statement, and unfiltered the name that stands for all transactions.
+	root          *pg.Node
+	unfiltered    *pg.RangeVar
 	named         []*pg.RangeVar
 	starsAreStale bool
 	// views keeps views' trees, so that their tables have the same identity in each attempt.
@@ -49,6 +52,21 @@ func (b *binder) showHistory(it *item, count int) {
 	for _, column := range scan.History[:count] {
 		it.columns = append(it.columns, namedExpr{name: column.Name, expr: column})
 	}
+}
+
+// shownHistoryColumns is how many history columns yoda_history.t has. _yoda_txn is among them only where the text names it.
+func (b *binder) shownHistoryColumns() int {
+	root, count := b.history.root, catalog.HistoryTxn
+	if len(b.openViews) > 0 {
+		root = b.history.views[b.openViews[len(b.openViews)-1]].Node
+	}
+	parse.Walk(root, func(node *pg.Node) {
+		names := parse.Names(slices.Concat(node.GetColumnRef().GetFields(), node.GetJoinExpr().GetUsingClause(), node.GetAIndirection().GetIndirection()))
+		if slices.Contains(names, catalog.HistoryColumns[catalog.HistoryTxn].Name) {
+			count = len(catalog.HistoryColumns)
+		}
+	})
+	return count
 }
 
 // historyColumn resolves the name of a history column in an item, or returns nil if the item has no history.

@@ -92,6 +92,10 @@ func (b *binder) behindBarrier(view *catalog.Relation, query plan.Query) plan.Qu
 	if b.Role == "" || !hasOptionOn(view, "security_barrier") {
 		return query
 	}
+	return b.barrierAbove(query)
+}
+
+func (b *binder) barrierAbove(query plan.Query) plan.Query {
 	barrier := &plan.Select{From: &plan.Derived{Query: query}}
 	for _, column := range query.Outputs() {
 		barrier.Targets = append(barrier.Targets, b.project(&scope{}, column, column.Name))

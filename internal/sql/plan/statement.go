@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -33,6 +35,11 @@ func (s *Statement) Outputs() []*Column {
 		return ColumnsOf(s.Write.Common().Returning)
 	}
 	return s.Query.Outputs()
+}
+
+// ReadsTransactions reports whether the statement reads yoda.transactions from the mirror.
+func (s *Statement) ReadsTransactions() bool {
+	return slices.ContainsFunc(s.Scans, func(scan *Scan) bool { return scan.Relation == catalog.AllTransactions })
 }
 
 // Write is an *Insert, *Update, *Delete or *Merge.

@@ -12,6 +12,10 @@ const (
 	toClient audience = iota
 	// toClientInScript is for one statement of the client's script: it must not see that statement's ReadyForQuery.
 	toClientInScript
+	// toClientAsQuery and toClientAsCopy are for StartQuery, and asideFromClient for Aside.
+	toClientAsQuery
+	toClientAsCopy
+	asideFromClient
 	toProxy
 	toNobody
 )

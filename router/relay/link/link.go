@@ -52,6 +52,10 @@ type Link struct {
 	rows   int64
 	failed bool
 	onIdle func(answered bool)
+	// withheld and concluded belong to asQuery. denials is the upstream's count when the link was opened.
+	withheld  wire.Message
+	concluded bool
+	denials   int64
 	// speaking is held by whoever writes to the client.
 	speaking sync.Mutex
 	wake     chan struct{}
@@ -73,7 +77,7 @@ type Link struct {
 func newLink(upstream *Upstream, client *wire.Conn, socket net.Conn) *Link {
 	l := &Link{
 		upstream: upstream, client: client, socket: socket, in: reader{source: socket}, status: wire.TxIdle,
-		wake: make(chan struct{}, 1), ended: make(chan struct{}), farewell: errLost,
+		wake: make(chan struct{}, 1), ended: make(chan struct{}), farewell: errLost, denials: upstream.denials.Load(),
 	}
 	l.reported.Store(&Reported{})
 	return l
@@ -218,7 +222,7 @@ func (l *Link) deliver(data []byte) error {
 	passed, last := l.passed[:0], byte(0)
 	for size := sizeOf(data); size <= len(data); size = sizeOf(data) {
 		if message := l.sort(data[:size]); message != nil {
-			passed, last = extend(passed, message), message.Type()
+			passed, last = extend(l.release(passed, message), message), message.Type()
 		}
 		data, l.in.next = data[size:], l.in.next+size
 	}
@@ -260,7 +264,7 @@ func (l *Link) sort(message wire.Message) wire.Message {
 	if head := l.ledger.head(); head != nil {
 		asked = *head
 	}
-	if kind == 'D' && asked.audience <= toClientInScript {
+	if kind == 'D' && asked.audience <= toClientAsQuery {
 		return message
 	}
 	l.ledger.settle(kind)
@@ -274,7 +278,9 @@ func (l *Link) sort(message wire.Message) wire.Message {
 	case kind == 'A':
 		return message
 	case kind == 'E' && isFatal(message):
-		l.farewell, l.dismissed = io.EOF, true
+		if l.farewell, l.dismissed = io.EOF, true; asked.audience == asideFromClient {
+			return l.failureOfAside(message)
+		}
 		return message
 	case kind == 'Z' && len(message) > headerSize:
 		if l.status = wire.TxStatus(message.Body()[0]); l.status == wire.TxIdle {
@@ -286,6 +292,10 @@ func (l *Link) sort(message wire.Message) wire.Message {
 		return message
 	case toClientInScript:
 		return l.inScript(message)
+	case toClientAsQuery, toClientAsCopy:
+		return l.asQuery(message, asked.audience == toClientAsCopy)
+	case asideFromClient:
+		return l.failureOfAside(message)
 	case toProxy:
 		l.reply.add(message)
 	}

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -29,6 +30,8 @@ type Upstream struct {
 	source *postgres.Source
 	config *pgconn.Config
 	gate   *hba.Gate
+	// denials counts the asides that it has refused for lack of a right.
+	denials atomic.Int64
 }
 
 // NewUpstream relays to a source. Its credentials serve the owner's connections, and reading pg_hba.conf.
