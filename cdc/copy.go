@@ -51,9 +51,6 @@ type Copy struct {
 	staged  *olap.Copy
 	backlog backlog
 	rows    atomic.Int64
-	// Repairs is set, before Load, if no change was missed before the copy began. Those that the snapshot
-	// includes are then applied first, so that each still makes a version.
-	Repairs bool
 	// audit is set if the rows are read only to be compared.
 	audit *audit
 	// at dates the copied rows. snapshot is set once they are loaded.
@@ -74,8 +71,9 @@ func (f *Feed) beginCopy(oid pgtypes.OID, reason string) (c *Copy, err error) {
 		if t == nil || f.refuseUnfit(t) {
 			return nil
 		}
-		if t.State != olap.Copying {
+		if repairing := t.Repairing; t.State != olap.Copying {
 			f.suspend(t, olap.Copying, reason)
+			t.Repairing = repairing
 		}
 		f.cancelCopy(t)
 		var err error
@@ -253,9 +251,8 @@ func (f *Feed) install(c *Copy) error {
 func (f *Feed) concludeCopy(c *Copy) error {
 	t := c.table
 	f.journal.rebase(t.Relation.OID, c.snapshot.Seen)
-	if c.Repairs && !t.KeyUnchecked && len(t.Key) > 0 {
-		f.writer.SetState(t.Table, olap.Ready, "", t.Gaps)
-		if err := errors.Join(f.replay(c, t, true, temporal.Beginning), f.merge(t)); err != nil {
+	if t.Repairing {
+		if err := f.retract(c); err != nil {
 			return err
 		}
 	}
@@ -265,18 +262,21 @@ func (f *Feed) concludeCopy(c *Copy) error {
 	t.Digest = c.snapshot.Digest
 	f.resume(t, c.at)
 	f.progress.Clock = max(f.progress.Clock, c.at)
-	return f.replay(c, t, false, c.at)
+	return f.replay(c, t, c.lacks, c.at)
 }
 
-// replay applies the part of a copy's backlog that is in its snapshot, or else the rest, dated no earlier than floor.
-func (f *Feed) replay(c *Copy, t *table, included bool, floor temporal.Instant) error {
+// lacks reports whether a change is not in the copy's snapshot.
+func (c *Copy) lacks(e entry) bool { return !c.snapshot.includes(e.tx) }
+
+// replay applies a part of a copy's backlog, dated no earlier than floor.
+func (f *Feed) replay(c *Copy, t *table, wanted func(entry) bool, floor temporal.Instant) error {
 	var last entry
 	defer f.writer.EndTransaction()
 	for e, err := range c.backlog.entries() {
 		if err != nil {
 			return fmt.Errorf("reading the changes kept during a copy: %w", err)
 		}
-		if c.snapshot.includes(e.tx) != included {
+		if !wanted(e) {
 			continue
 		}
 		if e.at != last.at {

@@ -41,7 +41,7 @@ func (f *Feed) Apply(oid pgtypes.OID, change temporal.Change) error {
 func (f *Feed) Truncate(oid pgtypes.OID) error { return f.Apply(oid, temporal.Change{Op: truncation}) }
 
 func (f *Feed) apply(t *table, c temporal.Change, at temporal.Instant) error {
-	if t.State != olap.Ready {
+	if t.State != olap.Ready && !t.Repairing {
 		return nil
 	}
 	f.markDirty()

@@ -39,6 +39,8 @@ type TableStatus struct {
 	NeedsCopy bool
 	// NeedsAudit asks the source to read all of a Ready table, for Pipeline.Verify.
 	NeedsAudit bool
+	// Repairing is that of olap.Table.
+	Repairing bool
 }
 
 // Tables lists the source's tables, other than dropped ones, as of what has been delivered.
@@ -55,7 +57,7 @@ func (f *Feed) Tables() []TableStatus {
 func (f *Feed) status(t *table) TableStatus {
 	return TableStatus{
 		Definition: t.Definition, State: t.State, Reason: t.Reason, Digest: t.Digest,
-		NeedsCopy: t.State == olap.Copying && t.copy == nil, NeedsAudit: f.auditOf(t) != nil,
+		NeedsCopy: t.State == olap.Copying && t.copy == nil, NeedsAudit: f.auditOf(t) != nil, Repairing: t.Repairing,
 	}
 }
 
@@ -167,6 +169,7 @@ func (f *Feed) drop(t *table) error {
 	if err := errors.Join(f.finishRows(t), f.writer.ClearCopy(f.ctx, t.Table)); err != nil {
 		return err
 	}
+	t.Repairing = false
 	f.markDirty()
 	f.noteUndated(t)
 	if f.tables[t.Relation.OID] == t {
@@ -221,27 +224,27 @@ func (f *Feed) rebind(t *table, def olap.Definition, reason string) error {
 
 // Invalidate says that a table's changes have been missed, or that its rows were rewritten. It needs a copy.
 func (f *Feed) Invalidate(oid pgtypes.OID, reason string) error {
-	return f.setAside(oid, olap.Copying, reason)
+	return f.do(func() error { return f.setAside(f.tables[oid], olap.Copying, reason, false) })
 }
 
 // Fail stops mirroring a table, until it is copied or replaced. Its changes are ignored, and the others go on.
 func (f *Feed) Fail(oid pgtypes.OID, reason string) error {
-	return f.setAside(oid, olap.Unmirrored, reason)
+	return f.do(func() error { return f.setAside(f.tables[oid], olap.Unmirrored, reason, false) })
 }
 
 // Resting is the reason to Fail with for a copied table that is out of date, and whose next copy is not due. It is no fault.
 const Resting = "it is kept as a copy, has changed, and will be copied again after a rest"
 
-func (f *Feed) setAside(oid pgtypes.OID, state olap.State, reason string) error {
-	return f.do(func() error {
-		if t := f.tables[oid]; t != nil && (t.State != state || t.Reason != reason || t.copy != nil) {
-			f.suspend(t, state, reason)
-			if err := f.writer.ClearCopy(f.ctx, t.Table); err != nil {
-				return err
-			}
+// setAside takes a nil table too.
+func (f *Feed) setAside(t *table, state olap.State, reason string, repairing bool) error {
+	if t != nil && (t.State != state || t.Reason != reason || t.copy != nil || t.Repairing != repairing) {
+		f.suspend(t, state, reason)
+		t.Repairing = repairing
+		if err := f.writer.ClearCopy(f.ctx, t.Table); err != nil {
+			return err
 		}
-		return f.proceed()
-	})
+	}
+	return f.proceed()
 }
 
 // suspend stops queries from reading a table, at the next commit, and opens a gap in its history.
@@ -250,7 +253,7 @@ func (f *Feed) suspend(t *table, state olap.State, reason string) {
 		f.stream.pipeline.options.Logger.Warn("a table is not mirrored", "schema", t.Relation.Schema, "table", t.Relation.Name, "reason", reason)
 	}
 	f.cancelCopy(t)
-	t.arrivals, t.Digest = nil, ""
+	t.arrivals, t.Digest, t.Repairing = nil, "", false
 	f.writer.SetState(t.Table, state, reason, t.gapsFrom(f.complete()))
 	f.markDirty()
 	f.due = f.due || f.current == nil
@@ -258,7 +261,7 @@ func (f *Feed) suspend(t *table, state olap.State, reason string) {
 
 // resume lets queries read a table again, whose rows are right as of that instant.
 func (f *Feed) resume(t *table, at temporal.Instant) {
-	if t.IsCopied() {
+	if t.Repairing = false; t.IsCopied() {
 		f.writer.SetState(t.Table, olap.Ready, "it is a "+string(t.Copied)+", and is kept as a copy without history", t.Gaps)
 	} else {
 		f.writer.SetState(t.Table, olap.Ready, "", t.Gaps.Close(at).Add(t.undated))
@@ -279,5 +282,5 @@ func (f *Feed) Table(oid pgtypes.OID) (status TableStatus, known bool) {
 
 // TakesChanges reports whether the feed does anything with the table's events.
 func (t TableStatus) TakesChanges() bool {
-	return t.State != olap.Unmirrored && !t.NeedsCopy && !t.IsCopied()
+	return (t.Repairing || t.State != olap.Unmirrored && !t.NeedsCopy) && !t.IsCopied()
 }

@@ -136,7 +136,7 @@ func (f *Feed) concludeAudit(c *Copy) error {
 		return err
 	}
 	replayed := &table{Table: shadow}
-	if err := errors.Join(f.replay(c, replayed, false, c.at), f.merge(replayed)); err != nil {
+	if err := errors.Join(f.replay(c, replayed, c.lacks, c.at), f.merge(replayed)); err != nil {
 		return err
 	}
 	return f.judge(c.table, shadow, c.audit, max(f.progress.Clock+1, c.at))

@@ -62,8 +62,10 @@ func (t *Table) presentLayout(derived []*derive.Column) duck.Layout {
 // historyLayout reads the versions that a period shows, or every version if it is nil.
 func (t *Table) historyLayout(period *temporal.Period, derived []*derive.Column) duck.Layout {
 	list := each(t.Stored, "@")
+	shown, derived := t.shownIn(period, derived)
 	for _, d := range derived {
-		list += d.Name + ", " + d.Note() + ", "
+		both := d.Name + ", " + d.Note() + ", "
+		list, shown = list+both, shown+both
 	}
 	own := list + "_op, _seq, _from, _txn"
 	latest := "SELECT " + own + ", NULL::TIMESTAMP AS _to FROM "
@@ -85,9 +87,9 @@ func (t *Table) historyLayout(period *temporal.Period, derived []*derive.Column)
 	columns := slices.Clone(t.Stored)
 	for i, column := range catalog.HistoryColumns {
 		columns = append(columns, duck.Column{Name: column.Name, Rep: duck.RepOf(column.Type)})
-		list += historyExpressions[i] + " AS " + column.Name + ", "
+		shown += historyExpressions[i] + " AS " + column.Name + ", "
 	}
-	return duck.Layout{Relation: fmt.Sprintf("(SELECT %s FROM (%s))", list, strings.Join(parts, " UNION ALL ")), Columns: columns, Rows: t.Rows, Derived: derived}
+	return duck.Layout{Relation: fmt.Sprintf("(SELECT %s FROM (%s))", shown, strings.Join(parts, " UNION ALL ")), Columns: columns, Rows: t.Rows, Derived: derived}
 }
 
 // instant spells a timestamptz. Those too late for DuckDB are later than every version.

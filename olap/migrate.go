@@ -27,15 +27,28 @@ func (w *Writer) Fill(ctx context.Context, t *Table, num int16, value pgtypes.Va
 	w.described[t.ID], t.Added = true, slices.Clone(t.Added)
 	t.Added[position] = min(after+1, at)
 	column := t.Stored[position]
+	constant := s.replayable(column.Rep.Literal(t.Relation.Columns[position].Type, value), column.Rep)
 	fill := func(part, condition string) {
-		s.run("ALTER TABLE %s ALTER COLUMN %s TYPE %s USING CASE WHEN %s THEN %s END",
-			part, column.Name, column.Rep.SQL(), condition, column.Rep.Literal(t.Relation.Columns[position].Type, value))
+		s.run("ALTER TABLE %s ALTER COLUMN %s TYPE %s USING CASE WHEN %s THEN %s END", part, column.Name, column.Rep.SQL(), condition, constant)
 	}
-	if fill(t.live(), "true"); w.mirror.keepsHistory() && after+1 < at {
-		fill(t.graves(), "_from > "+instant(after))
-		fill(t.past(), "_to > "+instant(after))
+	if fill(t.live(), "1 = 1"); w.mirror.keepsHistory() && after+1 < at {
+		since := s.replayable(instant(after), duck.RepOf(pgtypes.TimestampTZ))
+		fill(t.graves(), "_from > "+since)
+		fill(t.past(), "_to > "+since)
 	}
 	return s.err
+}
+
+// replayable spells a constant without a function. After a crash DuckDB runs an ALTER again before it has any.
+func (s *script) replayable(constant string, rep duck.Rep) string {
+	var rows [][]pgtypes.Value
+	if s.err == nil {
+		rows, s.err = s.writer.conn.All(s.ctx, "SELECT ("+constant+")::VARCHAR", pgtypes.Text)
+	}
+	if s.err != nil {
+		return ""
+	}
+	return duck.Quote(rows[0][0].Text()) + "::" + rep.SQL()
 }
 
 // shownIn lists the stored columns for a period, or for all time if that is nil, and the derived ones that agree with them.

@@ -82,7 +82,7 @@ func (w *Writer) reshape(ctx context.Context, t *Table, def Definition, at tempo
 	}
 	retiredAs := t.RetiredAs
 	for position, column := range old.Stored {
-		if slices.Contains(t.Stored, column) {
+		if slices.ContainsFunc(t.Stored, func(kept duck.Column) bool { return sameStorage(kept, column) }) {
 			continue
 		}
 		s.dropDerivedFrom(t, column)
@@ -95,13 +95,16 @@ func (w *Writer) reshape(ctx context.Context, t *Table, def Definition, at tempo
 			s.alter(w.mirror.parts(t), "DROP COLUMN %s", column.Name)
 		}
 	}
-	if len(t.Key) > 0 && (len(old.Key) == 0 || !slices.Equal(t.identity(), old.identity())) {
+	if len(t.Key) > 0 && (len(old.Key) == 0 || !slices.EqualFunc(t.identity(), old.identity(), sameStorage)) {
 		t.KeyUnchecked = t.Rows > 0
 		s.closeStrayGraves(t, at)
 	}
 	s.applyExclusions(t)
 	return s.err
 }
+
+// sameStorage holds also for a column that was widened in place.
+func sameStorage(a, b duck.Column) bool { return a.Name == b.Name }
 
 func (s *script) alter(parts []string, format string, args ...any) {
 	for _, part := range parts {
@@ -116,6 +119,14 @@ func (s *script) retype(t *Table, stored duck.Column, from, to pgtypes.Type) duc
 		if from.IsEnum() && len(from.Def.Labels) == len(to.Def.Labels) && !slices.Equal(from.Def.Labels, to.Def.Labels) {
 			s.dropDerivedFrom(t, stored)
 			s.convert(parts, stored, stored, relabelling(from, to))
+		}
+		return stored
+	}
+	if pgtypes.KeepsValues(from, to) {
+		s.dropDerivedFrom(t, stored)
+		if stored.Rep != duck.RepOf(to) {
+			stored.Rep = duck.RepOf(to)
+			s.alter(parts, "ALTER COLUMN %s TYPE %s", stored.Name, stored.Rep.SQL())
 		}
 		return stored
 	}

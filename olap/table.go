@@ -79,6 +79,8 @@ type Table struct {
 	State  State
 	Reason string        `json:",omitempty"`
 	Gaps   temporal.Gaps `json:",omitempty"`
+	// Repairing is set while a table that needs a new copy still gets a version for each change.
+	Repairing bool `json:",omitempty"`
 	// Digest is the source's, of the rows of a Copied table that is Ready.
 	Digest string `json:",omitempty"`
 

@@ -122,8 +122,8 @@ func (d *definition) TableChanging(before *catalog.Relation) error {
 	return litecapture.TableChanging(d.ctx, d.Conn(), before)
 }
 
-func (d *definition) TableChanged(before, after *catalog.Relation, rewritten bool) error {
-	return litecapture.TableChanged(d.ctx, d.Conn(), before, after, rewritten)
+func (d *definition) TableChanged(before, after *catalog.Relation, defaulted []int16, rewritten bool) error {
+	return litecapture.TableChanged(d.ctx, d.Conn(), before, after, rewritten, defaulted...)
 }
 
 func (d *definition) refuseBusy(command string, table *catalog.Relation) error {

@@ -69,12 +69,10 @@ type copyOutcome struct {
 	took time.Duration
 }
 
-// startCopies begins every repair at once, so that the table's changes are kept while it waits for its turn.
 func (r *run) startCopies(plans map[pgtypes.OID]*pglogical.Plan) error {
-	defer clear(r.repairs)
 	for _, t := range r.feed.Tables() {
 		oid := t.Relation.OID
-		if !t.NeedsCopy && !t.NeedsAudit || plans[oid] == nil || r.copying[oid] || r.stale[oid] || r.isAhead(oid) || len(r.copying) >= maxCopies && !r.repairs[oid] {
+		if !t.NeedsCopy && !t.NeedsAudit || plans[oid] == nil || r.copying[oid] || r.stale[oid] || r.isAhead(oid) || len(r.copying) >= maxCopies {
 			continue
 		}
 		if err := r.startCopy(plans[oid], t); err != nil && !errors.Is(err, cdc.ErrCopyCancelled) {
@@ -93,7 +91,7 @@ func (r *run) startCopy(plan *pglogical.Plan, status cdc.TableStatus) error {
 	if err != nil {
 		return err
 	}
-	c.Repairs, r.copying[oid] = r.repairs[oid], true
+	r.copying[oid] = true
 	history := r.historyOf(oid)
 	history.published(plan.Routes(), &pglogical.Writers{})
 	after := pglogical.Barriers{Writers: history.writers, Stream: r.stream, Delivered: r.stream.Unseen.List(), Patience: copyPatience}
@@ -177,13 +175,13 @@ func (r *run) collectCopies() error {
 		case isStale && known && t.State == olap.Copying:
 			r.stale[oid], r.renewAt = true, max(r.renewAt, uint64(stale))
 			r.stream.Reach(r.renewAt)
-			err = r.feed.Invalidate(oid, t.Reason)
+			err = r.feed.Repair(oid, olap.Copying, t.Reason)
 		case failure == nil || !known || t.State != olap.Copying || errors.Is(failure, cdc.ErrCopyCancelled):
 		case errors.Is(failure, pglogical.ErrChanged), errors.Is(failure, pglogical.ErrInTheWay):
-			err = r.feed.Invalidate(oid, t.Reason)
+			err = r.feed.Repair(oid, olap.Copying, t.Reason)
 		case errors.Is(failure, pglogical.ErrBusy):
 			history.putOff = true
-			err = r.feed.Fail(oid, failure.Error())
+			err = r.feed.Repair(oid, olap.Unmirrored, failure.Error())
 		default:
 			err = r.feed.Fail(oid, "its copy failed: "+failure.Error())
 		}

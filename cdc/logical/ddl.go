@@ -11,8 +11,7 @@ import (
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
-// deliverSchemaChange follows what the event trigger says of a statement. What that did to a table's columns and rows
-// is left to the next review.
+// deliverSchemaChange follows what the event trigger says of a statement. The next review checks the outcome.
 func (r *run) deliverSchemaChange(change pglogical.SchemaChange) error {
 	err := r.generate()
 	if change.Wide {
@@ -28,13 +27,46 @@ func (r *run) deliverSchemaChange(change pglogical.SchemaChange) error {
 			}
 		}))
 	}
-	for oid, count := range change.Leaves {
-		err = errors.Join(err, r.reshape(oid, func(shape *pglogical.Shape) { shape.Regrouped = shape.Regrouped || len(shape.Leaves) != count }))
+	err = errors.Join(err, r.followColumns(change))
+	for oid, leaves := range change.Leaves {
+		err = errors.Join(err, r.followLeaves(oid, leaves, change.Gradual))
 	}
 	for _, oid := range change.Regrouped {
 		err = errors.Join(err, r.regroup(oid))
 	}
 	return errors.Join(err, r.deliverDrops(change.Dropped))
+}
+
+// followColumns changes the columns of the altered tables in the transaction that did so.
+func (r *run) followColumns(change pglogical.SchemaChange) (err error) {
+	oids := slices.Collect(maps.Keys(change.Columns))
+	if change.Failed {
+		for _, t := range r.feed.Tables() {
+			oids = append(oids, t.Relation.OID)
+		}
+	}
+	for _, oid := range oids {
+		t, known := r.feed.Table(oid)
+		if !known || !t.TakesChanges() {
+			continue
+		}
+		survey, err := r.freshSurvey()
+		if err != nil {
+			return err
+		}
+		def, fills := change.Follow(t.Definition, survey, r.recast[oid] == r.xid)
+		if oid == change.Rewritten {
+			r.recast[oid] = r.xid
+		}
+		if def.Shape == t.Shape && def.Relation == t.Relation {
+			continue
+		}
+		r.getAhead(oid)
+		if err := r.declare(def, fills, r.feed.Complete()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *run) regroup(oid pgtypes.OID) error {
@@ -68,6 +100,7 @@ func (r *run) deliverDrops(oids []pgtypes.OID) error {
 	if err != nil {
 		return err
 	}
+	undisturbed := !slices.ContainsFunc(oids, r.wasDoubtedBefore)
 	for _, oid := range oids {
 		r.doubt(oid)
 	}
@@ -85,10 +118,16 @@ func (r *run) deliverDrops(oids []pgtypes.OID) error {
 	}
 	for _, t := range r.feed.Tables() {
 		if partitions := pglogical.ParseShape(t.Shape); slices.ContainsFunc(oids, partitions.HasLeaf) {
-			err = errors.Join(err, r.regroup(t.Relation.OID))
+			err = errors.Join(err, r.removeLeaves(t, oids, survey, undisturbed))
 		}
 	}
 	return err
+}
+
+// wasDoubtedBefore reports whether an earlier transaction than the current one may have changed a table since the last look.
+func (r *run) wasDoubtedBefore(oid pgtypes.OID) bool {
+	first, doubted := r.proof.first(oid)
+	return doubted && first.xid != r.xid
 }
 
 // doubt notes that the current transaction may have changed a table without an event.

@@ -73,6 +73,11 @@ func (p *proof) first(oid pgtypes.OID) (d doubt, doubted bool) {
 	return d, doubted
 }
 
+func (p *proof) isDoubted(oid pgtypes.OID) bool {
+	_, doubted := p.first(oid)
+	return doubted
+}
+
 // since returns the last instant at which a table that has changed is known not to have.
 func (p *proof) since(oid pgtypes.OID, watched bool) temporal.Instant {
 	switch d, doubted := p.first(oid); {

@@ -145,9 +145,15 @@ func (r *run) decoderFor(sent *pglogrepl.RelationMessage, oid pgtypes.OID) (*pgl
 	}
 	def, decoder := pglogical.Reshape(sent, def, plan, survey)
 	if decoder == nil {
-		return nil, r.invalidate(oid, "its key or columns changed")
+		return nil, r.repair(oid, "its key or columns changed")
 	}
-	return decoder, r.redefine(def)
+	var fills pglogical.Fills
+	if plan != nil {
+		fills = plan.Fills(t.Relation)
+	}
+	after := r.proof.since(oid, r.watches(oid, survey))
+	r.getAhead(oid)
+	return decoder, r.declare(def, fills, after)
 }
 
 // redefine changes a table's definition in the midst of the stream, ahead of the sightings.
@@ -162,6 +168,15 @@ func (r *run) invalidate(oid pgtypes.OID, reason string) error {
 		return nil
 	}
 	return errors.Join(r.distrust(oid, r.watcher.Latest().Survey), r.feed.Invalidate(oid, reason))
+}
+
+// repair is invalidate for a table whose later changes can still be read.
+func (r *run) repair(oid pgtypes.OID, reason string) error {
+	r.getAhead(oid)
+	if t, known := r.feed.Table(oid); !known || !t.TakesChanges() {
+		return nil
+	}
+	return errors.Join(r.distrust(oid, r.watcher.Latest().Survey), r.feed.Repair(oid, olap.Copying, reason))
 }
 
 func (r *run) getAhead(oid pgtypes.OID) {
@@ -273,7 +288,7 @@ func (r *run) deliverTruncation(relations []uint32) error {
 		case slices.Contains(relations, uint32(t.Relation.OID)) || pglogical.ParseShape(t.Shape).EmptiedBy(relations):
 			err = r.feed.Truncate(t.Relation.OID)
 		default:
-			err = r.invalidate(t.Relation.OID, "a partition was truncated")
+			err = r.truncateLeaves(t, relations)
 		}
 		if err != nil {
 			return err

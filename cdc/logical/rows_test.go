@@ -80,7 +80,7 @@ func (p *pgRig) keepWriting(sql string) (stop func()) {
 func TestKeepsEveryVersionAcrossARewrite(t *testing.T) {
 	p := newPGRig(t, "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0), (2, 0)")
 	stop := p.keepWriting("UPDATE t SET n = n + 1 WHERE id = 1; SELECT pg_sleep(0.001)")
-	for _, change := range []string{"ADD tier int DEFAULT 4", "ALTER tier TYPE bigint USING tier + 1"} {
+	for _, change := range []string{"ADD tier int DEFAULT 4 + floor(random())", "ALTER tier TYPE bigint USING tier + 1"} {
 		p.exec("ALTER TABLE t " + change)
 		p.Sync()
 	}

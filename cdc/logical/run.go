@@ -43,14 +43,15 @@ type run struct {
 	reviewed time.Time
 	// reshaped has, by table, the last transaction whose events changed its definition.
 	reshaped map[pgtypes.OID]uint32
+	// recast has, by table, the last transaction that rewrote it.
+	recast map[pgtypes.OID]uint32
 
 	bindings map[uint32]*binding
 	// generating has changes that wait for their generated columns. lookups counts this transaction's reads of the mirror.
 	generating *binding
 	lookups    int
 
-	// repairs are the tables that the current review found to need a copy although they have missed no change.
-	repairs, copying map[pgtypes.OID]bool
+	copying map[pgtypes.OID]bool
 	// stale tables wait for the next connection, which must start at renewAt or later.
 	stale   map[pgtypes.OID]bool
 	renewAt uint64
@@ -70,7 +71,7 @@ func (s *Source) start(ctx context.Context, feed *cdc.Feed) (_ *run, err error) 
 	}
 	r := &run{
 		Source: s, feed: feed, stream: stream, reshaped: map[pgtypes.OID]uint32{}, bindings: map[uint32]*binding{},
-		repairs: map[pgtypes.OID]bool{}, copying: map[pgtypes.OID]bool{}, stale: map[pgtypes.OID]bool{},
+		recast: map[pgtypes.OID]uint32{}, copying: map[pgtypes.OID]bool{}, stale: map[pgtypes.OID]bool{},
 		lookout: pglogical.NewLookout(s.options.Source, s.session),
 		turns:   semaphore.NewWeighted(maxCopies), copied: make(chan copyOutcome, maxCopies),
 	}

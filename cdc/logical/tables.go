@@ -99,11 +99,7 @@ func (r *run) followPlan(plan *pglogical.Plan, seen *postgres.Sighting, insist b
 	case held.IsCopied():
 		why = "its changes can be followed now"
 	case held.State != olap.Unmirrored:
-		why = plan.WhyCopy(held.Shape, func(leaf pgtypes.OID) bool {
-			_, doubted := r.proof.first(leaf)
-			return !doubted && r.watches(oid, seen.Survey)
-		})
-		r.repairs[oid] = held.State == olap.Ready && held.SameName(plan.Definition)
+		why = plan.WhyCopy(held.Shape, pglogical.Witness{Watched: r.watches(oid, seen.Survey), Doubted: r.proof.isDoubted})
 	case !r.historyOf(oid).mayRetry(plan.Fingerprint, insist):
 	case held.Fingerprint == plan.Fingerprint:
 		why = held.Reason // It is then logged only once, however often the copy is tried.
@@ -113,11 +109,24 @@ func (r *run) followPlan(plan *pglogical.Plan, seen *postgres.Sighting, insist b
 	var err error
 	switch {
 	case why != "":
-		err = errors.Join(r.distrust(oid, seen.Survey), r.feed.Invalidate(oid, why))
+		err = errors.Join(r.distrust(oid, seen.Survey), r.feed.Repair(oid, olap.Copying, why))
 	case held.State != olap.Ready:
 		err = r.distrust(oid, seen.Survey)
 	case r.mayHaveHosted(plan, seen.Survey):
 		err = r.feed.AddGap(oid, temporal.Gap{After: r.proof.since(oid, false), Until: temporal.At(seen.Moment.Time)})
 	}
-	return errors.Join(err, r.feed.Declare(plan.Definition))
+	if !known {
+		return errors.Join(err, r.feed.Declare(plan.Definition))
+	}
+	def := plan.Succeeding(held.Shape)
+	return errors.Join(err, r.declare(def, plan.Fills(held.Relation), r.proof.since(oid, r.watches(oid, seen.Survey))))
+}
+
+// declare also gives new columns their values in the rows that are older than they are. They did not exist up to an instant.
+func (r *run) declare(def olap.Definition, fills pglogical.Fills, after temporal.Instant) error {
+	err := r.feed.Declare(def)
+	for num, value := range fills {
+		err = errors.Join(err, r.feed.Fill(def.Relation.OID, num, value, after))
+	}
+	return err
 }

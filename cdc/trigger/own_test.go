@@ -73,7 +73,7 @@ func TestSchemaChangesArriveInOrderWithRows(t *testing.T) {
 	f.Restart()
 	f.Expect("SELECT * FROM u", "2 4.0 blue 4", "3 7.0 ok 4")
 	f.Expect("SELECT amount, m, tier, _yoda_operation FROM u WHERE id = 2 ORDER BY _yoda_seq",
-		"2.0 blue NULL I", "2.0 blue NULL D", "2.0 blue 4 I", "4.0 blue 4 U")
+		"2.0 blue 4 I", "4.0 blue 4 U")
 	f.Expect("SELECT count(DISTINCT _yoda_from) FROM u", "2")
 	f.Must(f.transact("INSERT INTO u (id) VALUES (8); TRUNCATE u; INSERT INTO u (id) VALUES (9); CREATE TABLE v AS SELECT id FROM u"))
 	f.Expect("SELECT u.id, v.id FROM u, v", "9 9")

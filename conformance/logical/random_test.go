@@ -44,20 +44,27 @@ var (
 	randomWrites = []string{
 		"INSERT INTO @ (id, v) VALUES (#, #), (#, #) ON CONFLICT DO NOTHING", "INSERT INTO @ (id, ?) VALUES (#, #) ON CONFLICT DO NOTHING",
 		"INSERT INTO high (id, v) VALUES (10 + # / 2, #) ON CONFLICT DO NOTHING", "UPDATE @ SET v = # WHERE id % 3 = # % 3",
-		"UPDATE @ SET ? = # WHERE id < #", "UPDATE @ SET id = # WHERE id = #", "DELETE FROM @ WHERE id = #",
+		"UPDATE @ SET ? = # WHERE id < #", "UPDATE @ SET id = # WHERE id = #", "DELETE FROM @ WHERE id = #", "UPDATE @ SET s = # WHERE id > #",
+	}
+	// With the event trigger, these cost neither a copy nor a gap.
+	ordinaryDDL = []string{
+		"ALTER TABLE @ ADD ? int", "ALTER TABLE @ ADD ? int DEFAULT #", "ALTER TABLE @ ADD ? smallint NOT NULL DEFAULT #, ALTER v TYPE bigint",
+		"ALTER TABLE @ ALTER ? TYPE bigint", "ALTER TABLE @ ALTER id TYPE bigint USING id::bigint", "ALTER TABLE @ DROP ?",
+		"ALTER TABLE @ ADD s varchar(9) DEFAULT '#'", "ALTER TABLE @ ALTER s TYPE text", "ALTER TABLE @ DROP s",
+		"CREATE TABLE top PARTITION OF p FOR VALUES FROM (20) TO (40); INSERT INTO p (id, v) VALUES (20 + #, #)",
+		"DROP TABLE top", "ALTER TABLE p DETACH PARTITION top; DROP TABLE top", "DROP TABLE high", "TRUNCATE low",
 	}
 	randomDDL = []string{
-		"ALTER TABLE @ ADD ? int", "ALTER TABLE @ ADD ? int DEFAULT #", "ALTER TABLE @ ADD ? int GENERATED ALWAYS AS (id + #) STORED",
-		"ALTER TABLE @ DROP ?", "ALTER TABLE @ RENAME ? TO !", "ALTER TABLE @ ALTER v TYPE int USING v + 1", "TRUNCATE @", "VACUUM FULL @",
+		"ALTER TABLE @ ADD ? int GENERATED ALWAYS AS (id + #) STORED", "ALTER TABLE @ ADD ? int DEFAULT random() * #",
+		"ALTER TABLE @ ALTER ? TYPE bigint USING ? + 1", "ALTER TABLE @ ALTER id TYPE int", "ALTER TABLE @ ALTER ? SET DEFAULT #",
+		"ALTER TABLE @ RENAME ? TO !", "ALTER TABLE @ ALTER v TYPE int USING v + 1", "TRUNCATE @", "VACUUM FULL @",
 		"ALTER TABLE t REPLICA IDENTITY FULL", "ALTER TABLE t REPLICA IDENTITY DEFAULT",
 		"ALTER TABLE t DROP CONSTRAINT t_pkey; UPDATE t SET v = #; ALTER TABLE t ADD PRIMARY KEY (id)",
 		"ALTER TABLE bag SET UNLOGGED; DELETE FROM bag WHERE id < #; ALTER TABLE bag SET LOGGED",
 		"ALTER TABLE @ SET SCHEMA aside; DELETE FROM aside.@ WHERE id < #; ALTER TABLE aside.@ SET SCHEMA public",
 		"ALTER TABLE p DETACH PARTITION high", "ALTER TABLE p ATTACH PARTITION high FOR VALUES FROM (10) TO (20)", "TRUNCATE high",
-		"DROP TABLE high", "CREATE TABLE high PARTITION OF p FOR VALUES FROM (10) TO (20)",
+		"CREATE TABLE high PARTITION OF p FOR VALUES FROM (10) TO (20)",
 		"CREATE TABLE high (LIKE p INCLUDING ALL); INSERT INTO high (id, v) VALUES (10 + # / 2, #)",
-		"CREATE TABLE top PARTITION OF p FOR VALUES FROM (20) TO (40); INSERT INTO p (id, v) VALUES (20 + #, #)",
-		"ALTER TABLE p DETACH PARTITION top; DROP TABLE top",
 		"CREATE TABLE n (LIKE t INCLUDING GENERATED, PRIMARY KEY (id)); INSERT INTO n (id, v) SELECT id, v + 1 FROM t",
 		"DROP TABLE t; ALTER TABLE n RENAME TO t; ALTER INDEX n_pkey RENAME TO t_pkey",
 		"ALTER TABLE t RENAME TO old; ALTER INDEX t_pkey RENAME TO old_pkey; ALTER TABLE n RENAME TO t; ALTER INDEX n_pkey RENAME TO t_pkey",
@@ -65,11 +72,24 @@ var (
 	}
 )
 
-func randomStatement(random *rand.Rand) string {
-	templates := randomWrites
-	if random.IntN(3) == 0 {
-		templates = randomDDL
+// randomTransaction has at most one schema change if that is to be an ordinary one.
+func randomTransaction(random *rand.Rand, ordinary bool) string {
+	var statements []string
+	for altered := false; len(statements) == 0 || random.IntN(4) == 0; {
+		templates := randomWrites
+		switch {
+		case random.IntN(3) > 0:
+		case !ordinary:
+			templates = slices.Concat(ordinaryDDL, randomDDL)
+		case !altered:
+			templates, altered = ordinaryDDL, true
+		}
+		statements = append(statements, randomStatement(random, templates))
 	}
+	return strings.Join(statements, "; ")
+}
+
+func randomStatement(random *rand.Rand, templates []string) string {
 	column := func() string { return string(rune('a' + random.IntN(3))) }
 	sql := strings.NewReplacer("?", column(), "!", column(), "@", judgedTables[random.IntN(3)]).Replace(templates[random.IntN(len(templates))])
 	for strings.Contains(sql, "#") {
@@ -89,7 +109,7 @@ type tableSnapshot struct {
 	Partition bool
 	// Columns has the names by number.
 	Columns map[string]string
-	Rows    []map[string]*int
+	Rows    []map[string]*json.Number
 }
 
 func (p *pair) snapshot() snapshot {
@@ -149,7 +169,7 @@ func (p *pair) judge(name string, then snapshot, now tableSnapshot) (answered bo
 }
 
 // TestRandomHistory changes schemas, partitions and rows, with the proxy running and stopped. Each instant's state
-// must be the source's, or be refused.
+// must be the source's, or be refused. With the event trigger, ordinary migrations must leave none to refuse.
 func TestRandomHistory(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
@@ -175,18 +195,21 @@ func TestRandomHistory(t *testing.T) {
 // runRandomly also checks, if the source is shielded, that capture fails none of its statements.
 func (p *pair) runRandomly(random *rand.Rand, shielded bool) {
 	var history []snapshot
-	var asked, answered int
+	var asked, answered, gapless int
 	for len(history) < *steps {
 		stop := []syscall.Signal{0, 0, syscall.SIGTERM, syscall.SIGKILL}[random.IntN(4)]
+		ordinary, covered := random.IntN(2) == 0, map[string]string{}
+		for _, name := range judgedTables[:3] {
+			if ordinary && shielded {
+				covered[name] = p.coverage(name)
+			}
+		}
 		first, length := len(history), 1+random.IntN(20)
 		for stopAt := first + random.IntN(length); len(history) < first+length; {
 			if stop != 0 && len(history) == stopAt {
 				p.proxy.Stop(stop)
 			}
-			sql := randomStatement(random)
-			for random.IntN(4) == 0 {
-				sql += "; " + randomStatement(random)
-			}
+			sql := randomTransaction(random, ordinary)
 			// Many make no sense for the tables as they are, and Postgres refuses those.
 			if err := p.source.Exec(p.t.Context(), sql).Close(); err == nil {
 				history = append(history, p.snapshot())
@@ -196,8 +219,7 @@ func (p *pair) runRandomly(random *rand.Rand, shielded bool) {
 			}
 		}
 		if stop != 0 {
-			p.proxy.Resume()
-			p.client = pgtest.Connect(p.t, p.proxyURL())
+			p.resume()
 		}
 		p.ask("SELECT yoda.sync()")
 		now := p.snapshot()
@@ -208,14 +230,23 @@ func (p *pair) runRandomly(random *rand.Rand, shielded bool) {
 			if !p.judge(name, p.snapshot(), table) {
 				p.t.Fatalf("the present of %s is refused", name)
 			}
-			for _, then := range append(slices.Clone(history[first:]), history[random.IntN(len(history))]) {
-				if asked++; p.judge(name, then, table) {
+			for i, then := range append(slices.Clone(history[first:]), history[random.IntN(len(history))]) {
+				given := p.judge(name, then, table)
+				if asked++; given {
 					answered++
 				}
+				if covered[name] != "" && i < length {
+					if gapless++; !given {
+						p.t.Fatalf("ordinary migrations left %s a gap at %s", name, then.at)
+					}
+				}
+			}
+			if covered[name] != "" && p.coverage(name) != covered[name] {
+				p.t.Fatalf("ordinary migrations cost %s a copy: its history covers %s", name, p.coverage(name))
 			}
 		}
 	}
-	if p.t.Logf("%d steps; %d of %d instants answered", len(history), answered, asked); answered < asked/10 {
+	if p.t.Logf("%d steps; %d of %d instants answered, of which %d had to be", len(history), answered, asked, gapless); answered < asked/10 {
 		p.t.Error("too few instants were answered")
 	}
 }

@@ -10,7 +10,9 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/oltp/liteschema"
 )
 
@@ -44,12 +46,25 @@ func (r *runner) addColumn(table *catalog.Relation, cmd *pg.AlterTableCmd) error
 		if err := r.fillLater(column, bound); err != nil {
 			return err
 		}
+		fills := r.fills[table.OID]
+		fills[len(fills)-1].Default = isConstant(bound)
 	}
 	if err := r.addConstraints(table, rest.constraints); err != nil {
 		return err
 	}
 	r.put(table)
 	return nil
+}
+
+// isConstant reports whether an expression has one value for all the rows of a statement.
+func isConstant(value deparse.TableExpr) bool {
+	constant := len(value.Reads()) == 0
+	plan.Walk(value.Expr, func(e plan.Expr) bool {
+		call, isCall := e.(*plan.Call)
+		constant = constant && (!isCall || call.Proc.Volatility != pgsig.Volatile)
+		return constant
+	})
+	return constant
 }
 
 func duplicateColumn(relation *catalog.Relation, name string) error {

@@ -33,8 +33,8 @@ type Tx interface {
 	// TableChanging comes before an existing table is altered or dropped in SQLite.
 	TableChanging(before *catalog.Relation) error
 	// TableChanged comes after. before is nil for a new table, and after for a dropped one.
-	// rewritten says that values changed between the two calls.
-	TableChanged(before, after *catalog.Relation, rewritten bool) error
+	// defaulted are the new columns in which all rows got one value. rewritten says that others changed between the two calls.
+	TableChanged(before, after *catalog.Relation, defaulted []int16, rewritten bool) error
 }
 
 // Result is what the client is told.

@@ -62,7 +62,7 @@ func (r *runner) retypeColumn(before *catalog.Relation, column *catalog.Column, 
 	}
 	old := column.Type
 	column.Type, column.Storage = target, ""
-	if def.RawDefault == nil && keepsValues(old, target) {
+	if def.RawDefault == nil && pgtypes.KeepsValues(old, target) {
 		return nil
 	}
 	source := def.RawDefault
@@ -84,18 +84,6 @@ func (r *runner) retypeColumn(before *catalog.Relation, column *catalog.Column, 
 		return err
 	}
 	return r.fillLater(column, value)
-}
-
-// keepsValues reports whether every value of one type is the same value in another, so that no row needs writing.
-func keepsValues(from, to pgtypes.Type) bool {
-	isText := func(t pgtypes.Type) bool { return t.OID == pgtypes.TextOID || t.OID == pgtypes.VarcharOID }
-	switch {
-	case from.IsInteger() && to.IsInteger():
-		return from.Size() <= to.Size()
-	case isText(from) && isText(to):
-		return to.Mod == pgtypes.NoMod || from.Mod != pgtypes.NoMod && from.Mod <= to.Mod
-	}
-	return from.OID == to.OID && from.Mod == to.Mod
 }
 
 // checkRetypeUsers refuses to change a column that a view or a generated column reads.

@@ -107,7 +107,7 @@ func (r *runner) flush() error {
 		r.stored = r.cat
 		r.tx.SetCatalog(r.cat)
 		for _, change := range changes {
-			if err := r.tx.TableChanged(change.Before, change.After, len(r.fillsOf(change)) > 0); err != nil {
+			if err := r.announce(change); err != nil {
 				return err
 			}
 		}
@@ -121,6 +121,20 @@ func (r *runner) flush() error {
 		}
 	}
 	return nil
+}
+
+// announce tells the transaction what happened to a table and its rows.
+func (r *runner) announce(change liteschema.Change) error {
+	var defaulted []int16
+	rewritten := false
+	for _, fill := range r.fillsOf(change) {
+		if fill.Default {
+			defaulted = append(defaulted, fill.Column)
+		}
+		// Another program's table is filled by an UPDATE, on which its triggers may change more.
+		rewritten = rewritten || !fill.Default || change.Before.Adopted
+	}
+	return r.tx.TableChanged(change.Before, change.After, defaulted, rewritten)
 }
 
 func (r *runner) fillsOf(change liteschema.Change) []liteschema.Fill {

@@ -22,8 +22,9 @@ func TableChanging(ctx context.Context, conn *sqlite.Conn, before *catalog.Relat
 }
 
 // TableChanged logs a schema change and sets up the table's triggers. Before is nil for a new table, and after for a
-// dropped one. Rewritten says that the table has rows, or values, that no trigger has seen.
-func TableChanged(ctx context.Context, conn *sqlite.Conn, before, after *catalog.Relation, rewritten bool) error {
+// dropped one. Defaulted are the new columns in which all rows have one value. Rewritten says that the table has other rows,
+// or values, that no trigger has seen.
+func TableChanged(ctx context.Context, conn *sqlite.Conn, before, after *catalog.Relation, rewritten bool, defaulted ...int16) error {
 	switch {
 	case !capturable(after) && capturable(before):
 		return forget(ctx, conn, before.OID)
@@ -34,7 +35,13 @@ func TableChanged(ctx context.Context, conn *sqlite.Conn, before, after *catalog
 	case before == nil:
 		return capture(ctx, conn, after, Invalidate)
 	}
-	if err := capture(ctx, conn, after, Declare); err != nil || !rewritten {
+	err := capture(ctx, conn, after, Declare)
+	for _, num := range defaulted {
+		if err == nil {
+			err = logDefault(ctx, conn, after, num)
+		}
+	}
+	if err != nil || !rewritten {
 		return err
 	}
 	if err := note(ctx, conn, Rewrite, after.OID, sqlite.Null); err != nil {

@@ -23,6 +23,8 @@ type Fill struct {
 	// Value gets the row as it was before the change, but only the columns that Reads lists.
 	Reads []int16
 	Value func(old []pgtypes.Value) (pgtypes.Value, error)
+	// Default is set for a new column in which all rows get the same value.
+	Default bool
 }
 
 func isLocalTable(relation *catalog.Relation) bool {

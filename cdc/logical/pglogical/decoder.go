@@ -136,6 +136,7 @@ func (d *Decoder) decodeTuple(tuple *pglogrepl.TupleData) (row []pgtypes.Value, 
 // still judges whether the rows are right: this only keeps the versions that are made until then.
 func Reshape(sent *pglogrepl.RelationMessage, def olap.Definition, plan *Plan, survey *postgres.Survey) (olap.Definition, *Decoder) {
 	def.Fingerprint = ""
+	shape := ParseShape(def.Shape)
 	ahead := &catalog.Relation{}
 	if plan != nil {
 		// A rename waits for the review, which knows what became of the name.
@@ -144,12 +145,19 @@ func Reshape(sent *pglogrepl.RelationMessage, def olap.Definition, plan *Plan, s
 		if planned := def; slices.Equal(plan.Key, def.Key) {
 			planned.Relation = ahead
 			if decoder := NewDecoder(sent, planned, survey); decoder != nil {
+				planned.Shape = plan.noteAdded(shape, def.Relation).String()
 				return planned, decoder
 			}
 		}
 	}
-	shape := ParseShape(def.Shape)
 	shape.Guessed = true
+	if plan != nil && !slices.Equal(plan.Key, def.Key) {
+		rekeyed := def
+		rekeyed.Relation, rekeyed.Key, rekeyed.DeferredKey, rekeyed.Shape = ahead, plan.Key, plan.DeferredKey, shape.String()
+		if decoder := NewDecoder(sent, rekeyed, survey); decoder != nil && NewDecoder(sent, olap.Definition{Relation: ahead, Key: def.Key}, survey) == nil {
+			return rekeyed, decoder
+		}
+	}
 	def.Shape, def.Relation = shape.String(), guessColumns(sent, def.Relation, ahead, survey)
 	if def.Relation == nil || slices.ContainsFunc(def.Key, func(num int16) bool { return def.Relation.Column(num) == nil }) {
 		return def, nil

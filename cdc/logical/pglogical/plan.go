@@ -25,6 +25,8 @@ type Plan struct {
 	table  *postgres.Relation
 	leaves []*postgres.Relation
 	shape  *Shape
+	// viaRoot is set if its partitions' changes are published as its own.
+	viaRoot bool
 	// publish lists what our own publication should name for this table.
 	publish []*postgres.Relation
 }

@@ -30,6 +30,15 @@ type Shape struct {
 	Regrouped bool `json:",omitempty"`
 	// Root is the route of a partitioned table that is published itself, and so with its future partitions.
 	Root string `json:",omitempty"`
+
+	// The rest is what the stream has shown since the catalog was last compared.
+
+	// Added has the columns that it added, each with the value that older rows got, or nil.
+	Added map[int16]*string `json:",omitempty"`
+	// Followed is set once it has changed the columns or the partitions by the event trigger's word.
+	Followed bool `json:",omitempty"`
+	// Rewritten is set once that has told of a change to the rows that could not be followed.
+	Rewritten bool `json:",omitempty"`
 }
 
 type shapeColumn struct {
@@ -52,6 +61,8 @@ type shapeLeaf struct {
 	Placement string `json:",omitempty"`
 	// Born is the transaction that, by the event trigger's word, created a partition that only the stream has shown.
 	Born string `json:",omitempty"`
+	// Bounds is the condition that its rows meet, and no others. It is empty if none is known, or if that depends on other partitions.
+	Bounds string `json:",omitempty"`
 }
 
 func (p *Plan) newShape(publication *postgres.Publication, routes map[pgtypes.OID]string) *Shape {
@@ -60,6 +71,7 @@ func (p *Plan) newShape(publication *postgres.Publication, routes map[pgtypes.OI
 		LastColumn: p.table.LastColumnNum, Narrowed: p.Relation != p.table.Relation,
 		Spellings: map[pgtypes.OID]string{}, Leaves: map[pgtypes.OID]shapeLeaf{},
 	}
+	p.viaRoot = publication.ViaRoot
 	if route, published, _ := p.routeOf(p.table, publication); published && p.IsPartitioned() {
 		s.Root = route + p.placementOf(p.table, publication)
 	}
@@ -74,8 +86,8 @@ func (p *Plan) newShape(publication *postgres.Publication, routes map[pgtypes.OI
 		}
 		s.Leaves[leaf.OID] = shapeLeaf{
 			Route: routes[leaf.OID], FileNode: leaf.FileNode, Attributes: attributes.Sum64(),
-			Placement: p.placementOf(leaf, publication),
-			Guarded:   publication.Tables[leaf.OID].OID != 0 && (leaf == p.table || !publication.ViaRoot),
+			Placement: p.placementOf(leaf, publication), Bounds: fixedBounds(p.survey, leaf),
+			Guarded: publication.Tables[leaf.OID].OID != 0 && (leaf == p.table || !publication.ViaRoot),
 		}
 	}
 	return s
@@ -151,84 +163,4 @@ func (s *Shape) EmptiedBy(truncated []uint32) bool {
 		}
 	}
 	return true
-}
-
-// WhyCopy says why rows that were right for a stored shape, and have followed the stream since, may not be right
-// for this plan. It returns "" if they are. Undisturbed says of a leaf that the event trigger has seen no DDL alter it.
-func (p *Plan) WhyCopy(stored string, undisturbed func(leaf pgtypes.OID) bool) string {
-	if stored == p.Shape {
-		return ""
-	}
-	was, is := ParseShape(stored), p.shape
-	switch {
-	case was.Publication != is.Publication:
-		return "the publication changed"
-	case was.Regrouped:
-		return "a partition was attached, detached or dropped"
-	case was.Guessed:
-		return "its columns changed several times in a row"
-	case !slices.Equal(was.Key, is.Key) || was.DeferredKey != is.DeferredKey:
-		return "its key changed"
-	}
-	for oid, spelling := range was.Spellings {
-		if now, used := is.Spellings[oid]; used && now != spelling {
-			return "an enum label was renamed, or a composite type was altered"
-		}
-	}
-	if why := p.compareColumns(was); why != "" {
-		return why
-	}
-	return p.compareLeaves(was, undisturbed)
-}
-
-func (p *Plan) compareColumns(was *Shape) string {
-	added := int16(0)
-	for _, column := range p.shape.Columns {
-		if slices.ContainsFunc(was.Columns, func(c shapeColumn) bool { return c.Name == column.Name && c.Num != column.Num }) {
-			return fmt.Sprintf("column %q took the name of another", column.Name)
-		}
-		at := slices.IndexFunc(was.Columns, func(c shapeColumn) bool { return c.Num == column.Num })
-		switch {
-		case at >= 0 && (was.Columns[at].Type != column.Type || was.Columns[at].Generated != column.Generated):
-			return fmt.Sprintf("column %q changed its type or expression", column.Name)
-		case at >= 0:
-		case column.Num <= was.LastColumn || column.Generated != "" || p.isBackfilled(column.Name):
-			return fmt.Sprintf("column %q was added with values", column.Name)
-		default:
-			added++
-		}
-	}
-	if added > 0 && added != p.shape.LastColumn-was.LastColumn {
-		// The stream names columns, so it may have filled this one with the values of a dropped namesake.
-		return "columns were added and dropped"
-	}
-	return ""
-}
-
-func (p *Plan) isBackfilled(name string) bool {
-	return slices.ContainsFunc(p.leaves, func(leaf *postgres.Relation) bool { return leaf.Attributes[leaf.ColumnIndex(name)].Backfilled })
-}
-
-func (p *Plan) compareLeaves(was *Shape, undisturbed func(leaf pgtypes.OID) bool) string {
-	for oid := range was.Leaves {
-		if !p.shape.HasLeaf(oid) {
-			return "a partition was detached or dropped"
-		}
-	}
-	for _, leaf := range p.leaves {
-		before, now := was.Leaves[leaf.OID], p.shape.Leaves[leaf.OID]
-		switch {
-		case before.Born == leaf.Attachment && was.Root != "" && was.Root == p.shape.Root && leaf.FileNode == leaf.OID && undisturbed(leaf.OID):
-			// It was published from its birth, and has never been rewritten.
-		case before.Route == "" && leaf.WasEmpty && was.Root == p.shape.Root && !now.Guarded:
-			// It had no rows at a time when it was already published through its table.
-		case before.Route == "":
-			return "a partition was attached"
-		case before.Route != now.Route, before.Placement != "" && before.Placement != now.Placement:
-			return "it left the publication for a while, or a partition was attached again"
-		case before.FileNode != now.FileNode && (before.Attributes != now.Attributes || !now.Guarded && !undisturbed(leaf.OID)):
-			return "its rows were rewritten"
-		}
-	}
-	return ""
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -95,8 +94,12 @@ func (p *tap) next() (lines []string) {
 			lines = append(lines, "T "+p.names(pgtypes.OID(m.RelationIDs[0])))
 		case *pglogrepl.LogicalDecodingMessage:
 			if c, is := SchemaChangeOf(m, p.options.Name); is {
+				var leaves []int
+				for _, listed := range c.Leaves {
+					leaves = append(leaves, len(listed))
+				}
 				lines = append(lines, fmt.Sprintf("altered [%s] dropped [%s] born %d leaves %v wide %t",
-					p.names(c.Altered...), p.names(c.Dropped...), len(c.Born), slices.Collect(maps.Values(c.Leaves)), c.Wide))
+					p.names(c.Altered...), p.names(c.Dropped...), len(c.Born), leaves, c.Wide))
 			}
 		case *pglogrepl.CommitMessage:
 			if lines != nil {

@@ -22,7 +22,7 @@ const bootstrapSuperuser = 10
 
 // triggerEvents has what follows ON for each of the event triggers, which share one function.
 var triggerEvents = map[string]string{
-	"start": "ddl_command_start WHEN TAG IN ('ALTER TABLE')", "drop": "sql_drop", "end": "ddl_command_end",
+	"start": "ddl_command_start WHEN TAG IN ('ALTER TABLE')", "rewrite": "table_rewrite", "drop": "sql_drop", "end": "ddl_command_end",
 }
 
 // SchemaChange is what the event trigger says of one statement. Any role can write the like into the WAL, so it may
@@ -33,9 +33,29 @@ type SchemaChange struct {
 	Wide             bool
 	// Born has the table of each partition that was created as one.
 	Born map[pgtypes.OID]pgtypes.OID
-	// Leaves counts the partitions of altered tables. Regrouped tables may have other ones than before.
-	Leaves    map[pgtypes.OID]int
+	// Leaves lists the partitions of altered tables. If Gradual is set, reads may have left out a missing one since an
+	// earlier transaction. Regrouped tables may have other ones than before.
+	Leaves    map[pgtypes.OID][]pgtypes.OID
+	Gradual   bool
 	Regrouped []pgtypes.OID
+	// Columns has all that altered tables have ever had, in order. Failed is set if the trigger could not list them.
+	Columns map[pgtypes.OID][]ColumnState
+	Failed  bool
+	// Rewritten is a table of which rows are being written anew. Recast says that they are only cast to its columns' types.
+	Rewritten pgtypes.OID
+	Recast    bool
+}
+
+// ColumnState is a column after a statement.
+type ColumnState struct {
+	Num                int16
+	Name               string
+	Type               pgtypes.OID
+	Mod                int32
+	Dropped, Generated bool
+	// New is set if the statement may have added it. Missing then has the values that older rows read as, other than NULL.
+	New     bool
+	Missing []string
 }
 
 // SchemaChangeOf reads a message of the event trigger of that name.
@@ -87,6 +107,7 @@ func (p *Publisher) createTriggerSQL() string {
 	schema := postgres.Quote(p.options.Name)
 	sql := fmt.Sprintf(`CREATE SCHEMA %[1]s; CREATE FUNCTION %[1]s.note_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
 		SET search_path = pg_catalog, pg_temp SET lock_timeout = '20ms' SET jit = off SET plan_cache_mode = force_generic_plan
+		SET DateStyle = ISO SET IntervalStyle = postgres SET TimeZone = UTC SET extra_float_digits = 3 SET bytea_output = hex
 		SET client_min_messages = error AS %[2]s; REVOKE ALL ON FUNCTION %[1]s.note_ddl() FROM PUBLIC`, schema, pgtypes.QuoteLiteral(p.triggerSource))
 	for suffix, event := range triggerEvents {
 		sql += fmt.Sprintf("; CREATE EVENT TRIGGER %s ON %s EXECUTE FUNCTION %s.note_ddl(); ALTER EVENT TRIGGER %[1]s ENABLE ALWAYS",

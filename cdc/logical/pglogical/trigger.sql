@@ -10,12 +10,25 @@ DECLARE
 	leaving oid[];
 	entry record;
 	context text;
+	-- statement holds the command's text in lower case, or is NULL if that cannot be had.
+	statement text;
+	-- The columns of described are listed, with the values that their older rows have in the partitions holders.
+	described oid[];
+	holders oid[] := '{}';
 	note jsonb;
+	payload bytea;
 BEGIN
+	IF TG_EVENT = 'table_rewrite' THEN
+		holders := ARRAY[pg_event_trigger_table_rewrite_oid()];
+		described := ARRAY[coalesce(pg_partition_root(holders[1])::oid, holders[1])];
+		note := jsonb_build_object('rewritten', described[1]::bigint);
+	END IF;
 	BEGIN
+		GET DIAGNOSTICS context = PG_CONTEXT;
+		statement := lower(CASE WHEN strpos(context, chr(10)) = 0 THEN current_query()
+			WHEN starts_with(split_part(context, chr(10), 2), 'SQL statement "') THEN context END COLLATE "C");
 		IF TG_EVENT = 'ddl_command_start' THEN
 			-- SET UNLOGGED fails before any event names its table, so only the statement's text can.
-			GET DIAGNOSTICS context = PG_CONTEXT;
 			context := concat(current_query(), ';', context);
 			IF strpos(lower(context), 'unlogged') = 0 THEN
 				RETURN;
@@ -26,6 +39,13 @@ BEGIN
 				parse_ident(groups[1], false) parts, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 				WHERE relname = parts[cardinality(parts)]::name AND nspname = coalesce(parts[cardinality(parts) - 1]::name, nspname)
 				AND pg_has_role(session_user, relowner, 'MEMBER'));
+		ELSIF TG_EVENT = 'table_rewrite' THEN
+			-- Only the text tells whether a USING clause computes the new values. One that just casts its column does not.
+			note := note || jsonb_build_object('recast', pg_event_trigger_table_rewrite_reason() = 4 AND statement !~ 'alter[[:space:]]+extension'
+				AND (SELECT count(*) FROM regexp_matches(statement, '[[:<:]]using[[:>:]](?![[:space:]]+(btree|gin|gist|brin)[[:space:]]*[(])', 'g'))
+				= (SELECT count(*) FROM regexp_matches(statement, '("[^"[:space:]]+"|[[:alnum:]_]+) +(?:set +data +)?type +([[:alnum:]]+)'
+						'[[:space:]]+using[[:space:]]+("[^"[:space:]]+"|[[:alnum:]_]+)::([[:alnum:]]+)[[:space:]]*(?:[,;"]|$)', 'g') found (groups)
+					WHERE groups[1:2] = groups[3:4]));
 		ELSIF TG_EVENT = 'sql_drop' THEN
 			SELECT array_agg(objid::bigint) FILTER (WHERE object_type IN ('table', 'foreign table')),
 				array_agg(objid) FILTER (WHERE object_type = 'table column'),
@@ -59,8 +79,10 @@ BEGIN
 					UNION SELECT inhparent::bigint FROM pg_inherits WHERE inhrelid = ANY (altered)),
 				'born', (SELECT jsonb_object_agg(oid, pg_partition_root(oid)::oid::bigint) FROM members
 					WHERE TG_TAG = 'CREATE TABLE' AND oid = top AND relispartition AND relkind = 'r'),
-				'leaves', (SELECT jsonb_object_agg(top, leaves) FROM (SELECT top, count(*) FILTER (WHERE relkind <> 'p') AS leaves FROM members
+				'leaves', (SELECT jsonb_object_agg(top, leaves) FROM (
+					SELECT top, coalesce(array_agg(oid::bigint) FILTER (WHERE relkind <> 'p'), '{}') AS leaves FROM members
 					GROUP BY top HAVING TG_TAG = 'ALTER TABLE' AND bool_or(oid = top AND relkind = 'p' AND NOT relispartition)) roots),
+				'gradual', statement IS NULL OR statement ~ 'concurrently|finalize',
 				'regrouped', ARRAY(SELECT pg_partition_root(oid)::oid::bigint FROM members
 					WHERE TG_TAG = 'ALTER TABLE' AND oid = top AND relkind = 'p' AND relispartition)),
 				ARRAY(SELECT published FROM members m, LATERAL (SELECT m.oid UNION SELECT pg_partition_ancestors(m.oid)::oid) line (published)
@@ -69,8 +91,20 @@ BEGIN
 							SELECT FROM pg_attribute, pg_publication p WHERE attrelid = m.oid AND NOT attisdropped AND pubname = own
 							AND attgenerated <> '' AND (attgenerated <> 's' OR to_jsonb(p) ->> 'pubgencols' <> 's'))
 						ELSE NOT EXISTS (SELECT FROM pg_index WHERE indrelid = m.oid AND indisvalid AND indimmediate
-							AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END) END)
-			INTO note, leaving;
+							AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END) END),
+				ARRAY(SELECT oid FROM members WHERE NOT relispartition AND (TG_TAG = 'ALTER TABLE' OR TG_EVENT = 'sql_drop')),
+				ARRAY(SELECT oid FROM members WHERE relispartition)
+			INTO note, leaving, described, holders;
+		END IF;
+		IF cardinality(described) > 0 THEN
+			SELECT note || jsonb_build_object('columns', jsonb_object_agg(relation, ARRAY(
+				SELECT jsonb_build_object('num', attnum, 'name', attname, 'type', atttypid::bigint, 'mod', atttypmod,
+					'dropped', attisdropped, 'generated', attgenerated <> '', 'new', is_new,
+					'missing', ARRAY(SELECT DISTINCT array_to_string(attmissingval, '') FROM pg_attribute
+						WHERE is_new AND attrelid = ANY (holders || relation) AND attname = a.attname AND atthasmissing))
+				FROM pg_attribute a, LATERAL (SELECT adds AND age(a.xmin) <= 0) recent (is_new)
+				WHERE attrelid = relation AND attnum > 0 ORDER BY attnum)))
+			INTO note FROM unnest(described) relation, (SELECT statement IS NULL OR statement ~ '[[:<:]]add[[:>:]]' OFFSET 0) words (adds);
 		END IF;
 		IF wide OR dropped IS NOT NULL THEN
 			note := coalesce(note, '{}') || jsonb_build_object('wide', wide, 'dropped', dropped);
@@ -87,13 +121,14 @@ BEGIN
 				DELETE FROM pg_depend WHERE classid = entry.catalog AND objid = entry.oid;
 			END;
 		END LOOP;
+		payload := convert_to(note::text, 'UTF8');
 	EXCEPTION WHEN OTHERS THEN
-		note := '{"wide": true}';
+		payload := convert_to(jsonb_build_object('wide', true, 'failed', true, 'rewritten', note -> 'rewritten')::text, 'UTF8');
 	END;
 
 	-- Outside the block above, this costs the user's transaction no subtransaction ID. A restored dump has no slot.
-	IF note IS NOT NULL THEN
-		PERFORM pg_logical_emit_message(true, own::text, note::text)
+	IF payload IS NOT NULL THEN
+		PERFORM pg_logical_emit_message(true, own::text, payload)
 		FROM pg_replication_slots WHERE slot_name = own AND database = current_database()
 		AND (SELECT bool_and(has_function_privilege(oid, 'EXECUTE')) FROM pg_proc
 			WHERE proname = 'pg_logical_emit_message' AND pronamespace = 'pg_catalog'::regnamespace);

@@ -46,6 +46,8 @@ type Relation struct {
 	Unpopulated bool
 	// WasEmpty is set for a partition that had no rows when it was first seen.
 	WasEmpty bool
+	// Native is set for a partition that is known to have been created as one, and never detached. Default is set for a default one.
+	Native, Default bool
 	// Children are its partitions, or the tables that inherit from it.
 	Children []pgtypes.OID
 	// Attributes match Columns.
@@ -58,6 +60,8 @@ type Attribute struct {
 	Version string
 	// Backfilled is set if rows that are older than the column read as its default.
 	Backfilled bool
+	// Missing is that value, unless it may not be text that can be read.
+	Missing *string
 	// Generation is pg_attribute.attgenerated: empty, "s" for stored or "v" for virtual.
 	Generation string
 	// Untrusted is set if computing the column runs code of a role that is neither a superuser nor the surveying one.
@@ -90,6 +94,7 @@ type relationRow struct {
 const columnsSQL = `SELECT attnum AS num, attname AS name, atttypid::int8 AS typeoid, atttypmod AS mod, a.xmin AS version,
 	attnotnull AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'n' AND NOT convalidated) AS notnull,
 	atthasmissing AS backfilled, attgenerated AS generation,
+	(SELECT v FROM array_to_string(attmissingval, '') v WHERE getdatabaseencoding() = 'UTF8' OR v !~ '[^[:ascii:]]') AS missing,
 	(SELECT CASE WHEN collnamespace = 11 THEN collname::text ELSE collnamespace::regnamespace || '.' || collname END
 		FROM pg_collation WHERE oid = attcollation AND collname <> 'default' AND atttypid <> 'name'::regtype) AS collation,
 	(SELECT format('COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = attcollation) AS collateclause,
@@ -117,6 +122,12 @@ const constraintsSQL = `SELECT k.oid::int8, conname AS name, contype AS kind, co
 	FROM pg_constraint k JOIN pg_index ON indexrelid = conindid
 	WHERE conrelid = rel.oid AND indisvalid AND (contype IN ('p', 'u') OR contype = 'f' AND conparentid = 0) ORDER BY k.oid`
 
+// nativeSQL finds a column that has not changed since the command that made its table, and that was inherited already then.
+// Attaching and detaching write the rows of all columns but the system's. An xmax may have overwritten a cmin.
+const nativeSQL = `relispartition AND EXISTS (SELECT FROM pg_attribute own JOIN pg_attribute sys USING (attrelid)
+	WHERE attrelid = rel.oid AND own.attinhcount > 0 AND sys.attnum = -1
+	AND own.xmin = up.xmin AND own.xmin = sys.xmin AND own.cmin = sys.cmin AND own.xmax = 0 AND sys.xmax = 0)`
+
 func relationsSQL(version int) string {
 	return `SELECT rel.oid::int8, nspname AS schema, relnamespace::int8 AS schemaoid, relname AS name, relkind AS class,
 	relnatts AS lastcolumnnum, relpersistence = 'u' AS unlogged, nullif(relreplident, 'd') AS replicaidentity, reloptions AS options,
@@ -126,6 +137,7 @@ func relationsSQL(version int) string {
 	rel.xmin AS version, (SELECT d.xmin FROM pg_depend d
 		WHERE (classid, objid, objsubid, refclassid) = (rel.tableoid, rel.oid, 0, n.tableoid) LIMIT 1) AS placement,
 	up.inhparent::int8 AS parent, up.xmin AS attachment, to_jsonb(up) -> 'inhdetachpending' AS detaching, NOT relispopulated AS unpopulated,
+	` + nativeSQL + ` AS native, EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = up.inhparent AND partdefid = rel.oid) AS default,
 	ARRAY(SELECT inhrelid::int8 FROM pg_inherits WHERE inhparent = rel.oid ORDER BY 1) AS children,
 	(SELECT json_agg(q) FROM (` + columnsSQL + `) q) AS fields,
 	(SELECT json_agg(q) FROM (` + indexesSQL + `) q) AS indexes,
