@@ -47,7 +47,7 @@ func measureReports(b *testing.B, work, file string, target float64) {
 		if strings.HasPrefix(r.name, "tenant") {
 			url = strings.Replace(url, "//postgres@", "//tenant@", 1)
 		}
-		conn := pgtest.Connect(b, url)
+		conn := scanning(b, pgtest.Connect(b, url))
 		pgtest.Exec(b, conn, "SET app.tenant = 0")
 		return conn
 	}
@@ -106,7 +106,7 @@ func BenchmarkDerivedCost(b *testing.B) {
 	start := func(derives bool) *mirror {
 		dir := proxytest.WriteConfig(b, "[engine]\nmemory_limit = \"1024MB\"\n")
 		m := &mirror{Server: proxytest.Serve(b, dir, "--upstream", direct, "--sync-mode", "temporal")}
-		m.conn = m.Connect()
+		m.conn = scanning(b, m.Connect())
 		if pgtest.Exec(b, m.conn, "SELECT yoda.sync(); SET yoda.route = olap"); derives {
 			ask(m)
 		}

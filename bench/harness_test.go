@@ -123,6 +123,12 @@ func startPostgres(b *testing.B, locale string) *pgtest.Server {
 	})
 }
 
+// scanning keeps summaries from answering on a connection. All but the live dashboard measure scans.
+func scanning(b *testing.B, conn *pgconn.PgConn) *pgconn.PgConn {
+	pgtest.Exec(b, conn, "SET yoda.summaries = off")
+	return conn
+}
+
 // copyFile loads a CSV file without a header into a table.
 func copyFile(b *testing.B, conn *pgconn.PgConn, table, path string) {
 	b.Helper()

@@ -106,7 +106,7 @@ func BenchmarkRelayReportUnderLoad(b *testing.B) {
 		WHERE avg IS NOT NULL AND count > 0`
 	server := startBank(b)
 	proxy := serveSidecar(b, server)
-	ours, theirs := proxy.Connect(), pgtest.Connect(b, server.URL("postgres"))
+	ours, theirs := scanning(b, proxy.Connect()), pgtest.Connect(b, server.URL("postgres"))
 	ctx, stop := context.WithCancel(b.Context())
 	load := exec.CommandContext(ctx, pgtest.Program(b, "pgbench"), "-n", "-c", "8", "-j", "2", "-T", "3600", "-M", "prepared", proxy.URL("postgres"))
 	if err := load.Start(); err != nil {

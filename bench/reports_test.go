@@ -87,13 +87,13 @@ func (d *dataset) eachMode(b *testing.B, measure func(b *testing.B, mode string,
 	}
 	b.Run("sidecar", func(b *testing.B) {
 		server, postgres := peer(b, "en_US.UTF-8")
-		proxy := proxytest.Serve(b, b.TempDir(), "--upstream", server.URL("postgres")).Connect()
+		proxy := scanning(b, proxytest.Serve(b, b.TempDir(), "--upstream", server.URL("postgres")).Connect())
 		pgtest.Exec(b, proxy, "SELECT yoda.sync()")
 		measure(b, "sidecar", proxy, postgres)
 	})
 	b.Run("embedded", func(b *testing.B) {
 		_, postgres := peer(b, "C.UTF-8")
-		proxy := proxytest.Serve(b, b.TempDir()).Connect()
+		proxy := scanning(b, proxytest.Serve(b, b.TempDir()).Connect())
 		d.load(b, proxy)
 		pgtest.Exec(b, proxy, "SELECT yoda.sync()")
 		measure(b, "embedded", proxy, postgres)
@@ -213,7 +213,7 @@ func BenchmarkVersions(b *testing.B) {
 	postgres := pgtest.Connect(b, server.URL("postgres"))
 	d.load(b, postgres)
 	follow := func() *pgconn.PgConn {
-		proxy := proxytest.Serve(b, b.TempDir(), "--upstream", server.URL("postgres"), "--sync-mode", "temporal").Connect()
+		proxy := scanning(b, proxytest.Serve(b, b.TempDir(), "--upstream", server.URL("postgres"), "--sync-mode", "temporal").Connect())
 		pgtest.Exec(b, proxy, "SELECT yoda.sync()")
 		return proxy
 	}

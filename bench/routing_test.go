@@ -94,7 +94,7 @@ func BenchmarkApplication(b *testing.B) {
 	direct, proxied := startSidecar(b, parity.ReadFile(b, "testdata/saas/schema.sql"))
 	for _, role := range []string{"bi", "app"} {
 		connect := func(url string) *pgconn.PgConn {
-			conn := pgtest.Connect(b, strings.Replace(url, "//postgres@", "//"+role+"@", 1))
+			conn := scanning(b, pgtest.Connect(b, strings.Replace(url, "//postgres@", "//"+role+"@", 1)))
 			pgtest.Exec(b, conn, "SET app.tenant_id = '809d4580-aaed-4156-5abc-38d58f77f840'")
 			pinBackend(b, conn)
 			return conn
@@ -145,14 +145,14 @@ func BenchmarkIndexed(b *testing.B) {
 	}
 	b.Run("sidecar", func(b *testing.B) {
 		direct, proxied := startSidecar(b, script)
-		measure(b, "sidecar", "Postgres", pgtest.Connect(b, proxied), pgtest.Connect(b, direct))
+		measure(b, "sidecar", "Postgres", scanning(b, pgtest.Connect(b, proxied)), pgtest.Connect(b, direct))
 	})
 	b.Run("embedded", func(b *testing.B) {
 		server := proxytest.Serve(b, b.TempDir())
 		store := server.Connect()
 		pgtest.Exec(b, store, script)
 		pgtest.Exec(b, store, "SELECT yoda.sync(); SET yoda.route = oltp")
-		measure(b, "embedded", "SQLite, forced", server.Connect(), store)
+		measure(b, "embedded", "SQLite, forced", scanning(b, server.Connect()), store)
 	})
 }
 

@@ -56,7 +56,7 @@ func BenchmarkTPCDS(b *testing.B) {
 	d.load(b, postgres)
 	pgtest.Exec(b, postgres, "VACUUM")
 	pgtest.Exec(b, postgres, "SET statement_timeout = '3s'")
-	proxy := proxytest.Serve(b, b.TempDir(), "--upstream", direct).Connect()
+	proxy := scanning(b, proxytest.Serve(b, b.TempDir(), "--upstream", direct).Connect())
 	pgtest.Exec(b, proxy, "SELECT yoda.sync(); SET yoda.route = olap")
 	var ours, raw []time.Duration
 	checked := 0

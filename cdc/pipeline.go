@@ -137,7 +137,7 @@ func (p *Pipeline) Reach(ctx context.Context, stage Stage, sources ...string) er
 	return nil
 }
 
-// Sync is CatchUp with thorough fences, and it also waits until no table is being copied. Of all sources, it waits for derived columns too.
+// Sync is CatchUp with thorough fences, and it also waits until no table is being copied. Of all sources, it waits for derived columns and summaries too.
 func (p *Pipeline) Sync(ctx context.Context, sources ...string) (err error) {
 	if len(sources) == 0 && p.Settle != nil {
 		err = p.Settle(ctx)
@@ -150,7 +150,7 @@ func (p *Pipeline) Sync(ctx context.Context, sources ...string) (err error) {
 		err = errors.Join(err, failure)
 	}
 	if len(sources) == 0 && err == nil {
-		return p.mirror.FinishDerived(ctx)
+		return errors.Join(p.mirror.FinishDerived(ctx), p.mirror.Summaries().Finish(ctx))
 	}
 	return err
 }

@@ -194,8 +194,10 @@ func (f *Feed) Diff(oid pgtypes.OID, next func() (temporal.Observation, error)) 
 			f.suspend(t, olap.Unmirrored, unreadable.Error())
 			return staged.Discard(f.ctx)
 		}
-		f.resume(t, f.progress.Clock)
-		return blame(t, f.writer.Install(f.ctx, t.Table, staged, f.progress.Clock))
+		return blame(t, f.writer.Replacing(f.ctx, t.Table, staged, func() error {
+			f.resume(t, f.progress.Clock)
+			return f.writer.Install(f.ctx, t.Table, staged, f.progress.Clock)
+		}))
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -130,7 +131,9 @@ func (s *Snapshot) readable(t *Table, past bool) (columns []*derive.Column) {
 
 // wishing has a layout tell the deriver what its queries need, if the table is large enough for that to matter.
 func (s *Snapshot) wishing(t *Table, past bool, layout duck.Layout) duck.Layout {
-	if t.Rows >= leastDerivedRows {
+	if s.once && len(layout.Derived) > 0 {
+		layout.Wish = func(*derive.Formula, bool, time.Duration) {}
+	} else if !s.once && t.Rows >= leastDerivedRows {
 		layout.Wish = s.mirror.deriver.wisher(t, past)
 	}
 	return layout

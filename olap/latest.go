@@ -3,11 +3,14 @@ package olap
 import (
 	"errors"
 	"slices"
+	"time"
 
+	"github.com/yoda-proxy/yoda/internal/engine/duck/duckquery"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/olap/pending"
+	"github.com/yoda-proxy/yoda/olap/summary"
 )
 
 // Request is what a read of present rows brings beside its query.
@@ -25,6 +28,102 @@ var ErrUnmerged = errors.New("the mirror has yet to merge changes that the query
 
 // QueryLatest is Query for present rows, with the pending changes too.
 func (m *Mirror) QueryLatest(frame *eval.Frame, q plan.Query, request Request) (pgtypes.Rows, error) {
+	read := m.planSummaries(frame, q, request)
+	if read == nil {
+		return m.scanLatest(frame, q, request)
+	}
+	began := time.Now()
+	if read.IsServed() {
+		rows, err := m.summarised(frame, read)
+		took := time.Since(began)
+		switch {
+		case err == nil:
+			return &countedRows{Rows: rows, count: func() { read.Served(took) }}, nil
+		case frame.Ctx.Err() != nil, errors.Is(err, ErrUnmerged) && !request.Merged:
+			return nil, err
+		}
+		read.Wasted(took)
+		began = time.Now()
+	}
+	rows, err := m.scanLatest(frame, q, request)
+	took := time.Since(began)
+	if err == nil {
+		return &countedRows{Rows: rows, count: func() { read.Scanned(took) }}, nil
+	} else if frame.Ctx.Err() != nil { // It would have taken longer yet.
+		read.Scanned(took)
+	}
+	return nil, err
+}
+
+func (m *Mirror) planSummaries(frame *eval.Frame, q plan.Query, request Request) *summary.Read {
+	if !request.Summaries {
+		return nil
+	}
+	return m.summaries.Plan(frame, q, request.Shape)
+}
+
+// countedRows counts a query once its rows are asked for, which those of one that was run on a guess never are.
+type countedRows struct {
+	pgtypes.Rows
+	count func()
+}
+
+func (r *countedRows) Next() ([]pgtypes.Value, error) {
+	if r.count != nil {
+		r.count()
+		r.count = nil
+	}
+	return r.Rows.Next()
+}
+
+func (m *Mirror) summarised(frame *eval.Frame, read *summary.Read) (pgtypes.Rows, error) {
+	if whole := read.Whole(); whole != nil {
+		results, err := read.Fetch(nil)
+		return copiesOf(results[whole]), err
+	}
+	s, err := m.snapshotWith(frame, read)
+	if err != nil {
+		return nil, err
+	}
+	release, err := m.takeSlot(frame.Ctx)
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	defer release()
+	return s.queryOnce(frame, read.Rest)
+}
+
+// copiesOf streams rows that others read too.
+func copiesOf(rows [][]pgtypes.Value) pgtypes.Rows {
+	row := []pgtypes.Value{}
+	return pgtypes.RowsFunc(func() ([]pgtypes.Value, error) {
+		if len(rows) == 0 {
+			return nil, nil
+		}
+		row, rows = append(row[:0], rows[0]...), rows[1:]
+		return row, nil
+	})
+}
+
+// snapshotWith returns a state in which the rest of a read can run: the summaries' results, and its tables as of the same changes.
+func (m *Mirror) snapshotWith(frame *eval.Frame, read *summary.Read) (s *Snapshot, err error) {
+	var results summary.Results
+	if slices.ContainsFunc(plan.Scans(read.Rest), func(scan *plan.Scan) bool { return m.Table(scan.Relation.OID) != nil }) {
+		results, err = read.Fetch(func(changes pending.Set) (err error) {
+			s, err = m.snapshotOver(frame, read.Rest, changes)
+			return err
+		})
+	} else if results, err = read.Fetch(nil); err == nil {
+		s, err = m.snapshot(frame.Ctx, false)
+	}
+	if err == nil {
+		s.given = results
+	}
+	return s, err
+}
+
+func (m *Mirror) scanLatest(frame *eval.Frame, q plan.Query, request Request) (pgtypes.Rows, error) {
 	if request.Merged || !m.isBehind(q) {
 		return m.Query(frame, q)
 	}
@@ -34,15 +133,10 @@ func (m *Mirror) QueryLatest(frame *eval.Frame, q plan.Query, request Request) (
 	}
 	defer release()
 	m.seam.RLock()
-	s, err := m.snapshot(frame.Ctx, false)
-	changes := m.ledger.Latest()
+	s, err := m.snapshotOver(frame, q, m.ledger.Latest())
 	m.seam.RUnlock()
 	if err != nil {
 		return nil, err
-	}
-	if !s.overlay(q, changes) {
-		s.Close()
-		return nil, ErrUnmerged
 	}
 	return s.queryOnce(frame, q)
 }
@@ -51,18 +145,43 @@ func (m *Mirror) isBehind(q plan.Query) bool {
 	return len(m.ledger.Latest()) > 0 && slices.ContainsFunc(plan.Scans(q), func(scan *plan.Scan) bool { return m.Pending(scan.Relation.OID) != nil })
 }
 
-// overlay has the snapshot show the pending changes of a query's tables, if it can show them all.
-func (s *Snapshot) overlay(q plan.Query, changes pending.Set) (shows bool) {
-	s.overlays = map[int]*overlay{}
+// snapshotOver returns a state that shows the pending changes of a query's tables, or else ErrUnmerged. The caller holds seam.
+func (m *Mirror) snapshotOver(frame *eval.Frame, q plan.Query, changes pending.Set) (*Snapshot, error) {
+	tables, overlays := m.published.Load(), map[int]*overlay{}
 	for _, scan := range plan.Scans(q) {
-		if t := s.Table(scan.Relation.OID); t != nil && changes[t.ID] != nil && s.overlays[t.ID] == nil {
-			if s.overlays[t.ID] = s.tables.overlayOf(t, changes[t.ID]); s.overlays[t.ID] == nil {
-				return false
+		if t := tables.byOID[scan.Relation.OID]; t != nil && changes[t.ID] != nil && overlays[t.ID] == nil {
+			if overlays[t.ID] = tables.overlayOf(t, changes[t.ID]); overlays[t.ID] == nil {
+				return nil, ErrUnmerged
 			}
 		}
 	}
-	for id := range s.overlays {
+	s, err := m.snapshot(frame.Ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	for id := range overlays {
 		changes[id].Show()
 	}
-	return true
+	s.overlays = overlays
+	return s, nil
+}
+
+// Explain returns the SQL that DuckDB would run for a query, and its plan, after the summaries that would serve it.
+func (m *Mirror) Explain(frame *eval.Frame, q plan.Query, request Request) (sql, enginePlan string, err error) {
+	if read := m.planSummaries(frame, q, request); read != nil && read.IsServed() {
+		if s, err := m.snapshotWith(frame, read); err == nil {
+			defer s.Close()
+			if read.Whole() != nil {
+				return "", read.Explain(), nil
+			} else if sql, enginePlan, err = duckquery.Explain(frame, s.conn, read.Rest, s.layouts(frame, read.Rest)); err == nil {
+				return sql, read.Explain() + enginePlan, nil
+			}
+		}
+	}
+	s, err := m.snapshot(frame.Ctx, false)
+	if err != nil {
+		return "", "", err
+	}
+	defer s.Close()
+	return duckquery.Explain(frame, s.conn, q, s.layouts(frame, q))
 }

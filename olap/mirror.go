@@ -18,6 +18,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap/pending"
+	"github.com/yoda-proxy/yoda/olap/summary"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
@@ -31,6 +32,8 @@ type Options struct {
 	// TempDir takes what does not fit in MemoryLimit, which is in bytes. Zero is DuckDB's choice.
 	TempDir     string
 	MemoryLimit int64
+	// SummaryBytes bounds the summaries, which are on Go's heap. Zero is a default.
+	SummaryBytes int64
 	// Mode is empty to keep the stored mode. A new mirror is then destructive.
 	Mode temporal.Mode
 	// DropHistory allows a change from temporal to destructive, which erases every past version.
@@ -73,7 +76,9 @@ type Mirror struct {
 	publishing sync.Mutex
 	published  atomic.Pointer[tableSet]
 
-	ledger pending.Ledger
+	summaries     *summary.Set
+	stopSummaries func()
+	ledger        pending.Ledger
 	// seam is held for writing while a commit moves changes from the ledger into the tables, and for reading while a query
 	// takes both. It comes before layout.
 	seam sync.RWMutex
@@ -107,7 +112,7 @@ func Open(ctx context.Context, options Options) (*Mirror, error) {
 	if err := m.start(ctx); err != nil {
 		return nil, err
 	}
-	m.options.Mode = m.mode
+	m.options.Mode, m.stopSummaries = m.mode, m.startSummaries(ctx)
 	m.stopWatching, m.stopDeriving = inBackground(ctx, m.watch), inBackground(ctx, m.deriver.run)
 	return m, nil
 }
@@ -125,6 +130,7 @@ func inBackground(ctx context.Context, work func(context.Context)) (stop func())
 
 // Close closes the mirror. Writers and results that are still open fail from then on.
 func (m *Mirror) Close() {
+	m.stopSummaries()
 	m.stopDeriving()
 	m.stopWatching()
 	m.db.Load().Close()

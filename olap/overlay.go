@@ -42,7 +42,7 @@ func (s *tableSet) overlayOf(t *Table, changes *pending.Table) *overlay {
 		places[identity], o.rows, o.claims = len(o.rows), append(o.rows, row), o.claims || row.claims
 	}
 	for _, c := range changes.Changes {
-		if len(c.Unchanged) > 0 || len(key) == 0 && c.Op != temporal.Insert || !t.holds(c.Old) || !t.holds(c.New) {
+		if len(c.Unchanged) > 0 || len(key) == 0 && c.Op != temporal.Insert || !holds(t.Stored, c.Old) || !holds(t.Stored, c.New) {
 			return nil
 		}
 		if c.Old != nil {
@@ -55,9 +55,9 @@ func (s *tableSet) overlayOf(t *Table, changes *pending.Table) *overlay {
 	return o
 }
 
-func (t *Table) holds(row []pgtypes.Value) bool {
+func holds(columns []duck.Column, row []pgtypes.Value) bool {
 	for position, v := range row {
-		if !t.Stored[position].Rep.Holds(v) {
+		if !columns[position].Rep.Holds(v) {
 			return false
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/olap/summary"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
@@ -26,6 +27,11 @@ type Snapshot struct {
 	loose bool
 	// overlays are by table ID. They belong to this state of the merged rows, so it cannot move on if this is not nil.
 	overlays map[int]*overlay
+	// given has the rows of the scans that stand for summaries. lent counts the tables that were made of those.
+	given summary.Results
+	lent  int
+	// once is set if its queries will not be repeated, and so have no use for derived columns that are yet to be built.
+	once bool
 }
 
 // Snapshot pins the mirror's present state, for several queries.
@@ -128,16 +134,6 @@ func (s *Snapshot) Query(frame *eval.Frame, q plan.Query) (pgtypes.Rows, error) 
 	return duckquery.Query(frame, s.conn, q, s.layouts(frame, q))
 }
 
-// Explain returns the SQL that DuckDB would run for a query, and its plan.
-func (m *Mirror) Explain(frame *eval.Frame, q plan.Query, _ Request) (sql, enginePlan string, err error) {
-	s, err := m.snapshot(frame.Ctx, false)
-	if err != nil {
-		return "", "", err
-	}
-	defer s.Close()
-	return duckquery.Explain(frame, s.conn, q, s.layouts(frame, q))
-}
-
 // takeSlot waits for a turn to compute. A query gives it back at its first row, so an idle cursor holds none.
 func (m *Mirror) takeSlot(ctx context.Context) (release func(), err error) {
 	select {
@@ -150,6 +146,9 @@ func (m *Mirror) takeSlot(ctx context.Context) (release func(), err error) {
 
 func (s *Snapshot) layouts(frame *eval.Frame, q plan.Query) duckquery.Layouts {
 	return func(scan *plan.Scan) (duck.Layout, error) {
+		if _, isGiven := s.given[scan]; isGiven {
+			return s.givenLayout(frame.Ctx, scan)
+		}
 		if scan.Period != nil && !s.mirror.keepsHistory() {
 			return duck.Layout{}, temporal.NoHistory(scan.Relation.Name)
 		}

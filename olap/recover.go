@@ -109,6 +109,7 @@ func (m *Mirror) watch(ctx context.Context) {
 // withdraw hides every table, and closes a failed database under its readers and writers.
 func (m *Mirror) withdraw(db *duck.DB) {
 	db.Close()
+	defer m.summaries.Discard()
 	m.publishing.Lock()
 	defer m.publishing.Unlock()
 	m.published.Store(newTableSet(map[int]*Table{}))

@@ -2,6 +2,7 @@ package olap
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -11,18 +12,53 @@ import (
 )
 
 // Note lists a change that a later Merge will bring. Every change of a table's rows must be noted, unless the table is described anew.
-func (w *Writer) Note(t *Table, c temporal.Change) { w.draft.Add(t.ID, c) }
+func (w *Writer) Note(t *Table, c temporal.Change) {
+	if newKeys := w.trustsInserts && !t.DeferredKey; w.draft.Add(t.ID, c, newKeys) && (c.Op != temporal.Insert || !newKeys) {
+		w.mirror.summaries.Foresee(t.ID, c)
+	}
+}
 
 // NoteAll is Note for a change of all of a table's rows.
 func (w *Writer) NoteAll(t *Table) { w.draft.Unlist(t.ID) }
 
+// maxNotedDifferences is about what fits in a pending.Draft.
+const maxNotedDifferences = 10_000
+
+// Replacing runs a step that installs a copy, and notes the rows that differ if they are few.
+func (w *Writer) Replacing(ctx context.Context, t *Table, c *Copy, install func() error) error {
+	if t.State != Ready || len(t.Key) == 0 || t.KeyUnchecked || !t.Dated || !slices.Equal(t.Stored, c.shape.Stored) {
+		return install()
+	}
+	differences, err := w.conn.All(ctx, fmt.Sprintf("SELECT %sn._op IS NULL FROM %s l FULL JOIN %s n ON %s WHERE l._op IS NULL OR n._op IS NULL OR NOT (%s) LIMIT %d",
+		each(t.Stored, "CASE WHEN n._op IS NULL THEN l.@ ELSE n.@ END"), t.live(), c.name, t.sameIdentity("l", "n"),
+		compare(t.Stored, "l", "IS NOT DISTINCT FROM", "n"), maxNotedDifferences), append(t.types(), pgtypes.Bool)...)
+	if err != nil {
+		return err
+	} else if len(differences) == maxNotedDifferences {
+		return install()
+	}
+	for _, difference := range differences {
+		if row, gone := difference[:len(t.Stored)], difference[len(t.Stored)]; gone.Bool() {
+			w.Note(t, temporal.Change{Op: temporal.Delete, Old: row})
+		} else {
+			w.Note(t, temporal.Change{Op: temporal.Update, New: row})
+		}
+	}
+	was := w.described[t.ID]
+	if err = install(); !was {
+		delete(w.described, t.ID)
+		w.restated = append(w.restated, t.ID)
+	}
+	return err
+}
+
 // TrustInserts says that the source never inserts a key which a row has.
-func (w *Writer) TrustInserts() { w.draft.NewKeys = true }
+func (w *Writer) TrustInserts() { w.trustsInserts = true }
 
 // Reveal lets reads see what has been noted, which must be whole transactions up to that offset. It returns false,
 // and does nothing, if only a commit can show them.
 func (w *Writer) Reveal(offset uint64) bool {
-	if len(w.described) > 0 {
+	if len(w.described)+len(w.restated) > 0 {
 		return false
 	}
 	w.draft.Reveal(offset)
@@ -35,13 +71,21 @@ func (w *Writer) commitNoted(ctx context.Context) error {
 	for _, id := range described {
 		w.draft.Unlist(id)
 	}
+	for _, id := range w.restated {
+		w.described[id] = true
+	}
+	w.restated = nil
 	w.draft.Reveal(w.progress.Offset)
+	m.summaries.Merging(w.source) // Most of that work need not hold up readers.
 	m.seam.Lock()
 	defer m.seam.Unlock()
+	m.summaries.Merging(w.source)
 	if err := w.commit(ctx); err != nil {
 		return err
 	}
+	changes := m.ledger.Latest()
 	w.draft.Merged(w.progress.Offset, described)
+	m.summaries.Merged(w.source, changes)
 	return nil
 }
 

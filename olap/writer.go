@@ -36,7 +36,11 @@ type Writer struct {
 	// derived has the derived columns of the tables whose have changed since then.
 	derived map[int][]derivedColumn
 	credit  credit
-	draft   pending.Draft
+	// restated are described tables whose rows have changed only as was noted.
+	restated []int
+	draft    pending.Draft
+	// trustsInserts is set by TrustInserts.
+	trustsInserts bool
 
 	transactions transactions
 	// gate is nil for a writer that changes none of its source's tables. inside is set while it holds it.
@@ -115,8 +119,12 @@ func (w *Writer) Tables() []*Table { return sortedTables(w.tables) }
 
 // SetState records a table's state, and the gaps in its history.
 func (w *Writer) SetState(t *Table, state State, reason string, gaps temporal.Gaps) {
+	if t.State == Ready && state == Ready {
+		w.restated = append(w.restated, t.ID)
+	} else {
+		w.described[t.ID] = true
+	}
 	t.State, t.Reason, t.Gaps = state, reason, gaps
-	w.described[t.ID] = true
 }
 
 func (w *Writer) exec(ctx context.Context, format string, args ...any) error {
@@ -153,7 +161,7 @@ func (w *Writer) Commit(ctx context.Context, progress Progress) error {
 		return err
 	}
 	defer w.mirror.numbering.release(&w.transactions.holder)
-	if progress == w.progress && !w.conn.InTransaction() && len(w.described) == 0 {
+	if progress == w.progress && !w.conn.InTransaction() && len(w.described)+len(w.restated) == 0 {
 		return nil
 	}
 	encoded, err := json.Marshal(progress)

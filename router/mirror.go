@@ -24,6 +24,8 @@ type Mirror interface {
 	Table(oid pgtypes.OID) *olap.Table
 	// Edition changes when queries of a table may have become much faster or slower.
 	Edition(oid pgtypes.OID) int64
+	// SummaryEdition does when those of one shape may have.
+	SummaryEdition(shape string) int64
 	// Stamp tells whether a table has changed between two calls.
 	Stamp(oid pgtypes.OID) olap.Stamp
 	// Await returns once queries see a position, or says why they will not soon.

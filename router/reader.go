@@ -75,6 +75,9 @@ func (rd *Reader) choose(d *policy.Decision, read Read, profile *policy.Profile)
 	for _, table := range profile.Tables {
 		d.Edition += rd.mirror.Edition(table.OID)
 	}
+	if read.Summaries {
+		d.Edition += rd.mirror.SummaryEdition(read.Shape) << 32
+	}
 	return rd.experience.Choose(d, read.Subject, uint64(read.Values))
 }
 

@@ -38,7 +38,7 @@ func (r *derivedRig) serve(t *testing.T, url string) {
 	r.sidecar = serve(t, r.dir, url)
 	r.sync()
 	r.mirror = r.client()
-	r.mirror.exec("SET yoda.route = olap")
+	r.mirror.exec("SET yoda.route = olap; SET yoda.summaries = off")
 }
 
 // each gives the queries with this round's number.

@@ -63,18 +63,17 @@ const maxBytes = 8 << 20
 
 // Draft gathers one source's changes for a Ledger. One goroutine at a time may use it.
 type Draft struct {
-	Ledger  *Ledger
-	Source  string
-	NewKeys bool
+	Ledger *Ledger
+	Source string
 
 	tables map[int]*draftTable
 	bytes  int
 }
 
 type draftTable struct {
-	changes  []temporal.Change
-	bytes    int
-	unlisted bool
+	changes           []temporal.Change
+	bytes             int
+	unlisted, newKeys bool
 	// revealed is set while the ledger has all of it.
 	revealed bool
 }
@@ -92,8 +91,8 @@ func (d *Draft) table(id int) *draftTable {
 	return t
 }
 
-// Add copies a change. It returns false if the table's changes are no longer listed.
-func (d *Draft) Add(id int, c temporal.Change) (listed bool) {
+// Add copies a change. It returns false if the table's changes are no longer listed. newKeys is as in Table.
+func (d *Draft) Add(id int, c temporal.Change, newKeys bool) (listed bool) {
 	t := d.table(id)
 	if t.unlisted {
 		return false
@@ -104,7 +103,7 @@ func (d *Draft) Add(id int, c temporal.Change) (listed bool) {
 		return false
 	}
 	c.Old, c.New, c.Unchanged = slices.Clone(c.Old), slices.Clone(c.New), slices.Clone(c.Unchanged)
-	t.changes = append(t.changes, c)
+	t.changes, t.newKeys = append(t.changes, c), newKeys
 	return true
 }
 
@@ -122,7 +121,7 @@ func (d *Draft) Reveal(offset uint64) {
 			if t.revealed {
 				continue
 			}
-			next := &Table{Source: d.Source, Until: offset, Changes: slices.Clip(t.changes), Unlisted: t.unlisted, NewKeys: d.NewKeys, shown: new(atomic.Bool)}
+			next := &Table{Source: d.Source, Until: offset, Changes: slices.Clip(t.changes), Unlisted: t.unlisted, NewKeys: t.newKeys, shown: new(atomic.Bool)}
 			if last := set[id]; last != nil {
 				next.Until, next.shown = max(offset, last.Until), last.shown
 				if last.Unlisted {

@@ -187,7 +187,7 @@ func calledName(call *pg.FuncCall) (schema, name string) {
 }
 
 var (
-	yodaRelations = []string{"status", "tables", "queries", "erasures", "transactions"}
+	yodaRelations = []string{"status", "tables", "queries", "erasures", "transactions", "summaries"}
 	yodaFunctions = []string{"sync", "diff", "restore", "forget", "undo", "changes"}
 )
 

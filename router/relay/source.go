@@ -63,7 +63,8 @@ func (g *reading) identity() router.Read {
 }
 
 func (s *session) identify(shape string, cursor bool, values skim.Hash) router.Read {
-	return router.Read{Subject: policy.Subject{Shape: shape, Role: s.state.user(), Path: s.state.pathKey, Cursor: cursor}, Values: values}
+	subject := policy.Subject{Shape: shape, Role: s.state.user(), Path: s.state.pathKey, Cursor: cursor, Summaries: s.state.values.Summaries}
+	return router.Read{Subject: subject, Values: values}
 }
 
 func withParameters(values skim.Hash, parameters [][]byte) skim.Hash {

@@ -57,6 +57,7 @@ var relations = []struct {
 	}, Report.queryRows},
 	{"erasures", erasureColumns, nil},
 	{catalog.AllTransactions.Name, catalog.TransactionColumns, nil},
+	{"summaries", summaryColumns, Report.summaryRows},
 }
 
 // AddTo adds the relations, and their schema, to a system catalog.
@@ -149,8 +150,11 @@ func (r Report) tableRows() (rows []row) {
 	return rows
 }
 
+func milliseconds(d time.Duration) pgtypes.Value {
+	return pgtypes.FloatValue(float64(d.Microseconds()) / 1000)
+}
+
 func (r Report) queryRows() (rows []row) {
-	milliseconds := func(d time.Duration) pgtypes.Value { return pgtypes.FloatValue(float64(d.Microseconds()) / 1000) }
 	known := func(t policy.Time) pgtypes.Value {
 		if t.Basis == policy.Unknown {
 			return pgtypes.Null

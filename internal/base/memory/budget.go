@@ -24,5 +24,8 @@ func (b Budget) Heap() int64 { return max(int64(b)/4, 96*mb) }
 // Batch is the part of Heap in which one source's changes wait to be merged.
 func (b Budget) Batch() int { return int(min(b.Heap()/5, 64*mb)) }
 
+// Summaries is the part of Heap that those may take.
+func (b Budget) Summaries() int64 { return b.Heap() / 4 }
+
 // Store is the share of SQLite's page caches.
 func (b Budget) Store() int64 { return min(max(int64(b)/12, 8*mb), 512*mb) }

@@ -29,6 +29,8 @@ var events = []string{
 	"DELETE FROM orders WHERE status = 'paid' AND id % 20 = 0",
 }
 
+const tile = "SELECT status, count(*), sum(quantity) FROM orders WHERE placed_at >= now() - interval '30 days' GROUP BY 1 ORDER BY 1"
+
 // Run generates the shop, unless the database has it already, and prints the tour.
 func Run(ctx context.Context, conn *pgx.Conn, addr net.Addr, out io.Writer) error {
 	var exists bool
@@ -43,7 +45,14 @@ func Run(ctx context.Context, conn *pgx.Conn, addr net.Addr, out io.Writer) erro
 			}
 		}
 	}
-	var facts struct{ Host, Port, Opening string }
+	// The tour's tile has had its first refreshes, so that its summary is there to be seen.
+	for _, sql := range []string{"SET yoda.route = olap", tile, tile, "RESET yoda.route", "SELECT yoda.sync()"} {
+		if _, err := conn.PgConn().Exec(ctx, sql).ReadAll(); err != nil {
+			return err
+		}
+	}
+	var facts struct{ Host, Port, Opening, Tile string }
+	facts.Tile = tile
 	var err error
 	if facts.Host, facts.Port, err = net.SplitHostPort(addr.String()); err != nil {
 		return err

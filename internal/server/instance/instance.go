@@ -149,7 +149,7 @@ func (in *Instance) settleState() error {
 // must be opened first, so that it is closed after them.
 func (in *Instance) openMirror(ctx context.Context) (err error) {
 	engine := in.config.Engine
-	options := olap.Options{TempDir: in.dir.Path("tmp"), MemoryLimit: in.budget.Mirror(), Followed: in.followedSources()}
+	options := olap.Options{TempDir: in.dir.Path("tmp"), MemoryLimit: in.budget.Mirror(), SummaryBytes: in.budget.Summaries(), Followed: in.followedSources()}
 	options.Exclusions, options.Logger = in.exclusions(), in.logger
 	if in.dir.State.SyncMode == config.Temporal {
 		options.Mode = temporal.Temporal

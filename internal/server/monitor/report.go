@@ -44,6 +44,8 @@ type Report struct {
 	Reasons    []Reason     `json:"source_reasons"`
 	LastBackup time.Time    `json:"last_backup,omitzero"`
 	Shadow     shadow.Tally `json:"shadow"`
+	Savings    []Saving     `json:"time_saved"`
+	Summaries  Summaries    `json:"summaries"`
 }
 
 // Source is the state of one stream of changes.
@@ -112,6 +114,7 @@ func (s Subject) Report() Report {
 			r.Missed = append(r.Missed, Query{q.Shape, q.Reason, q.Calls, q.Total.Seconds()})
 		}
 	}
+	r.Savings, r.Summaries = s.savings(), s.summaries()
 	if r.Shadow = s.Shadow.Tally(); s.RelayOnly {
 		r.SyncMode = "relay only"
 		return r
@@ -162,6 +165,9 @@ func (r Report) Print(out io.Writer) error {
 	}
 	if t := r.Shadow; t != (shadow.Tally{}) {
 		fmt.Fprintf(w, "Shadow reads: %d same, %d different, %d undecided; %d query shapes pinned to the source\n", t.Same, t.Different, t.Undecided, t.Pinned)
+	}
+	if s := r.Summaries; s.Builds > 0 {
+		fmt.Fprintf(w, "Summaries: %d, of %d kB; they have answered %d reads\n", len(s.List), s.Bytes>>10, s.Hits)
 	}
 	fmt.Fprintln(w, "\nSOURCE\tSTATE\tLAG\tRETAINED WAL\tERROR")
 	for _, s := range r.Sources {

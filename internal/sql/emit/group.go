@@ -154,7 +154,7 @@ func (g *grouper) unionOfSets() *block {
 			items = append(items, key.sql+" AS "+keyNames[i])
 		}
 		for i, grouping := range g.group.Groupings {
-			items = append(items, strconv.Itoa(groupingBits(grouping, set))+" AS "+groupingNames[i])
+			items = append(items, strconv.Itoa(grouping.Bits(set))+" AS "+groupingNames[i])
 		}
 		return g.rows.head("", items) + clause(" GROUP BY ", pick(identities, set))
 	})
@@ -163,13 +163,4 @@ func (g *grouper) unionOfSets() *block {
 	}
 	g.groupings = each(groupingNames, func(name string) string { return g.out.alias + "." + name })
 	return g.out.over(g.p.compound(arms, " UNION ALL "))
-}
-
-func groupingBits(grouping *plan.Grouping, set []int) (bits int) {
-	for _, key := range grouping.Keys {
-		if bits <<= 1; !slices.Contains(set, key) {
-			bits |= 1
-		}
-	}
-	return bits
 }

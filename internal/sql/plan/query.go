@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 )
@@ -73,6 +75,16 @@ type Aggregate struct {
 type Grouping struct {
 	Keys   []int
 	Column *Column
+}
+
+// Bits is its value in a grouping set.
+func (g *Grouping) Bits(set []int) (bits int) {
+	for _, key := range g.Keys {
+		if bits <<= 1; !slices.Contains(set, key) {
+			bits |= 1
+		}
+	}
+	return bits
 }
 
 // Window is one call of a window function, or of an aggregate with OVER.

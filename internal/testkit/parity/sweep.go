@@ -92,7 +92,7 @@ func (s Sweep) Check(t *testing.T) {
 func (r *seedRun) run() {
 	for _, name := range r.Routes {
 		conn := pgtest.Connect(r.t, r.Subject)
-		pgtest.Exec(r.t, conn, "SET jit = off; SET yoda.route = "+name)
+		pgtest.Exec(r.t, conn, fmt.Sprintf("SET jit = off; SET yoda.route = %s; SET yoda.summaries = %t", name, !r.Derived))
 		r.routes = append(r.routes, route{name: name, conn: conn})
 	}
 	if !r.Derived {
