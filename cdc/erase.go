@@ -49,6 +49,16 @@ func (p *Pipeline) Forget(ctx context.Context, oid pgtypes.OID, key []pgtypes.Va
 	})
 }
 
+// ForgetMatching is Forget for the rows that refer to others: see olap.Writer.ForgetMatching.
+func (p *Pipeline) ForgetMatching(ctx context.Context, oid pgtypes.OID, match olap.Match) (int64, error) {
+	return p.erase(ctx, oid, &erasure{
+		check: func(*olap.Table) error { return nil },
+		erase: func(ctx context.Context, w *olap.Writer, t *olap.Table) (int64, error) {
+			return w.ForgetMatching(ctx, t, match)
+		},
+	})
+}
+
 var errNotMirrored = pgerr.New(codes.ObjectNotInPrerequisiteState, "the table is not mirrored")
 
 func (p *Pipeline) erase(ctx context.Context, oid pgtypes.OID, e *erasure) (int64, error) {

@@ -2,7 +2,7 @@ package olap
 
 import (
 	"context"
-	"slices"
+	"fmt"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -19,51 +19,44 @@ func (w *Writer) Expire(ctx context.Context, t *Table, horizon temporal.Instant)
 	}
 	w.SetState(t, t.State, t.Reason, t.Gaps.StartingAt(horizon))
 	s, before := w.script(ctx, t), t.Versions()
-	t.Superseded -= s.run("DELETE FROM %s WHERE _to <= %s", t.past(), instant(horizon))
-	s.pruneShared(t)
-	t.Tombstones -= s.run("DELETE FROM %s WHERE _from < %s", t.graves(), instant(horizon))
+	s.run("CREATE OR REPLACE TEMP TABLE erased (_txn BIGINT)")
+	if s.erase(t, "_to <= "+instant(horizon), "_from < "+instant(horizon)); s.err != nil || t.Versions() == before {
+		return 0, s.err
+	}
+	// The version that followed an erased one no longer tells what it changed.
+	last, err := w.conn.All(ctx, fmt.Sprintf("SELECT max(_txn) FROM (FROM erased UNION ALL SELECT _yoda_txn FROM %s WHERE _yoda_from <= %s)",
+		t.historyLayout(nil, nil).Relation, instant(horizon)), pgtypes.Int8)
+	if err != nil {
+		return 0, err
+	}
+	t.ExpiredTxn = max(t.ExpiredTxn, last[0][0].Int())
+	s.pruneTransactions("expired = true")
 	return before - t.Versions(), s.err
 }
 
-// Forget erases every version of a key except a current row, and returns how many there were.
+// erase deletes the superseded versions and the tombstones that meet a condition each, in which they are v.
+// It adds their transactions to the temporary table erased.
+func (s *script) erase(t *Table, superseded, tombstones string) {
+	s.run("INSERT INTO erased SELECT _txn FROM %s v WHERE %s UNION SELECT _txn FROM %s v WHERE %s", t.past(), superseded, t.graves(), tombstones)
+	t.Superseded -= s.run("DELETE FROM %s v WHERE %s", t.past(), superseded)
+	s.pruneShared(t)
+	t.Tombstones -= s.run("DELETE FROM %s v WHERE %s", t.graves(), tombstones)
+}
+
+// Forget erases every version of a key except a current row, and returns how many there were. Their transactions lose their context.
 // Key has a value for each of the table's key columns, in their order. What a swap has left of the table under
 // another name is erased too, and not counted.
 func (w *Writer) Forget(ctx context.Context, t *Table, key []pgtypes.Value) (int64, error) {
-	for _, other := range w.droppedKin(t) {
-		converted := slices.Clone(key)
-		for i, num := range t.Key {
-			if from, to := t.Relation.Column(num).Type, other.Relation.Column(other.Key[i]).Type; from.OID != to.OID && !key[i].IsNull() {
-				converted[i] = casting(from, to).apply(key[i])
-			}
-		}
-		if _, err := w.forget(ctx, other, converted); err != nil {
-			return 0, err
-		}
-	}
-	return w.forget(ctx, t, key)
+	return w.ForgetMatching(ctx, t, t.MatchKeys(key))
 }
 
-func (w *Writer) forget(ctx context.Context, t *Table, key []pgtypes.Value) (int64, error) {
-	if !w.mirror.keepsHistory() {
-		return 0, nil
+// MatchKeys picks the rows that have those keys.
+func (t *Table) MatchKeys(keys ...[]pgtypes.Value) Match {
+	match := Match{Values: keys}
+	for _, num := range t.Key {
+		match.Columns = append(match.Columns, t.Relation.Column(num).Name)
 	}
-	row := make([]pgtypes.Value, len(t.Stored))
-	for i, position := range t.KeyPositions() {
-		row[position] = key[i]
-	}
-	s, before := w.script(ctx, t), t.Versions()
-	s.stage(t, []temporal.Version{{Row: row}})
-	t.Superseded -= s.run("DELETE FROM %s p USING stage s WHERE %s", t.past(), t.sameIdentity("p", "s"))
-	s.pruneShared(t)
-	t.Tombstones -= s.run("DELETE FROM %s g USING stage s WHERE %s", t.graves(), t.sameIdentity("g", "s"))
-	if len(t.Retired) > 0 {
-		// The current row may still hold the values of columns that were dropped.
-		s.run("UPDATE %s l SET %s_op = l._op FROM stage s WHERE %s", t.live(), each(t.Retired, "@ = NULL"), t.sameIdentity("l", "s"))
-	}
-	s.run("DROP TABLE stage")
-	t.Erasures++
-	w.described[t.ID] = true
-	return before - t.Versions(), s.err
+	return match
 }
 
 // CheckKey says why values are not a key of the table.

@@ -1,6 +1,7 @@
 package olap
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -31,6 +32,9 @@ func (m *Mirror) publishable(t, former *Table) *Table {
 	}
 	return shown
 }
+
+// SourceRelation is the table as its source defines it, with the source's own OIDs.
+func (t *Table) SourceRelation() *catalog.Relation { return cmp.Or(t.own, t.Relation) }
 
 // writable is the inverse of publishable.
 func (t *Table) writable() *Table {

@@ -28,6 +28,13 @@ func behindTheRelay(t *testing.T, s source) {
 
 	c.run("RESET yoda.consistency")
 	c.shows(strings.Replace(versions, "ORDER", "WHERE id = 1 ORDER", 1), "1|a|I|1700000000|1700000100", "1|b|U|1700000100|NULL")
+
+	// A poll is a transaction, however old the stamps of its rows are.
+	position := c.run("SELECT max(txn) FROM yoda.transactions")[0]
+	c.run("INSERT INTO items VALUES (0, 'late', 1700000099, 1700000099, NULL); UPDATE items SET v = 'c', updated_at = 1700000200 WHERE id = 1")
+	c.expect("SELECT change, before ->> 'v', after ->> 'v', committed_at > '2024-01-01' FROM yoda.changes("+position+") ORDER BY key", "I|NULL|late|t", "U|b|c|t")
+	c.shows("SELECT DISTINCT role FROM yoda.transactions", "NULL")
+	c.refuses("SELECT * FROM yoda.undo("+position+")", "0A000", "poll")
 	if made := s.run("SELECT pubname::text FROM pg_publication UNION ALL SELECT slot_name FROM pg_replication_slots"); len(made) > 0 {
 		t.Errorf("polling made %q in the source", made)
 	}

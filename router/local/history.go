@@ -46,7 +46,7 @@ func (s *session) Admit(ctx context.Context, name string, purpose timetravel.Pur
 	if err := s.checkPurpose(purpose); err != nil {
 		return access, err
 	}
-	if purpose == timetravel.Restore {
+	if purpose.WritesRows() {
 		// With the write lock, the table stays as the mirror is about to show it.
 		s.useStore(true)
 		if err := s.store.Lock(ctx); err != nil {
@@ -58,12 +58,14 @@ func (s *session) Admit(ctx context.Context, name string, purpose timetravel.Pur
 		return access, err
 	}
 	binder := s.binder()
-	if purpose == timetravel.Restore {
+	if purpose.WritesRows() {
 		binder.Dropped = nil
 	}
 	table, err := binder.PastRelation(&pg.RangeVar{Schemaname: schema, Relname: relname, Location: -1})
 	if err == nil && purpose == timetravel.Restore {
 		err = s.checkRestorable(table)
+	} else if err == nil && purpose == timetravel.Undo {
+		err = write.Writable(table)
 	}
 	if err != nil {
 		return access, err
@@ -75,12 +77,12 @@ func (s *session) checkPurpose(purpose timetravel.Purpose) error {
 	switch {
 	case s.rights.NoHistory:
 		return errNoHistory
-	case purpose == timetravel.Diff:
+	case purpose.OnlyReads():
 		return nil
 	case purpose == timetravel.Forget && s.rights.ReadOnly:
 		return pgerr.New(codes.InsufficientPrivilege, "permission denied for %s: only users who may write own the tables", purpose)
 	// A pure sidecar takes no writes, but its history is its own to erase.
-	case s.settings.Mode().ReadOnly, !s.settings.Current().AsOf.IsNull(), purpose == timetravel.Restore && s.whyReadOnly() != "":
+	case s.settings.Mode().ReadOnly, !s.settings.Current().AsOf.IsNull(), purpose.WritesRows() && s.whyReadOnly() != "":
 		return s.hintReadOnly(pgerr.New(codes.ReadOnlySQLTransaction, "cannot execute %s in a read-only transaction", purpose))
 	}
 	return nil
@@ -97,18 +99,48 @@ func (s *session) checkRestorable(table *catalog.Relation) error {
 	return nil
 }
 
+// Definitions implements timetravel.Host.
+func (s *session) Definitions(context.Context) (*catalog.Catalog, error) { return s.Catalog(), nil }
+
 // Exec implements timetravel.Host.
 func (s *session) Exec(ctx context.Context, sql, argument string) (int64, error) {
+	result, err := s.runOwn(ctx, sql, argument)
+	return result.tag.Rows, err
+}
+
+// Numbers implements timetravel.Host.
+func (s *session) Numbers(ctx context.Context, sql string, arguments ...string) (numbers [][]int64, err error) {
+	result, err := s.runOwn(ctx, sql, arguments...)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := pgtypes.Collect(result.rows)
+	for _, values := range rows {
+		row := make([]int64, len(values))
+		for i, value := range values {
+			row[i] = value.Int()
+		}
+		numbers = append(numbers, row)
+	}
+	return numbers, err
+}
+
+// runOwn runs a statement on the store, whatever yoda.route says.
+func (s *session) runOwn(ctx context.Context, sql string, arguments ...string) (outcome, error) {
 	statements, err := s.parseScript(sql)
 	if err != nil {
-		return 0, withoutPosition(err)
+		return outcome{}, withoutPosition(err)
 	}
-	p, err := s.prepare(statements[0], []pgtypes.OID{pgtypes.TextOID})
+	p, err := s.prepare(statements[0], slices.Repeat([]pgtypes.OID{pgtypes.TextOID}, len(arguments)))
 	if err != nil {
-		return 0, withoutPosition(err)
+		return outcome{}, withoutPosition(err)
 	}
-	result, err := s.runQuery(s.frame(ctx, texts(argument)), p)
-	return result.tag.Rows, err
+	frame, tree := s.frame(ctx, texts(arguments...)), p.binding.tree
+	if tree.Write != nil || len(tree.Writes) > 0 {
+		return s.runQuery(frame, p)
+	}
+	result, err := s.store.Run(frame, p.binding.stored)
+	return outcome{rows: result.Rows}, err
 }
 
 // changedTables is what a transaction has written to, which the mirror does not show yet.

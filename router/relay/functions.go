@@ -3,11 +3,9 @@ package relay
 import (
 	"context"
 
-	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litequery"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/pg/spool"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/status"
 	"github.com/yoda-proxy/yoda/router/timetravel"
@@ -15,33 +13,11 @@ import (
 
 // queryInMemory answers a read of yoda's own relations without the mirror, which may be what is broken.
 func queryInMemory(q *router.Query) (pgtypes.Rows, error) {
-	program, err := litequery.Compile(q.Tree.Query, nil)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := sqlite.Open(":memory:", sqlite.OpenCreate)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	runner, err := litequery.Attach(conn)
-	if err != nil {
-		return nil, err
-	}
 	frame, err := timetravel.Prepare(q.Frame, q.Tree)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := runner.Query(frame, program, nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	all, err := spool.Of(rows)
-	if err != nil {
-		all.Close()
-		return nil, err
-	}
-	return all.Consume(), nil
+	return litequery.InMemory(frame, q.Tree.Query)
 }
 
 // functionState is a connection as SQL functions see it. It does not change, since a cursor may outlast its statement.

@@ -93,7 +93,7 @@ func (s *session) transactions(ctx context.Context) (pgtypes.Rows, error) {
 func (f *functionState) Grants(ctx context.Context, tables []*olap.Table) ([]timetravel.Grant, error) {
 	v := f.session.currentView(ctx)
 	if v == nil {
-		return nil, router.Refuse("the upstream's definitions cannot be read")
+		return nil, errNoDefinitions
 	}
 	return f.session.grants(v, tables)
 }

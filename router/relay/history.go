@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -14,6 +15,8 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/router"
+	"github.com/yoda-proxy/yoda/router/relay/link"
 	"github.com/yoda-proxy/yoda/router/timetravel"
 )
 
@@ -53,7 +56,7 @@ func (f *functionState) Archive() timetravel.Archive {
 	return timetravel.Archive{Mirror: f.session.Mirror, Pipeline: f.session.Pipeline, Ledger: f.session.Ledger}
 }
 
-// Admit implements timetravel.Host. Whatever the purpose, the role must be one that may read all of the table's columns.
+// Admit implements timetravel.Host. For any other purpose than Changes, the role must be one that may read all of the table's columns.
 func (f *functionState) Admit(ctx context.Context, name string, purpose timetravel.Purpose) (access timetravel.Access, err error) {
 	s := f.session
 	schema, relname, err := timetravel.SplitName(ctx, name)
@@ -61,13 +64,17 @@ func (f *functionState) Admit(ctx context.Context, name string, purpose timetrav
 		return access, err
 	}
 	named := &pg.RangeVar{Schemaname: schema, Relname: relname, Inh: true, Location: -1}
-	if purpose != timetravel.Diff {
+	if !purpose.OnlyReads() {
 		if err := s.prepareToChange(quoteRelation(named), purpose); err != nil {
 			return access, err
 		}
 	}
+	columns := []*pg.Node{pg.MakeAStarNode()}
+	if purpose == timetravel.Changes { // It shows only those that Grants allows.
+		columns = nil
+	}
 	versions, err := builtRead(&parse.Statement{
-		Node: parse.SelectColumns(named, pg.MakeAStarNode()), Periods: map[*pg.RangeVar]*parse.Period{named: {Kind: plan.EveryVersion, Location: -1}},
+		Node: parse.SelectColumns(named, columns...), Periods: map[*pg.RangeVar]*parse.Period{named: {Kind: plan.EveryVersion, Location: -1}},
 	})
 	if err != nil {
 		return access, err
@@ -134,13 +141,45 @@ func (s *session) prepareToChange(name string, purpose timetravel.Purpose) error
 	return err
 }
 
+// Definitions implements timetravel.Host.
+func (f *functionState) Definitions(ctx context.Context) (*catalog.Catalog, error) {
+	_, err := f.session.Watcher.Refresh(ctx)
+	if v := f.session.currentView(ctx); v != nil && err == nil {
+		return v.catalog, nil
+	}
+	return nil, errNoDefinitions
+}
+
+var errNoDefinitions = router.Refuse("the upstream's definitions cannot be read")
+
 // Exec implements timetravel.Host.
 func (f *functionState) Exec(_ context.Context, sql, argument string) (rows int64, err error) {
-	s := f.session
-	if _, err := s.charset().Encode([]byte(argument)); err != nil {
-		return 0, err
-	}
-	s.signature.due = true
-	reply, err := s.ask(s.question(sql, argument))
+	reply, err := f.session.runAsClient(sql, argument)
 	return reply.Rows, err
+}
+
+// Numbers implements timetravel.Host.
+func (f *functionState) Numbers(_ context.Context, sql string, arguments ...string) (rows [][]int64, err error) {
+	reply, err := f.session.runAsClient(sql, arguments...)
+	if err != nil {
+		return nil, err
+	}
+	for _, texts := range reply.Results[0] {
+		row := make([]int64, len(texts))
+		for i, text := range texts {
+			row[i], _ = strconv.ParseInt(text, 10, 64) // NULL counts as zero.
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+func (s *session) runAsClient(sql string, arguments ...string) (link.Reply, error) {
+	for _, argument := range arguments {
+		if _, err := s.charset().Encode([]byte(argument)); err != nil {
+			return link.Reply{}, err
+		}
+	}
+	s.signature.due, s.batch.executed = true, true
+	return s.ask(s.question(sql, arguments...))
 }

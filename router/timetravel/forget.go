@@ -16,6 +16,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/base/disk"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
@@ -33,19 +34,40 @@ func forget(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 	if err != nil {
 		return pgtypes.Null, err
 	}
+	var dependents []dependent
+	if len(args) > 2 && args[2].Bool() {
+		if dependents, err = s.dependents(spellings); err != nil {
+			return pgtypes.Null, err
+		}
+	}
 	// Once asked for, the erasure may happen whether or not the caller still waits, and it must not go unrecorded.
-	archive, versions := s.host.Archive(), int64(0)
+	ctx, pipeline, total := context.WithoutCancel(call.Ctx), s.host.Archive().Pipeline, int64(0)
+	// The farthest go first, so that after a failure another call still finds the rest.
+	for _, d := range slices.Backward(dependents) {
+		erased, err := pipeline.ForgetMatching(ctx, d.table.OID, d.match)
+		if total += erased; err == nil {
+			err = s.record(d.table, erased)
+		}
+		if err != nil {
+			return pgtypes.Null, err
+		}
+	}
+	versions := int64(0)
 	for _, key := range spellings {
-		erased, err := archive.Pipeline.Forget(context.WithoutCancel(call.Ctx), s.table.OID, key)
+		erased, err := pipeline.Forget(ctx, s.table.OID, key)
 		if versions += erased; err != nil {
 			return pgtypes.Null, err
 		}
 	}
-	erasure := Erasure{At: time.Now().UTC(), Role: s.host.User(), Schema: s.table.Schema, Table: s.table.Name, Versions: versions}
-	if err := archive.Ledger.add(erasure); err != nil {
-		return pgtypes.Null, fmt.Errorf("the versions were erased, but that could not be recorded: %w", err)
+	return pgtypes.IntValue(total + versions), s.record(s.table, versions)
+}
+
+func (s *subject) record(table *catalog.Relation, versions int64) error {
+	erasure := Erasure{At: time.Now().UTC(), Role: s.host.User(), Schema: table.Schema, Table: table.Name, Versions: versions}
+	if err := s.host.Archive().Ledger.add(erasure); err != nil {
+		return fmt.Errorf("the versions were erased, but that could not be recorded: %w", err)
 	}
-	return pgtypes.IntValue(versions), nil
+	return nil
 }
 
 // spellings lists the keys that the mirror tells apart, and the source takes for this one.
@@ -64,7 +86,7 @@ func (s *subject) spellings(key []pgtypes.Value) ([][]pgtypes.Value, error) {
 	return pgtypes.Collect(rows)
 }
 
-// Erasure records one call of yoda.forget. It leaves the key out, since that is part of what was to be forgotten.
+// Erasure records what one call of yoda.forget did to one table. It leaves the key out, since that is part of what was to be forgotten.
 type Erasure struct {
 	At       time.Time `json:"at"`
 	Role     string    `json:"role"`

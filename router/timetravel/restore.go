@@ -2,7 +2,6 @@ package timetravel
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -10,92 +9,16 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
-	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
-	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/spool"
-	"github.com/yoda-proxy/yoda/internal/sql/eval"
-	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
 // batchBytes is about how much data one of a restore's statements carries.
 const batchBytes = 4 << 20
 
-var restoreSignatures = []string{"yoda.restore(text,timestamptz)", "yoda.restore(text,timestamptz,jsonb)"}
-
-func isRestore(proc *pgsig.Proc) bool { return slices.Contains(restoreSignatures, proc.Signature) }
-
-var errNotAlone = pgerr.Unsupported("yoda.restore() as part of a larger query").
-	WithHint("Call it on its own: SELECT * FROM yoda.restore(...).")
-
-// countsKey is the context key of a finished restore's counts.
-type countsKey struct{}
-
-// Prepare does the writes of a statement that calls yoda.restore, and returns the frame in which that call gives
-// their counts. They cannot wait for the call itself, which an engine makes in the middle of a read.
-func Prepare(frame *eval.Frame, tree *plan.Statement) (*eval.Frame, error) {
-	if !slices.ContainsFunc(tree.Procs, isRestore) {
-		return frame, nil
-	}
-	call := soleRestore(tree)
-	if call == nil {
-		return nil, errNotAlone
-	}
-	args := make([]pgtypes.Value, len(call.Args))
-	for i, arg := range call.Args {
-		var err error
-		if args[i], err = eval.Value(frame, arg); err != nil {
-			return nil, err
-		}
-	}
-	counts, err := restore(frame.Call(nil, call.T), args)
-	if err != nil {
-		return nil, err
-	}
-	prepared := *frame
-	prepared.Ctx = context.WithValue(frame.Ctx, countsKey{}, counts)
-	return &prepared, nil
-}
-
-// soleRestore returns a statement's call of yoda.restore, if the statement would make it exactly once.
-func soleRestore(tree *plan.Statement) *plan.Call {
-	query, isSelect := tree.Query.(*plan.Select)
-	if !isSelect || len(tree.Scans) > 0 || query.Where != nil || query.Limit != nil {
-		return nil
-	}
-	scans := query.Expand
-	if from, isFunction := query.From.(*plan.FuncScan); isFunction {
-		scans = append([]*plan.FuncScan{from}, scans...)
-	} else if query.From != nil {
-		return nil
-	}
-	calls := 0
-	plan.WalkQuery(query, func(e plan.Expr) bool {
-		if call, is := e.(*plan.Call); is && isRestore(call.Proc) {
-			calls++
-		}
-		return true
-	})
-	if len(scans) != 1 || calls != 1 {
-		return nil
-	}
-	if call, is := scans[0].Funcs[0].Expr.(*plan.Call); is && isRestore(call.Proc) && eval.Evaluable(call) {
-		return call
-	}
-	return nil
-}
-
-func restored(call *pgfunc.Call, _ []pgtypes.Value) (pgtypes.Rows, error) {
-	counts, prepared := call.Ctx.Value(countsKey{}).([]pgtypes.Value)
-	if !prepared {
-		return nil, errNotAlone
-	}
-	return pgtypes.RowsOf(counts), nil
-}
-
 // restore returns how many rows it inserted, updated and deleted.
-func restore(call *pgfunc.Call, args []pgtypes.Value) ([]pgtypes.Value, error) {
+func restore(call *pgfunc.Call, args []pgtypes.Value) ([][]pgtypes.Value, error) {
 	s, err := open(call, args, Restore)
 	if err != nil {
 		return nil, err
@@ -124,11 +47,11 @@ func restore(call *pgfunc.Call, args []pgtypes.Value) ([]pgtypes.Value, error) {
 	}
 	counts := map[string]int64{}
 	for _, operation := range order {
-		if counts[operation], err = s.apply(s.writeSQL(operation), work[operation].Read()); err != nil {
+		if counts[operation], err = s.apply(s.writeSQL(operation, 1), work[operation].Read()); err != nil {
 			return nil, err
 		}
 	}
-	return []pgtypes.Value{pgtypes.IntValue(counts["I"]), pgtypes.IntValue(counts["U"]), pgtypes.IntValue(counts["D"])}, nil
+	return [][]pgtypes.Value{{pgtypes.IntValue(counts["I"]), pgtypes.IntValue(counts["U"]), pgtypes.IntValue(counts["D"])}}, nil
 }
 
 // sortChanges files the rows that lead from the present back to an instant under their operations.
@@ -166,13 +89,22 @@ func (s *subject) refersToItself() bool {
 	})
 }
 
-// writeSQL is the statement for one operation. Its parameter is a JSON array of rows, each an array of texts.
-func (s *subject) writeSQL(operation string) string {
-	const rows = "pg_catalog.jsonb_array_elements($1::pg_catalog.text::pg_catalog.jsonb) AS past (fields)"
+// pastRowsSQL reads a parameter that is a JSON array of rows, each an array of texts. They are numbered from one.
+func pastRowsSQL(parameter int) string {
+	return fmt.Sprintf("pg_catalog.jsonb_array_elements($%d::pg_catalog.text::pg_catalog.jsonb) WITH ORDINALITY AS past (fields, n)", parameter)
+}
+
+// pastValueSQL is a column's value in pastRowsSQL.
+func (s *subject) pastValueSQL(position int) string {
+	return fmt.Sprintf("(past.fields ->> %d)::%s", position, pgtypes.FormatType(s.columns[position].Type.Bare(), nil))
+}
+
+// writeSQL is the statement for one operation, on the rows in a parameter.
+func (s *subject) writeSQL(operation string, parameter int) string {
+	rows := pastRowsSQL(parameter)
 	var names, values, match, assignments []string
 	for i, column := range s.columns {
-		name := postgres.Quote(column.Name)
-		value := fmt.Sprintf("(past.fields ->> %d)::%s", i, pgtypes.FormatType(column.Type.Bare(), nil))
+		name, value := postgres.Quote(column.Name), s.pastValueSQL(i)
 		defined := cmp.Or(s.definition().Column(column.Num), column)
 		if slices.Contains(s.key, i) {
 			match = append(match, "present."+name+" = "+value)
@@ -198,40 +130,51 @@ func (s *subject) writeSQL(operation string) string {
 
 // apply runs a statement over rows, a batch at a time.
 func (s *subject) apply(sql string, rows pgtypes.Rows) (total int64, err error) {
-	for {
-		batch, err := s.nextBatch(rows)
-		if batch == nil || err != nil {
-			return total, err
+	err = inBatches(rows, func(batch [][]pgtypes.Value) error {
+		count, err := s.host.Exec(s.call.Ctx, sql, s.argument(batch))
+		if total += count; err == nil && s.policies != nil && count < int64(len(batch)) {
+			return s.errFiltered()
 		}
-		argument, err := json.Marshal(batch)
-		if err != nil {
-			return total, err
+		return err
+	})
+	return total, err
+}
+
+// inBatches hands rows over, about batchBytes at a time.
+func inBatches(rows pgtypes.Rows, take func(batch [][]pgtypes.Value) error) error {
+	var batch [][]pgtypes.Value
+	for size := 0; ; {
+		row, err := rows.Next()
+		if err == nil && batch != nil && (row == nil || size >= batchBytes) {
+			err, batch, size = take(batch), nil, 0
 		}
-		count, err := s.host.Exec(s.call.Ctx, sql, string(argument))
-		if err != nil {
-			return total, err
-		} else if s.policies != nil && count < int64(len(batch)) {
-			return total, s.errFiltered()
+		if row == nil || err != nil {
+			return err
 		}
-		total += count
+		batch, size = append(batch, slices.Clone(row)), size+sizeOf(row)
 	}
 }
 
-func (s *subject) nextBatch(rows pgtypes.Rows) (batch [][]*string, err error) {
-	const valueOverhead = 8
-	for size := 0; size < batchBytes; {
-		row, err := rows.Next()
-		if row == nil || err != nil {
-			return batch, err
-		}
-		texts := make([]*string, len(row))
-		for i, value := range row {
-			if size += valueOverhead; !value.IsNull() {
-				texts[i] = new(pgtypes.Format(pgtypes.Canonical, s.columns[i].Type, value))
-				size += len(*texts[i])
+// sizeOf is about how many bytes a row takes in an argument.
+func sizeOf(row []pgtypes.Value) (size int) {
+	const valueOverhead = 16
+	for _, value := range row {
+		size += valueOverhead + len(value.Text())
+	}
+	return size
+}
+
+// argument spells rows for pastRowsSQL.
+func (s *subject) argument(rows [][]pgtypes.Value) string {
+	texts := make([][]*string, len(rows))
+	for i, row := range rows {
+		texts[i] = make([]*string, len(row))
+		for at, value := range row {
+			if !value.IsNull() {
+				texts[i][at] = new(pgtypes.Format(pgtypes.Canonical, s.columns[at].Type, value))
 			}
 		}
-		batch = append(batch, texts)
 	}
-	return batch, nil
+	argument, _ := json.Marshal(texts) // Strings never fail.
+	return string(argument)
 }

@@ -1,4 +1,4 @@
-// Package timetravel implements yoda.diff, yoda.restore and yoda.forget, for any connection that is a Host.
+// Package timetravel implements yoda.diff, yoda.changes, yoda.restore, yoda.undo and yoda.forget, for any connection that is a Host.
 package timetravel
 
 import (
@@ -28,7 +28,15 @@ const (
 	Diff    Purpose = "yoda.diff()"
 	Restore Purpose = "yoda.restore()"
 	Forget  Purpose = "yoda.forget()"
+	Changes Purpose = "yoda.changes()"
+	Undo    Purpose = "yoda.undo()"
 )
+
+// OnlyReads reports whether the function changes nothing.
+func (p Purpose) OnlyReads() bool { return p == Diff || p == Changes }
+
+// WritesRows reports whether it changes the source's rows.
+func (p Purpose) WritesRows() bool { return p == Restore || p == Undo }
 
 // Archive is where history is kept.
 type Archive struct {
@@ -48,15 +56,21 @@ type Host interface {
 	Await(ctx context.Context) error
 	// Grants says what the caller may read of each table's history.
 	Grants(ctx context.Context, tables []*olap.Table) ([]Grant, error)
+	// Definitions returns the source's as they are now.
+	Definitions(ctx context.Context) (*catalog.Catalog, error)
 	// Exec runs a write with one text parameter as the caller, in the caller's transaction, and counts its rows.
 	Exec(ctx context.Context, sql, argument string) (rows int64, err error)
+	// Numbers is Exec for a statement with any number of text parameters, whose columns are integers.
+	Numbers(ctx context.Context, sql string, arguments ...string) ([][]int64, error)
 }
 
 func init() {
 	pgfunc.RegisterSessionSet("yoda.diff(text,timestamptz,timestamptz)", diff)
 	pgfunc.RegisterSessionScalar("yoda.forget(text,jsonb)", forget)
-	for _, signature := range restoreSignatures {
-		pgfunc.RegisterSessionSet(signature, restored)
+	pgfunc.RegisterSessionScalar("yoda.forget(text,jsonb,bool)", forget)
+	pgfunc.RegisterSessionSet("yoda.changes(int8)", openFeed)
+	for signature := range writers {
+		pgfunc.RegisterSessionSet(signature, written)
 	}
 }
 
@@ -91,7 +105,7 @@ type subject struct {
 	policies *Policies
 }
 
-func open(call *pgfunc.Call, args []pgtypes.Value, purpose Purpose) (*subject, error) {
+func hostOf(call *pgfunc.Call, args []pgtypes.Value, purpose Purpose) (Host, error) {
 	host, capable := call.Session.(Host)
 	switch {
 	case !capable:
@@ -99,6 +113,15 @@ func open(call *pgfunc.Call, args []pgtypes.Value, purpose Purpose) (*subject, e
 	case slices.ContainsFunc(args, pgtypes.Value.IsNull):
 		// Doing nothing, as a strict function would, could pass for a finished erasure or an empty difference.
 		return nil, pgerr.New(codes.NullValueNotAllowed, "the arguments of %s must not be null", purpose)
+	}
+	return host, nil
+}
+
+// open admits the caller to the table that is a call's first argument.
+func open(call *pgfunc.Call, args []pgtypes.Value, purpose Purpose) (*subject, error) {
+	host, err := hostOf(call, args, purpose)
+	if err != nil {
+		return nil, err
 	}
 	access, err := host.Admit(call.Ctx, args[0].Text(), purpose)
 	if err != nil {
@@ -114,8 +137,30 @@ func open(call *pgfunc.Call, args []pgtypes.Value, purpose Purpose) (*subject, e
 	case len(t.Key) == 0:
 		return nil, pgerr.New(codes.ObjectNotInPrerequisiteState, `%s needs a primary key, and table "%s" has none`, purpose, t.Relation.Name)
 	}
-	s := &subject{host: host, call: call, table: t.Relation, columns: t.Relation.Columns, key: t.KeyPositions(), policies: access.Policies}
+	s := newSubject(host, call, t)
+	s.policies = access.Policies
 	return s, nil
+}
+
+func newSubject(host Host, call *pgfunc.Call, t *olap.Table) *subject {
+	return &subject{host: host, call: call, table: t.Relation, columns: t.Relation.Columns, key: t.KeyPositions()}
+}
+
+// admit is open for a table that the caller has not named.
+func (s *subject) admit(purpose Purpose) error {
+	access, err := s.host.Admit(s.call.Ctx, s.name(), purpose)
+	if s.policies = access.Policies; err == nil && access.Table != s.table.OID {
+		return pgerr.New(codes.ObjectNotInPrerequisiteState, `the name of table "%s" now belongs to another`, s.table.Name)
+	}
+	return err
+}
+
+// label is the table's name as SQL spells it, without the schema if that is public.
+func (s *subject) label() string {
+	if s.table.Schema == catalog.PublicSchema {
+		return pgtypes.QuoteIdent(s.table.Name)
+	}
+	return pgtypes.QuoteIdent(s.table.Schema) + "." + pgtypes.QuoteIdent(s.table.Name)
 }
 
 func (s *subject) name() string {

@@ -48,7 +48,7 @@ func digestSQL(version int) string {
 	catalogs := []string{"pg_enum", "pg_inherits", "pg_publication", "pg_publication_rel", "pg_namespace WHERE " + userSchema,
 		"pg_type WHERE oid >= 16384 AND typrelid = 0 AND typelem = 0", "pg_rewrite WHERE oid >= 16384",
 		"pg_extension", "pg_collation WHERE oid >= 16384", "pg_operator WHERE oid >= 16384", "pg_cast WHERE oid >= 16384",
-		"pg_event_trigger", "pg_policy", userFunctions}
+		"pg_event_trigger", "pg_policy", "pg_constraint WHERE contype = 'f' AND conrelid IN (SELECT oid FROM pg_class WHERE relpersistence <> 't')", userFunctions}
 	if version >= schemaPublicationsSince {
 		catalogs = append(catalogs, "pg_publication_namespace")
 	}

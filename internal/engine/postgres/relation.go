@@ -93,7 +93,7 @@ type relationRow struct {
 
 const columnsSQL = `SELECT attnum AS num, attname AS name, atttypid::int8 AS typeoid, atttypmod AS mod, a.xmin AS version,
 	attnotnull AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'n' AND NOT convalidated) AS notnull,
-	atthasmissing AS backfilled, attgenerated AS generation,
+	atthasmissing AS backfilled, attgenerated AS generation, attidentity AS identity,
 	(SELECT v FROM array_to_string(attmissingval, '') v WHERE getdatabaseencoding() = 'UTF8' OR v !~ '[^[:ascii:]]') AS missing,
 	(SELECT CASE WHEN collnamespace = 11 THEN collname::text ELSE collnamespace::regnamespace || '.' || collname END
 		FROM pg_collation WHERE oid = attcollation AND collname <> 'default' AND atttypid <> 'name'::regtype) AS collation,

@@ -22,13 +22,20 @@ func extraProcs() []*Proc {
 func timeTravelProcs() []*Proc {
 	const text, instant, jsonb = pgtypes.TextOID, pgtypes.TimestampTZOID, pgtypes.JSONBOID
 	counts := []pgtypes.Field{{Name: "inserted", Type: pgtypes.Int8}, {Name: "updated", Type: pgtypes.Int8}, {Name: "deleted", Type: pgtypes.Int8}}
+	change := []pgtypes.Field{
+		{Name: "change", Type: pgtypes.Text}, {Name: "key", Type: pgtypes.JSONB}, {Name: "before", Type: pgtypes.JSONB}, {Name: "after", Type: pgtypes.JSONB},
+	}
+	table := pgtypes.Field{Name: "table_name", Type: pgtypes.Text}
 	procs := []*Proc{
-		{Name: "diff", Args: []pgtypes.OID{text, instant, instant}, Outputs: []pgtypes.Field{
-			{Name: "change", Type: pgtypes.Text}, {Name: "key", Type: pgtypes.JSONB}, {Name: "before", Type: pgtypes.JSONB}, {Name: "after", Type: pgtypes.JSONB},
-		}},
+		{Name: "diff", Args: []pgtypes.OID{text, instant, instant}, Outputs: change},
 		{Name: "restore", Args: []pgtypes.OID{text, instant}, Outputs: counts},
 		{Name: "restore", Args: []pgtypes.OID{text, instant, jsonb}, Outputs: counts},
 		{Name: "forget", Args: []pgtypes.OID{text, jsonb}, Result: pgtypes.Int8OID},
+		{Name: "forget", Args: []pgtypes.OID{text, jsonb, pgtypes.BoolOID}, ArgNames: []string{"table_name", "key", "cascade"}, Result: pgtypes.Int8OID},
+		{Name: "undo", Args: []pgtypes.OID{pgtypes.Int8OID}, ArgNames: []string{"txn"}, Outputs: append([]pgtypes.Field{table}, counts...)},
+		{Name: "changes", Args: []pgtypes.OID{pgtypes.Int8OID}, ArgNames: []string{"after_txn"}, Outputs: append([]pgtypes.Field{
+			{Name: "txn", Type: pgtypes.Int8}, {Name: "committed_at", Type: pgtypes.TimestampTZ}, table,
+		}, change...)},
 	}
 	for _, proc := range procs {
 		if proc.Schema, proc.Volatility = "yoda", Volatile; proc.Outputs != nil {
