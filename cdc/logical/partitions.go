@@ -68,6 +68,7 @@ func (r *run) truncateLeaves(t cdc.TableStatus, relations []uint32) error {
 		case err != nil:
 			return err
 		case deleted:
+			r.getAhead(t.Relation.OID)
 			return r.reshape(t.Relation.OID, func(shape *pglogical.Shape) { shape.Followed = true })
 		}
 	}

@@ -96,7 +96,7 @@ func (c SchemaChange) Follow(def olap.Definition, survey *postgres.Survey, recas
 	case !fits && (c.Rewritten == oid || len(shape.Added) > 0):
 		shape.Rewritten = true
 		def.Fingerprint, def.Shape = "", shape.String()
-	case fits && (m.changed || c.Rewritten == oid):
+	case fits:
 		m.shape.Followed = true
 		def.Fingerprint, def.Shape, def.Relation = "", m.shape.String(), m.table
 		return def, m.fills
@@ -111,9 +111,9 @@ type migration struct {
 	key    []int16
 	survey *postgres.Survey
 	// now is the table in the survey, or nil.
-	now             *postgres.Relation
-	recast, changed bool
-	fills           Fills
+	now    *postgres.Relation
+	recast bool
+	fills  Fills
 }
 
 func (m *migration) follow(states []ColumnState) (fits bool) {
@@ -160,7 +160,7 @@ func (m *migration) add(state ColumnState) bool {
 	if !state.New || state.Generated || !isType || !known || catalog.IsHistoryColumn(state.Name) || !m.fills.add(column, text) {
 		return false
 	}
-	m.table.Columns, m.changed = append(m.table.Columns, column), true
+	m.table.Columns = append(m.table.Columns, column)
 	m.shape.addColumn(state.Num, text)
 	return true
 }
@@ -177,7 +177,7 @@ func (m *migration) drop(column *catalog.Column) bool {
 		return false
 	}
 	m.table.Columns = slices.DeleteFunc(m.table.Columns, func(other *catalog.Column) bool { return other == column })
-	m.table.Constraints, m.table.Indexes, m.changed = nil, nil, true
+	m.table.Constraints, m.table.Indexes = nil, nil
 	return true
 }
 
@@ -196,7 +196,7 @@ func (m *migration) rename(column *catalog.Column, name string) bool {
 			m.shape.Leaves[oid] = leaf
 		}
 	}
-	column.Name, m.changed = name, true
+	column.Name = name
 	return true
 }
 
@@ -206,7 +206,7 @@ func (m *migration) retype(column *catalog.Column, state ColumnState) bool {
 		return false
 	}
 	if of.OID != column.Type.OID || of.Mod != column.Type.Mod {
-		column.Type, m.changed = of, true
+		column.Type = of
 	}
 	return true
 }
