@@ -18,7 +18,7 @@ import (
 // after one instant. The other is the present.
 func (w *Writer) Fill(ctx context.Context, t *Table, num int16, value pgtypes.Value, after, at temporal.Instant) error {
 	position, s := t.Relation.IndexOfNum(num), w.script(ctx, t)
-	if t.excludesAt(position) {
+	if t.excludesAt(position) || t.Versions() == 0 {
 		return nil
 	}
 	row := make([]pgtypes.Value, len(t.Stored))

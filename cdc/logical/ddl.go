@@ -2,6 +2,7 @@ package logical
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -23,13 +24,13 @@ func (r *run) deliverSchemaChange(change pglogical.SchemaChange) error {
 	for _, leaf := range slices.Sorted(maps.Keys(change.Born)) {
 		err = errors.Join(err, r.reshape(change.Born[leaf], func(shape *pglogical.Shape) {
 			if !shape.HasLeaf(leaf) {
-				shape.AddNewborn(leaf, r.xid)
+				shape.AddNewborn(leaf, fmt.Sprint(r.xid))
 			}
 		}))
 	}
 	err = errors.Join(err, r.followColumns(change))
 	for oid, leaves := range change.Leaves {
-		err = errors.Join(err, r.followLeaves(oid, leaves, change.Gradual))
+		err = errors.Join(err, r.followAttachments(oid, change.Attached), r.followLeaves(oid, leaves, change.Gradual))
 	}
 	for _, oid := range change.Regrouped {
 		err = errors.Join(err, r.regroup(oid))

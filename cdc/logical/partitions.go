@@ -10,6 +10,19 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
+// followAttachments takes in the partitions that were attached without rows, unless the mirror has them as tables of their own.
+func (r *run) followAttachments(oid pgtypes.OID, attached map[pgtypes.OID]pglogical.Attachment) error {
+	return r.reshape(oid, func(shape *pglogical.Shape) {
+		for leaf, attachment := range attached {
+			if _, known := r.feed.Table(leaf); known || !attachment.Empty {
+				shape.Regrouped = true
+			} else if !shape.HasLeaf(leaf) {
+				shape.AddNewborn(leaf, attachment.Link)
+			}
+		}
+	})
+}
+
 // followLeaves compares a table's partitions with those that it has after an ALTER TABLE. Only a detachment can be followed.
 func (r *run) followLeaves(oid pgtypes.OID, leaves []pgtypes.OID, gradual bool) error {
 	t, known := r.feed.Table(oid)

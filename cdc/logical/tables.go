@@ -124,9 +124,17 @@ func (r *run) followPlan(plan *pglogical.Plan, seen *postgres.Sighting, insist b
 
 // declare also gives new columns their values in the rows that are older than they are. They did not exist up to an instant.
 func (r *run) declare(def olap.Definition, fills pglogical.Fills, after temporal.Instant) error {
-	err := r.feed.Declare(def)
+	if len(fills) == 0 {
+		return r.feed.Declare(def)
+	}
+	// A new name may bring another table's history, whose column of that name must keep its values.
+	held, _ := r.feed.Table(def.Relation.OID)
+	unrenamed := def
+	unrenamed.Relation = def.Relation.Clone()
+	unrenamed.Relation.Schema, unrenamed.Relation.Name = held.Relation.Schema, held.Relation.Name
+	err := r.feed.Declare(unrenamed)
 	for num, value := range fills {
 		err = errors.Join(err, r.feed.Fill(def.Relation.OID, num, value, after))
 	}
-	return err
+	return errors.Join(err, r.feed.Declare(def))
 }

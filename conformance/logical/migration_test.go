@@ -129,6 +129,9 @@ func TestPartitionsChangeWithoutACopyOrAGap(t *testing.T) {
 			p.migrate(way, "e", "DO $$BEGIN EXECUTE 'ALTER TABLE e ALTER tier TYPE bigint'; END$$", "ALTER TABLE e DETACH PARTITION mar", "DROP TABLE mar",
 				march, "DROP TABLE mar")
 			p.expect("SELECT string_agg(_yoda_operation, '' ORDER BY _yoda_seq) FROM yoda_history.e WHERE id = 4", "IUDI")
+			p.migrate(way, "e", `DO $$BEGIN CREATE TABLE apr (LIKE e INCLUDING DEFAULTS);
+				ALTER TABLE e ATTACH PARTITION apr FOR VALUES FROM ('2024-04-01') TO ('2024-05-01'); INSERT INTO e VALUES (8, '2024-04-01');
+				EXCEPTION WHEN duplicate_table THEN END$$`, "DELETE FROM e WHERE id = 8")
 			p.migrate(way, "l", "CREATE TABLE asia PARTITION OF l FOR VALUES IN ('jp'); INSERT INTO l VALUES (4, 'jp')", "DROP TABLE rest", "DROP TABLE eu")
 			proxytest.MustRun(t, p.dir, "verify")
 		})
@@ -150,6 +153,14 @@ func TestTheCatalogAloneProvesSomeMigrations(t *testing.T) {
 	p.agree("SELECT * FROM t ORDER BY id")
 	p.expect("SELECT count(*) FROM yoda_history.t WHERE _yoda_operation = 'U'", "1")
 	p.expect("SELECT history LIKE '%, and %' FROM yoda.tables WHERE table_name = 't'", "f")
+
+	// The name's history has a column that the table which takes it has just been given.
+	before := p.ask("CREATE TABLE n (id int PRIMARY KEY); INSERT INTO n VALUES (9)", "SELECT clock_timestamp()")
+	p.ask("SELECT yoda.sync()")
+	p.offline("DELETE FROM t WHERE id = 1", "ALTER TABLE n ADD tier int DEFAULT 7; DROP TABLE t; ALTER TABLE n RENAME TO t")
+	p.agree("SELECT * FROM t")
+	p.expect("SELECT sum(tier) FROM t FOR SYSTEM_TIME AS OF '"+before+"'", "12")
+
 	// This one looks the same afterwards, but its rows were never published.
 	p.write("CREATE TABLE apr (LIKE e); INSERT INTO apr VALUES (8, '2024-04-01'); ALTER TABLE e ATTACH PARTITION apr FOR VALUES FROM ('2024-04-01') TO ('2024-05-01')")
 	p.agree("SELECT * FROM e ORDER BY id")
@@ -212,6 +223,7 @@ func TestWritesDuringACopyKeepTheirHistory(t *testing.T) {
 	for _, table := range []string{"t", "bag"} {
 		p.expect("SELECT count(DISTINCT writes) - 1 FROM yoda_history."+table+" WHERE id = 1", p.onSource("SELECT writes FROM bag"))
 	}
+	p.expect("SELECT count(*) - count(DISTINCT (n, writes)::text) FROM yoda_history.t WHERE id = 1", "0")
 	for at, want := range states {
 		p.expectPast("SELECT n, writes FROM t FOR SYSTEM_TIME AS OF '"+at+"' WHERE id < 3 ORDER BY id", want)
 	}

@@ -59,7 +59,7 @@ type shapeLeaf struct {
 	Guarded bool
 	// Placement is set if the publication has a schema through which the table may be published.
 	Placement string `json:",omitempty"`
-	// Born is the transaction that, by the event trigger's word, created a partition that only the stream has shown.
+	// Born is the transaction that, by the event trigger's word, created a partition that only the stream has shown, or attached it empty.
 	Born string `json:",omitempty"`
 	// Bounds is the condition that its rows meet, and no others. It is empty if none is known, or if that depends on other partitions.
 	Bounds string `json:",omitempty"`
@@ -150,10 +150,8 @@ func (s *Shape) HasLeaf(oid pgtypes.OID) bool {
 // AddLeaf notes that changes to a new partition were applied.
 func (s *Shape) AddLeaf(oid pgtypes.OID) { s.Leaves[oid] = shapeLeaf{} }
 
-// AddNewborn notes that a transaction created a partition, which therefore brought no rows.
-func (s *Shape) AddNewborn(oid pgtypes.OID, xid uint32) {
-	s.Leaves[oid] = shapeLeaf{Born: fmt.Sprint(xid)}
-}
+// AddNewborn notes that a transaction created a partition, or attached one that brought no rows.
+func (s *Shape) AddNewborn(oid pgtypes.OID, xid string) { s.Leaves[oid] = shapeLeaf{Born: xid} }
 
 // EmptiedBy reports whether truncating those relations leaves the table without rows.
 func (s *Shape) EmptiedBy(truncated []uint32) bool {

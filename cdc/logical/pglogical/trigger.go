@@ -38,12 +38,20 @@ type SchemaChange struct {
 	Leaves    map[pgtypes.OID][]pgtypes.OID
 	Gradual   bool
 	Regrouped []pgtypes.OID
+	// Attached are the partitions that the statement may have attached.
+	Attached map[pgtypes.OID]Attachment
 	// Columns has all that altered tables have ever had, in order. Failed is set if the trigger could not list them.
 	Columns map[pgtypes.OID][]ColumnState
 	Failed  bool
 	// Rewritten is a table of which rows are being written anew. Recast says that they are only cast to its columns' types.
 	Rewritten pgtypes.OID
 	Recast    bool
+}
+
+// Attachment is a partition as it was attached. Link is its postgres.Relation.Attachment.
+type Attachment struct {
+	Link  string
+	Empty bool
 }
 
 // ColumnState is a column after a statement.

@@ -10,7 +10,7 @@ DECLARE
 	leaving oid[];
 	entry record;
 	context text;
-	-- statement holds the command's text in lower case, or is NULL if that cannot be had.
+	-- statement holds an ALTER TABLE's text in lower case, or is NULL if that cannot be had.
 	statement text;
 	-- The columns of described are listed, with the values that their older rows have in the partitions holders.
 	described oid[];
@@ -25,8 +25,10 @@ BEGIN
 	END IF;
 	BEGIN
 		GET DIAGNOSTICS context = PG_CONTEXT;
-		statement := lower(CASE WHEN strpos(context, chr(10)) = 0 THEN current_query()
-			WHEN starts_with(split_part(context, chr(10), 2), 'SQL statement "') THEN context END COLLATE "C");
+		IF TG_TAG = 'ALTER TABLE' AND TG_EVENT <> 'ddl_command_start' THEN
+			statement := lower(CASE WHEN strpos(context, chr(10)) = 0 THEN current_query()
+				WHEN starts_with(split_part(context, chr(10), 2), 'SQL statement "') THEN context END COLLATE "C");
+		END IF;
 		IF TG_EVENT = 'ddl_command_start' THEN
 			-- SET UNLOGGED fails before any event names its table, so only the statement's text can.
 			context := concat(current_query(), ';', context);
@@ -82,7 +84,11 @@ BEGIN
 				'leaves', (SELECT jsonb_object_agg(top, leaves) FROM (
 					SELECT top, coalesce(array_agg(oid::bigint) FILTER (WHERE relkind <> 'p'), '{}') AS leaves FROM members
 					GROUP BY top HAVING TG_TAG = 'ALTER TABLE' AND bool_or(oid = top AND relkind = 'p' AND NOT relispartition)) roots),
-				'gradual', statement IS NULL OR statement ~ 'concurrently|finalize',
+				'gradual', coalesce(strpos(statement, 'concurrently') + strpos(statement, 'finalize') > 0, true),
+				'attached', (SELECT jsonb_object_agg(m.oid, jsonb_build_object('link', i.xmin, 'empty', relkind = 'r' AND pg_relation_size(m.oid) = 0))
+					FROM members m, LATERAL (SELECT xmin FROM pg_inherits WHERE inhrelid = m.oid OFFSET 0) i
+					WHERE TG_TAG = 'ALTER TABLE' AND m.oid <> top AND age(i.xmin) <= 0
+					AND (SELECT coalesce(strpos(statement, 'attach') > 0 AND statement ~ '[[:<:]]attach[[:>:]]', true))),
 				'regrouped', ARRAY(SELECT pg_partition_root(oid)::oid::bigint FROM members
 					WHERE TG_TAG = 'ALTER TABLE' AND oid = top AND relkind = 'p' AND relispartition)),
 				ARRAY(SELECT published FROM members m, LATERAL (SELECT m.oid UNION SELECT pg_partition_ancestors(m.oid)::oid) line (published)
@@ -104,7 +110,7 @@ BEGIN
 						WHERE is_new AND attrelid = ANY (holders || relation) AND attname = a.attname AND atthasmissing))
 				FROM pg_attribute a, LATERAL (SELECT adds AND age(a.xmin) <= 0) recent (is_new)
 				WHERE attrelid = relation AND attnum > 0 ORDER BY attnum)))
-			INTO note FROM unnest(described) relation, (SELECT statement IS NULL OR statement ~ '[[:<:]]add[[:>:]]' OFFSET 0) words (adds);
+			INTO note FROM unnest(described) relation, (SELECT coalesce(strpos(statement, 'add') > 0, true) OFFSET 0) words (adds);
 		END IF;
 		IF wide OR dropped IS NOT NULL THEN
 			note := coalesce(note, '{}') || jsonb_build_object('wide', wide, 'dropped', dropped);
