@@ -255,6 +255,8 @@ func (f *Feed) concludeCopy(c *Copy) error {
 		if err := f.retract(c); err != nil {
 			return err
 		}
+	} else if err := f.noteSwallowed(c); err != nil {
+		return err
 	}
 	if err := f.writer.Install(f.ctx, t.Table, c.staged, c.at); err != nil {
 		return blame(t, err)
@@ -263,6 +265,20 @@ func (f *Feed) concludeCopy(c *Copy) error {
 	f.resume(t, c.at)
 	f.progress.Clock = max(f.progress.Clock, c.at)
 	return f.replay(c, t, c.lacks, c.at)
+}
+
+// noteSwallowed marks the transactions whose changes get no versions of their own, since the copy has their outcome.
+func (f *Feed) noteSwallowed(c *Copy) error {
+	var txns []int64
+	for e, err := range c.backlog.entries() {
+		if err != nil {
+			return fmt.Errorf("reading the changes kept during a copy: %w", err)
+		}
+		if !c.lacks(e) && (len(txns) == 0 || txns[len(txns)-1] != e.txn) {
+			txns = append(txns, e.txn)
+		}
+	}
+	return f.writer.MarkIncomplete(f.ctx, txns)
 }
 
 // lacks reports whether a change is not in the copy's snapshot.

@@ -160,7 +160,7 @@ func (f *Feed) Begin(tx Transaction) error {
 func (f *Feed) Sign(author temporal.Author) error {
 	return f.within(func() error {
 		f.writer.Sign(author)
-		return nil
+		return f.grow(len(author.Context))
 	})
 }
 

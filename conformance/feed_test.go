@@ -72,6 +72,7 @@ func TestTheFeedListsEachChange(t *testing.T) {
 			`[%[1]s a U {"id": 1} {"v": "x", "id": 1} {"v": "y", "id": 1}] %s]`, first, later), changes, "0")
 		c.gives("["+later+"]", changes, first)
 		c.gives("[]", changes, second)
+		c.gives("[[3 "+first+"]]", "SELECT count(*), max(txn) FROM yoda.changes(0, %s)", first)
 		result := c.conn.ExecParams(t.Context(), fmt.Sprintf(changes, "$1")+" LIMIT 2", [][]byte{[]byte(first)}, nil, nil, nil).Read()
 		if result.Err != nil || len(result.Rows) != 2 {
 			t.Errorf("with a parameter: %d rows, %v", len(result.Rows), result.Err)

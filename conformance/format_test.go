@@ -1,14 +1,17 @@
 package conformance
 
 import (
+	"bufio"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/server/datadir"
@@ -86,6 +89,54 @@ func storeSample(t *testing.T) {
 	runTar(t, "-czf", samplePath(datadir.Format), "--numeric-owner", "-C", dir, ".")
 }
 
+// strayVersions counts those whose transaction is missing, has another time, or is out of order.
+const strayVersions = `SELECT count(*) FROM (SELECT _yoda_from, committed_at, txn, lag(txn) OVER (ORDER BY _yoda_from) AS earlier FROM (
+		SELECT _yoda_txn, _yoda_from FROM people UNION ALL SELECT _yoda_txn, _yoda_from FROM shop.orders UNION ALL SELECT _yoda_txn, _yoda_from FROM kinds
+		UNION ALL SELECT _yoda_txn, _yoda_from FROM yoda_history.gone) v LEFT JOIN yoda.transactions ON txn = _yoda_txn) v
+	WHERE committed_at IS DISTINCT FROM _yoda_from OR earlier > txn`
+
+// killWhileMigrating starts a server, and kills it some time after it has begun to number transactions. It reports whether it did begin.
+func killWhileMigrating(t *testing.T, dir string, delay time.Duration) (began bool) {
+	t.Helper()
+	server := exec.Command(proxytest.Binary(t), "serve", "--listen", "127.0.0.1:0")
+	server.Dir = dir
+	log, err := server.StderrPipe()
+	must(t, err)
+	must(t, server.Start())
+	for lines := bufio.NewScanner(log); !began && lines.Scan() && !strings.Contains(lines.Text(), "listening"); {
+		began = strings.Contains(lines.Text(), "numbering the transactions")
+	}
+	time.Sleep(delay)
+	must(t, server.Process.Kill())
+	_ = server.Wait() // It reports the kill.
+	return began
+}
+
+func TestAMigrationThatIsKilledLosesNothing(t *testing.T) {
+	t.Parallel()
+	var dir string
+	// A start that begins the migration again shows that the one before was cut short.
+	for starts, attempt := 0, 0; starts < 2; attempt++ {
+		if attempt == 10 {
+			t.Fatal("no kill came before the migration's end")
+		}
+		dir = t.TempDir()
+		runTar(t, "-xzf", samplePath(1), "-C", dir)
+		for starts = 0; killWhileMigrating(t, dir, time.Duration(starts*starts)*5*time.Millisecond); {
+			starts++
+		}
+	}
+	var answers []recorded
+	must(t, json.Unmarshal([]byte(parity.ReadFile(t, filepath.Join(dir, "answers.json"))), &answers))
+	c := travel(t, proxytest.Serve(t, dir).URL("postgres"))
+	for _, answer := range answers {
+		c.gives(fmt.Sprint(answer.Rows), "%s", answer.SQL)
+	}
+	c.gives("[[0]]", strayVersions)
+	c.gives(`[[people D {"id": 2}] [shop.orders D {"id": 2}] [shop.orders D {"id": 3}]]`, `SELECT table_name, change, key FROM yoda.changes(0)
+		WHERE change = 'D' AND table_name ~ 'people|orders'`)
+}
+
 // TestStoredFormatsOpen opens what each format's first release wrote, and goes on working with it.
 func TestStoredFormatsOpen(t *testing.T) {
 	if *writeSample {
@@ -105,6 +156,7 @@ func TestStoredFormatsOpen(t *testing.T) {
 			for _, answer := range answers {
 				expect(t, answer.SQL, ask(answer.SQL), fmt.Sprint(answer.Rows))
 			}
+			expect(t, "versions without their transactions", ask(strayVersions), "[[0]]")
 			expect(t, "the change in the log", ask("SELECT id, _yoda_operation FROM yoda_history.unapplied"), "[[7 I]]")
 
 			expect(t, "a new row", ask("INSERT INTO people (name) VALUES ('Di') RETURNING id, mood, tier"), "[[5 fine 4]]")

@@ -58,7 +58,10 @@ func (m *Mirror) Changes(ctx context.Context, t *Table, span Span, order ChangeO
 		return nil, err
 	}
 	c := &Changes{snapshot: s}
-	if c.Table, err = s.tables.find(t.Relation, true); err == nil {
+	if c.Table = s.tables.byID[t.ID]; c.Table == nil || c.Table.State != Dropped || !sameColumns(c.Table.Relation, t.Relation) {
+		c.Table, err = s.tables.find(t.Relation, true)
+	}
+	if err == nil {
 		err = c.start(ctx, span, order)
 	}
 	if err != nil {

@@ -30,7 +30,7 @@ func (w *Writer) Expire(ctx context.Context, t *Table, horizon temporal.Instant)
 		return 0, err
 	}
 	t.ExpiredTxn = max(t.ExpiredTxn, last[0][0].Int())
-	s.pruneTransactions("expired = true")
+	s.pruneTransactions("incomplete = true")
 	return before - t.Versions(), s.err
 }
 

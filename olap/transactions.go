@@ -12,9 +12,9 @@ import (
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
-// The table of transactions starts with catalog.TransactionColumns. One that is expired has lost versions to retention.
+// The table of transactions starts with catalog.TransactionColumns. One that is incomplete made changes that have no versions.
 const createTransactions = `CREATE TABLE yoda_transactions (
-	txn BIGINT, committed_at TIMESTAMP, role VARCHAR, application VARCHAR, client_addr VARCHAR, context VARCHAR, expired BOOLEAN)`
+	txn BIGINT, committed_at TIMESTAMP, role VARCHAR, application VARCHAR, client_addr VARCHAR, context VARCHAR, incomplete BOOLEAN)`
 
 // transaction is one of a source's, or a copy.
 type transaction struct {
@@ -119,6 +119,23 @@ func unlessEmpty(text string) pgtypes.Value {
 	return pgtypes.TextValue(text)
 }
 
+// MarkIncomplete says that some changes of those transactions will get no versions.
+func (w *Writer) MarkIncomplete(ctx context.Context, txns []int64) error {
+	if len(txns) == 0 {
+		return nil
+	}
+	rows := make([][]pgtypes.Value, len(txns))
+	for i, txn := range txns {
+		rows[i] = []pgtypes.Value{pgtypes.IntValue(txn)}
+	}
+	s := &script{ctx: ctx, writer: w, err: w.begin(ctx)}
+	if s.err == nil {
+		s.err = lend(ctx, w.conn, "erased", []duck.Column{{Name: "_txn", Rep: duck.RepOf(pgtypes.Int8)}}, []pgtypes.Type{pgtypes.Int8}, rows)
+	}
+	s.pruneTransactions("incomplete = true")
+	return s.err
+}
+
 // pruneTransactions follows an erasure of versions, whose transactions are in the temporary table erased. Those that have no
 // version left go too, and the others get the assignment.
 func (s *script) pruneTransactions(assignment string) {
@@ -157,8 +174,8 @@ func (m *Mirror) transactionsLayout() (duck.Layout, error) {
 type Transaction struct {
 	Number int64
 	At     temporal.Instant
-	// Expired is set if retention has erased some of its versions.
-	Expired bool
+	// Incomplete is set if retention has erased some of its versions, or a copy took their place.
+	Incomplete bool
 }
 
 // TransactionUpTo returns the last transaction whose number is no higher, or nil.
@@ -182,10 +199,10 @@ func (m *Mirror) findTransaction(ctx context.Context, choice string) (*Transacti
 		return nil, err
 	}
 	defer conn.Close()
-	rows, err := conn.All(ctx, "SELECT txn, committed_at, expired IS TRUE FROM yoda_transactions WHERE "+choice+" LIMIT 1",
+	rows, err := conn.All(ctx, "SELECT txn, committed_at, incomplete IS TRUE FROM yoda_transactions WHERE "+choice+" LIMIT 1",
 		pgtypes.Int8, pgtypes.TimestampTZ, pgtypes.Bool)
 	if len(rows) == 0 {
 		return nil, err
 	}
-	return &Transaction{Number: rows[0][0].Int(), At: temporal.Instant(rows[0][1].Int()), Expired: rows[0][2].Bool()}, err
+	return &Transaction{Number: rows[0][0].Int(), At: temporal.Instant(rows[0][1].Int()), Incomplete: rows[0][2].Bool()}, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
@@ -107,6 +108,11 @@ func (f *functionState) Await(ctx context.Context) error {
 	s.followSchemaChanges(ctx)
 	if err := s.rereadState(); err != nil {
 		return err
+	}
+	for _, status := range s.Pipeline.Status() { // A poll that is not merged yet holds back every later transaction.
+		if status.Source != logical.Name && status.Err == nil {
+			_ = s.Pipeline.CatchUp(ctx, status.Source) // Polled tables are as of their last cycle in any case.
+		}
 	}
 	return s.reader.Await(ctx, router.Position{
 		Tables: []*catalog.Relation{catalog.AllTransactions}, LSN: s.state.position(), Fingerprints: map[pgtypes.OID]string{},

@@ -52,6 +52,8 @@ func openFeed(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Rows, error) {
 	f := &feed{call: call, mirror: host.Archive().Mirror, rest: olap.Span{After: args[0].Int(), UpTo: numbers.Settled}, length: firstSpan}
 	if err := f.checkPosition(numbers); err != nil {
 		return nil, err
+	} else if len(args) > 1 {
+		f.rest.UpTo = min(f.rest.UpTo, args[1].Int())
 	}
 	unchanged := func(t *olap.Table) bool { return t.LastTxn <= f.rest.After || t.IsCopied() }
 	tables = slices.DeleteFunc(tables, func(t *olap.Table) bool { return unchanged(t) && len(laterGaps(t)) == 0 })

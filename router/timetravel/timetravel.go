@@ -69,6 +69,7 @@ func init() {
 	pgfunc.RegisterSessionScalar("yoda.forget(text,jsonb)", forget)
 	pgfunc.RegisterSessionScalar("yoda.forget(text,jsonb,bool)", forget)
 	pgfunc.RegisterSessionSet("yoda.changes(int8)", openFeed)
+	pgfunc.RegisterSessionSet("yoda.changes(int8,int8)", openFeed)
 	for signature := range writers {
 		pgfunc.RegisterSessionSet(signature, written)
 	}

@@ -94,8 +94,8 @@ func (u *undoing) gather() error {
 		return unknown
 	case hidden:
 		return pgerr.New(codes.InsufficientPrivilege, "permission denied for transaction %d: it changed rows or columns that the role may not read", txn.Number)
-	case txn.Expired:
-		return pgerr.New(codes.InvalidParameterValue, "some changes of transaction %d are past their retention", txn.Number)
+	case txn.Incomplete:
+		return pgerr.New(codes.InvalidParameterValue, "history lacks some changes of transaction %d: they are past retention, or came before a table's copy", txn.Number)
 	}
 	slices.SortFunc(u.tables, func(a, b *reversal) int { return cmp.Compare(a.label(), b.label()) })
 	return obstacle

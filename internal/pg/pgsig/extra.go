@@ -26,6 +26,7 @@ func timeTravelProcs() []*Proc {
 		{Name: "change", Type: pgtypes.Text}, {Name: "key", Type: pgtypes.JSONB}, {Name: "before", Type: pgtypes.JSONB}, {Name: "after", Type: pgtypes.JSONB},
 	}
 	table := pgtypes.Field{Name: "table_name", Type: pgtypes.Text}
+	feed := append([]pgtypes.Field{{Name: "txn", Type: pgtypes.Int8}, {Name: "committed_at", Type: pgtypes.TimestampTZ}, table}, change...)
 	procs := []*Proc{
 		{Name: "diff", Args: []pgtypes.OID{text, instant, instant}, Outputs: change},
 		{Name: "restore", Args: []pgtypes.OID{text, instant}, Outputs: counts},
@@ -33,9 +34,8 @@ func timeTravelProcs() []*Proc {
 		{Name: "forget", Args: []pgtypes.OID{text, jsonb}, Result: pgtypes.Int8OID},
 		{Name: "forget", Args: []pgtypes.OID{text, jsonb, pgtypes.BoolOID}, ArgNames: []string{"table_name", "key", "cascade"}, Result: pgtypes.Int8OID},
 		{Name: "undo", Args: []pgtypes.OID{pgtypes.Int8OID}, ArgNames: []string{"txn"}, Outputs: append([]pgtypes.Field{table}, counts...)},
-		{Name: "changes", Args: []pgtypes.OID{pgtypes.Int8OID}, ArgNames: []string{"after_txn"}, Outputs: append([]pgtypes.Field{
-			{Name: "txn", Type: pgtypes.Int8}, {Name: "committed_at", Type: pgtypes.TimestampTZ}, table,
-		}, change...)},
+		{Name: "changes", Args: []pgtypes.OID{pgtypes.Int8OID}, ArgNames: []string{"after_txn"}, Outputs: feed},
+		{Name: "changes", Args: []pgtypes.OID{pgtypes.Int8OID, pgtypes.Int8OID}, ArgNames: []string{"after_txn", "last_txn"}, Outputs: feed},
 	}
 	for _, proc := range procs {
 		if proc.Schema, proc.Volatility = "yoda", Volatile; proc.Outputs != nil {
