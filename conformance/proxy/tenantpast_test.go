@@ -12,6 +12,7 @@ const ticketSchema = `CREATE EXTENSION citext; CREATE ROLE %[1]s LOGIN;
 		date '2024-01-01' + 36500 * (n::int %% 2) FROM unnest('{a,B,c,D,e,F,g,H}'::text[]) WITH ORDINALITY u (code, n);
 	CREATE TABLE seats (who text PRIMARY KEY, tenant int); INSERT INTO seats VALUES ('%[1]s', 1);
 	CREATE FUNCTION tenant() RETURNS int LANGUAGE sql STABLE RETURN current_setting('app.tenant')::int;
+	CREATE FUNCTION "My seat"() RETURNS int LANGUAGE plpgsql STABLE SECURITY DEFINER AS 'BEGIN RETURN (SELECT tenant FROM seats WHERE who = session_user); END';
 	ALTER TABLE tickets ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON tickets USING (tenant = tenant());
 	GRANT ALL ON tickets, seats TO %[1]s`
 
@@ -28,7 +29,7 @@ func TestEveryFormOfThePastFollowsPolicies(t *testing.T) {
 		FROM earlier o WHERE (t.code, o.code) IN (('g', 'H'), ('H', 'g'))`)
 	for _, condition := range []string{
 		"tenant = tenant()", "tenant IN (SELECT tenant FROM seats WHERE who = current_user)", "owner = 'ANN'", "origin << '10.0.0.0/16'",
-		"note < 'a' AND words IS NOT NULL", "opened < current_date",
+		"note < 'a' AND words IS NOT NULL", "opened < current_date", `tenant = (SELECT "My seat"())`,
 	} {
 		admin.exec(fmt.Sprintf("ALTER POLICY own ON tickets USING (%s); ALTER POLICY own ON earlier USING (%[1]s)", condition))
 		want := judge.exec(`SELECT CASE WHEN e.code IS NULL THEN 'I' WHEN t.code IS NULL THEN 'D' ELSE 'U' END, code, e.words, t.words
@@ -46,6 +47,11 @@ func TestEveryFormOfThePastFollowsPolicies(t *testing.T) {
 			c.gives("SELECT code FROM "+source+" ORDER BY code", then)
 		}
 	}
+
+	admin.exec("UPDATE seats SET tenant = NULL")
+	c.gives("SELECT count(*) FROM yoda_history.tickets", "0")
+	admin.exec(`ALTER FUNCTION "My seat"() VOLATILE`)
+	c.fails("0A000", "SELECT count(*) FROM yoda_history.tickets")
 
 	const changes = "SELECT count(*) FROM yoda.diff('tickets', now() - interval '1 us', now())"
 	admin.exec("ALTER POLICY own ON tickets USING (note::int > 0)")

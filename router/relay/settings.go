@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -37,7 +38,9 @@ func (b *binding) noteSettings() (obstacle string) {
 		if len(call.Args) > 0 {
 			name, known = settingName(call)
 		}
-		if !known {
+		if slices.ContainsFunc(b.tree.Asked, func(f *catalog.Routine) bool { return plan.SettingOf(f) == name }) {
+			return
+		} else if !known {
 			obstacle = "it asks for a setting that only the upstream can tell"
 		} else if !slices.Contains(b.settings, name) {
 			b.settings, b.reads = append(b.settings, name), b.reads|skim.SettingNamed([]byte(name))
@@ -80,6 +83,29 @@ func (g *reading) askedSettings(rows []link.Row) map[string]string {
 		values[sessionUserSetting] = g.decode(row[1])
 	}
 	return values
+}
+
+// withAsked has the upstream call the functions whose values the read needs, and returns those beside its settings.
+func (g *reading) withAsked(settings map[string]string) (map[string]string, error) {
+	var calls []messages
+	for _, f := range g.binding.tree.Asked {
+		calls = append(calls, g.question("SELECT pg_catalog.textcat('=', "+quoteAll([]string{f.Schema, f.Name}, ".")+"()::pg_catalog.text)"))
+	}
+	if calls == nil {
+		return settings, nil
+	}
+	reply, err := g.ask(calls...)
+	if err != nil {
+		return nil, err
+	}
+	values := map[string]string{}
+	for i, f := range g.binding.tree.Asked {
+		if value, isSet := strings.CutPrefix(reply.Results[i][0][0], "="); isSet {
+			values[plan.SettingOf(f)] = g.decode(value)
+		}
+	}
+	maps.Copy(values, settings)
+	return values, nil
 }
 
 // askerCheck returns a check for an admitted read's first FETCH, or nil if its rows do not depend on who is asking.

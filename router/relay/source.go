@@ -261,12 +261,16 @@ func (g *reading) query(ctx context.Context, found *findings) (*router.Query, er
 	for i, output := range b.tree.Outputs() {
 		g.columns = append(g.columns, wire.Column{Name: g.decode(string(g.fields[i].Name)), Type: output.T})
 	}
-	q := &router.Query{Tree: b.tree, Frame: &eval.Frame{Ctx: ctx, Env: g.env, Session: g.functionState(b.view, found.settings)}}
+	asked, err := g.withAsked(found.settings)
+	if err != nil {
+		return nil, err
+	}
+	q := &router.Query{Tree: b.tree, Frame: &eval.Frame{Ctx: ctx, Env: g.env, Session: g.functionState(b.view, asked)}}
 	if err := g.place(q); err != nil {
 		return nil, err
 	}
 	q.Position.Strong, g.checkAsker = b.policiesReadTables(), g.askerCheck(found)
-	err := g.speak(func() (err error) {
+	err = g.speak(func() (err error) {
 		q.Frame.Params, err = g.conn.Arguments(g.call.bind, b.tree.Params, g.env)
 		return err
 	})

@@ -20,7 +20,7 @@ const (
 
 var functionStampSQL = stampSQL("p.oid, p.xmin, " + functionSchema)
 
-// functionsSQL reads the functions that users have written in SQL, and all others of their names, with which they compete.
+// functionsSQL reads the functions that users have written in SQL or that a policy calls, and all others of their names, with which they compete.
 var functionsSQL = `SELECT p.oid::int8, ` + functionSchema + ` AS schema, proname AS name, ascii(prokind::text) AS kind,
 	ascii(provolatile::text) AS volatility, proisstrict AS strict, proretset AS returnsset, provariadic::int8 AS variadic,
 	prorettype::int8 AS result, (SELECT typrelid::int8 FROM pg_type WHERE oid = prorettype) AS rowof,
@@ -31,7 +31,8 @@ var functionsSQL = `SELECT p.oid::int8, ` + functionSchema + ` AS schema, pronam
 	CASE WHEN prokind <> 'f' OR NOT ` + writtenInSQL + ` THEN 'is not written in SQL' WHEN ` + inExtension + ` THEN 'belongs to an extension'
 		WHEN prosecdef THEN 'is SECURITY DEFINER' WHEN proconfig IS NOT NULL THEN 'has a SET clause' END AS obstacle,
 	` + functionStampSQL + ` AS stamp, ` + spellingSQL + ` AS spelling
-	FROM ` + userFunctions + ` AND proname IN (SELECT proname FROM ` + userFunctions + ` AND ` + writtenInSQL + ` AND NOT ` + inExtension + `)
+	FROM ` + userFunctions + ` AND proname IN (SELECT proname FROM ` + userFunctions + ` AND NOT ` + inExtension + `
+		AND (` + writtenInSQL + ` OR p.oid IN (SELECT refobjid FROM pg_depend WHERE classid = 'pg_policy'::regclass AND refclassid = 'pg_proc'::regclass)))
 	ORDER BY p.oid`
 
 type functionRow struct {

@@ -34,6 +34,9 @@ func (b *binder) inlineScalar(s *scope, f *catalog.Routine, call writtenCall, ch
 	if f.ReturnsSet || f.RowOf != 0 || len(f.Outputs) > 1 || len(f.Outputs) > 0 && s.clause == &fromFuncClause {
 		refuseFunction(f, call.location, "returns rows in this place")
 	}
+	if b.mayAskFor(f) {
+		return b.askFor(f, call, chosen)
+	}
 	c, query, results := b.bindBody(f, call, chosen)
 	e := soleValue(query)
 	if e == nil {

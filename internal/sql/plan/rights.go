@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"fmt"
+
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
@@ -15,11 +17,16 @@ type Rights struct {
 
 	// Functions are the users' functions whose bodies are in the tree.
 	Functions []*catalog.Routine
+	// Asked are those that the source must call. The tree reads their values as settings.
+	Asked []*catalog.Routine
 	// FunctionNames are the names that were called and that some function of the catalog has.
 	FunctionNames []string
 	// Overloaded is set if a call had such a function and another to choose from.
 	Overloaded bool
 }
+
+// SettingOf names the setting for one of Rights.Asked.
+func SettingOf(f *catalog.Routine) string { return fmt.Sprint("yoda_proxy.function_", f.OID) }
 
 // Access is one mention of a table or view: in the statement, or in a view, policy or function that it uses.
 type Access struct {
