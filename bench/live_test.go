@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -39,6 +40,8 @@ func generateOrders(b *testing.B, rows int, randomKeys bool) *dataset {
 
 // scatter is a prime, so that its multiples visit every key.
 const scatter = 2_654_435_761
+
+var postgresRefreshes = flag.Int("postgres-refreshes", 3, "how often Postgres runs the live tiles")
 
 // traffic is 100 transactions a second, straight to Postgres. newest is the key of the last order that has been committed.
 type traffic struct {
@@ -143,7 +146,7 @@ func BenchmarkLive(b *testing.B) {
 	var usual time.Duration
 	for _, keys := range []string{"serial", "random"} {
 		b.Run(keys, func(b *testing.B) {
-			ours, theirs := liveDashboard(b, scaled(3_000_000), keys == "random", *rounds)
+			ours, theirs := liveDashboard(b, scaled(3_000_000), keys == "random", *postgresRefreshes)
 			if recordTimes("live tiles geomean, "+keys+" keys", "Postgres", ours, theirs, 100); keys == "serial" {
 				usual = ours
 			}
