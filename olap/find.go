@@ -10,26 +10,47 @@ import (
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/olap/summary"
 )
 
-// maxSpelledKeys is the most keys that get a scan each, which skips all blocks whose range lacks its key. More share one scan.
-const maxSpelledKeys = 6
+// A scan for one key in one block costs about as much as reading this many rows for any number of keys.
+const rowsPerProbe = 100_000
 
-// Find implements summary.Store.
-func (s summaryStore) Find(ctx context.Context, table int, by []int, keys [][]pgtypes.Value, columns []int) (pgtypes.Rows, error) {
+func (s summaryStore) LastVersion() int64 { return s.counter.Last() }
+
+func (s summaryStore) Keys(ctx context.Context, table int) (pgtypes.Rows, error) {
+	return s.read(table, func(conn *duck.Conn, t *Table) (*duck.Rows, error) {
+		sql := fmt.Sprintf("SELECT %s_seq FROM %s", each(t.identity(), "@"), t.live())
+		return conn.Query(ctx, sql, append(at(t.types(), t.KeyPositions()), pgtypes.Int8))
+	})
+}
+
+func (s summaryStore) Find(ctx context.Context, table int, by []int, sought []summary.Sought, columns []int, limit int) (pgtypes.Rows, error) {
+	return s.read(table, func(conn *duck.Conn, t *Table) (*duck.Rows, error) {
+		all, types := fmt.Sprintf("SELECT %s FROM %s l", each(at(t.Stored, columns), "l.@"), t.live()), at(t.types(), columns)
+		if by == nil {
+			return conn.Query(ctx, all, types)
+		}
+		sql, err := t.finding(ctx, conn, all, by, sought)
+		if err != nil {
+			return nil, err
+		} else if !slices.Equal(by, t.KeyPositions()) {
+			sql += fmt.Sprint(" LIMIT ", limit)
+		}
+		return conn.QueryWhole(ctx, sql, types) // Streaming so few rows takes twice as long.
+	})
+}
+
+func (s summaryStore) read(table int, query func(*duck.Conn, *Table) (*duck.Rows, error)) (pgtypes.Rows, error) {
 	t := s.published.Load().byID[table]
-	if t == nil || len(t.Stored) <= slices.Max(slices.Concat(by, columns, []int{0})) {
+	if t == nil {
 		return nil, pgerr.Unsupported("reading a table that has left the mirror")
 	}
 	conn, err := s.db.Load().Connect()
 	if err != nil {
 		return nil, err
 	}
-	var rows pgtypes.Rows
-	sql, err := t.finding(ctx, conn, by, keys, columns)
-	if err == nil {
-		rows, err = conn.Query(ctx, sql, at(t.types(), columns))
-	}
+	rows, err := query(conn, t)
 	if err != nil {
 		conn.Close()
 		return nil, err
@@ -44,31 +65,40 @@ func at[T any](all []T, positions []int) (picked []T) {
 	return picked
 }
 
-func (t *Table) finding(ctx context.Context, conn *duck.Conn, by []int, keys [][]pgtypes.Value, columns []int) (string, error) {
-	all := fmt.Sprintf("SELECT %s FROM %s l", each(at(t.Stored, columns), "l.@"), t.live())
-	if by == nil {
-		return all, nil
-	}
-	sought, types := at(t.Stored, by), at(t.types(), by)
-	for i, column := range sought {
+// finding narrows a query of all rows. A few keys get a scan each, which skips the blocks that cannot have its own.
+func (t *Table) finding(ctx context.Context, conn *duck.Conn, all string, by []int, sought []summary.Sought) (string, error) {
+	columns, types := at(t.Stored, by), at(t.types(), by)
+	for i, column := range columns {
 		if types[i].IsInteger() && column.Rep != duck.Text { // The key may come from a wider column.
-			sought[i].Rep = duck.RepOf(pgtypes.Int8)
+			columns[i].Rep = duck.RepOf(pgtypes.Int8)
 		}
 	}
-	keys = slices.DeleteFunc(slices.Clone(keys), func(key []pgtypes.Value) bool { return !holds(sought, key) })
-	if len(keys) == 0 || len(keys) > maxSpelledKeys {
-		return all + " SEMI JOIN sought s ON " + compare(sought, "l", "=", "s"), lend(ctx, conn, "sought", sought, types, keys)
+	sought = slices.DeleteFunc(slices.Clone(sought), func(s summary.Sought) bool { return !holds(columns, s.Key) })
+	few := int64(2)
+	if len(sought) > 0 && sought[0].Span != (summary.Span{}) {
+		few += t.Rows / rowsPerProbe
 	}
-	scans := make([]string, len(keys))
-	for i, key := range keys {
-		scans[i] = all + " WHERE true"
-		for place, column := range sought {
-			literal := column.Rep.Literal(types[place], key[place])
+	if len(sought) == 0 || int64(len(sought)) > few {
+		keys := make([][]pgtypes.Value, len(sought))
+		for i, s := range sought {
+			keys[i] = s.Key
+		}
+		return all + " SEMI JOIN sought s ON " + compare(columns, "l", "=", "s"), lend(ctx, conn, "sought", columns, types, keys)
+	}
+	scans := make([]string, len(sought))
+	for i, s := range sought {
+		var terms []string
+		if s.Span != (summary.Span{}) {
+			terms = append(terms, fmt.Sprintf("_seq BETWEEN %d AND %d", s.First, s.Last))
+		}
+		for place, column := range columns {
+			literal := column.Rep.Literal(types[place], s.Key[place])
 			if column.Rep.Form == duck.FormInt64 {
-				literal = strconv.FormatInt(key[place].Int(), 10)
+				literal = strconv.FormatInt(s.Key[place].Int(), 10)
 			}
-			scans[i] += " AND l." + column.Name + " = " + literal
+			terms = append(terms, column.Name+" = "+literal)
 		}
+		scans[i] = all + " WHERE " + strings.Join(terms, " AND ")
 	}
 	return strings.Join(scans, " UNION ALL "), nil
 }

@@ -41,7 +41,7 @@ func (s summaryStore) Describe(bound *catalog.Relation) (summary.Table, bool) {
 	if err != nil || t.IsCopied() || t.KeyUnchecked {
 		return summary.Table{}, false
 	}
-	return summary.Table{ID: t.ID, Source: t.Source, Key: t.KeyPositions(), Rows: t.Rows}, true
+	return summary.Table{ID: t.ID, Source: t.Source, Key: t.KeyPositions(), Rows: t.Rows, Polled: t.Dated}, true
 }
 
 func (s summaryStore) Pending() pending.Set { return s.ledger.Latest() }

@@ -78,7 +78,7 @@ func (b *Batch) Apply(c Change, at Instant) {
 
 // Observe adds the version, if any, that a polled row makes. Held is the mirror's latest version of its key, or nil.
 func (b *Batch) Observe(o Observation, held *Version) {
-	b.identity = b.key.appendTo(b.identity[:0], o.Row)
+	b.identity = b.key.Append(b.identity[:0], o.Row)
 	if at, found := b.open[string(b.identity)]; found {
 		held = &b.versions[at]
 	}
@@ -150,7 +150,7 @@ func (b *Batch) remove(c Change, op Op, at Instant) {
 }
 
 func (b *Batch) closeEqualRow(row []pgtypes.Value, at Instant) (found bool) {
-	b.identity = b.key.appendTo(b.identity[:0], row)
+	b.identity = b.key.Append(b.identity[:0], row)
 	top, found := b.open[string(b.identity)]
 	if !found {
 		return false
@@ -165,7 +165,7 @@ func (b *Batch) closeEqualRow(row []pgtypes.Value, at Instant) (found bool) {
 }
 
 func (b *Batch) addKeyless(v Version) {
-	b.identity = b.key.appendTo(b.identity[:0], v.Row)
+	b.identity = b.key.Append(b.identity[:0], v.Row)
 	if top, found := b.open[string(b.identity)]; found {
 		b.below[len(b.versions)] = top
 	}
@@ -175,7 +175,7 @@ func (b *Batch) addKeyless(v Version) {
 
 func (b *Batch) addKeyed(v Version) {
 	v.Seq = b.counter.Next()
-	b.identity = b.key.appendTo(b.identity[:0], v.Row)
+	b.identity = b.key.Append(b.identity[:0], v.Row)
 	at, chained := b.open[string(b.identity)]
 	if chained {
 		b.versions[at].To = v.From

@@ -40,7 +40,7 @@ func (a *Arrivals) Sift(c Change) (now Change, due bool) {
 		defer a.arrive(c.New)
 		c = Change{Op: Delete, Old: c.Old}
 	}
-	old := string(Key(nil).appendTo(nil, c.Old))
+	old := string(Key(nil).Append(nil, c.Old))
 	candidates := a.present[old]
 	if len(candidates) == 0 {
 		return c, true
@@ -59,7 +59,7 @@ func (a *Arrivals) arrive(row []pgtypes.Value) {
 func (a *Arrivals) extend(stay *Stay, c Change) {
 	stay.Changes = append(stay.Changes, c)
 	if c.Op != Delete {
-		row := string(Key(nil).appendTo(nil, c.New))
+		row := string(Key(nil).Append(nil, c.New))
 		a.present[row] = append(a.present[row], stay)
 	}
 }

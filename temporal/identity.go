@@ -12,10 +12,10 @@ import (
 type Key []int
 
 // Of encodes what identifies a row.
-func (k Key) Of(row []pgtypes.Value) string { return string(k.appendTo(nil, row)) }
+func (k Key) Of(row []pgtypes.Value) string { return string(k.Append(nil, row)) }
 
-// appendTo encodes what identifies a row: its key, or else all of it.
-func (k Key) appendTo(dst []byte, row []pgtypes.Value) []byte {
+// Append encodes what identifies a row: its key, or else all of it.
+func (k Key) Append(dst []byte, row []pgtypes.Value) []byte {
 	if len(k) == 0 {
 		for _, v := range row {
 			dst = appendValue(dst, v)

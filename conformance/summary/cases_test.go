@@ -77,6 +77,28 @@ func TestLeadersAreFoundAgain(t *testing.T) {
 	}, fall, fall, fall, "DELETE FROM t WHERE g > 1")
 }
 
+// The table is large enough for its rows to be looked up by where their keys are known to lie.
+func TestChangesFindTheirRowsAmongScatteredKeys(t *testing.T) {
+	p := open(t, sidecar, `CREATE TABLE t (id uuid, n int); INSERT INTO t SELECT md5(i::text)::uuid, i FROM generate_series(1, 260000) i;
+		ALTER TABLE t ADD PRIMARY KEY (id)`)
+	change := func(set string, keys ...int) (script string) {
+		for _, key := range keys {
+			script += fmt.Sprintf("UPDATE t SET %s WHERE id = md5('%d')::uuid;", set, key)
+		}
+		return script
+	}
+	const total = "SELECT count(*), sum(n) FROM t"
+	p.learn(total)
+	for _, write := range []string{
+		change("n = 0", 1), change("n = n * 2", 2), change("n = n + 1", 130_000, 260_000), change("n = n + 1", 2, 130_000), change("id = md5('0')::uuid", 2),
+		change("n = 5", 0), "INSERT INTO t VALUES (md5('2')::uuid, 9)", "DELETE FROM t WHERE n = 9 OR n % 5000 = 0",
+	} {
+		p.write(write)
+		p.summarises(total)
+		p.sync()
+	}
+}
+
 func TestOneSummaryServesAFilterThatMoves(t *testing.T) {
 	eachMode(t, func(t *testing.T, m mode) {
 		p := open(t, m, ledger)

@@ -32,7 +32,7 @@ func (set *Set) buildAll(ctx context.Context, hurried bool) error {
 		// If the summary of all its values is too large, that of the latest may not be.
 		for o := set.take(family, hurried); o != nil; o = set.take(family, hurried) {
 			began := time.Now()
-			err := set.build(ctx, o)
+			err := guard(func() error { return set.build(ctx, o) })
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			} else if !set.conclude(o, err, time.Since(began)) {
@@ -40,7 +40,12 @@ func (set *Set) buildAll(ctx context.Context, hurried bool) error {
 			}
 		}
 	}
-	return nil
+	for _, s := range set.summaries() {
+		for _, t := range s.tables {
+			_ = guard(func() error { return t.finder.locate(ctx, set.room()/2) }) // It does without.
+		}
+	}
+	return context.Cause(ctx)
 }
 
 func (set *Set) ofFamily(family string) []*summary {
@@ -125,9 +130,7 @@ func (set *Set) fill(ctx context.Context, s *summary) error {
 	for _, j := range s.joins {
 		for _, t := range []*tableFlow{s.keyedBy(j.leftKeys), s.keyedBy(j.rightKeys)} {
 			if t != nil {
-				thaw := set.store.Freeze()
 				t.finder.keep(ctx, set.room()/2)
-				thaw()
 			}
 		}
 	}
@@ -178,7 +181,8 @@ func (set *Set) acquire(tables []Table) (finders []*finder) {
 	defer set.mu.Unlock()
 	for _, t := range tables {
 		if set.finders[t.ID] == nil {
-			set.finders[t.ID] = &finder{store: set.store, table: t}
+			set.finders[t.ID] = &finder{store: set.store, table: t, wake: set.wake}
+			set.finders[t.ID].rows.Store(t.Rows)
 		}
 		set.finders[t.ID].users++
 		finders = append(finders, set.finders[t.ID])

@@ -28,9 +28,13 @@ var errTooMany = errors.New("a change reaches too many rows")
 type finder struct {
 	store Store
 	table Table
-	// users counts its summaries, under the Set's lock. bytes are those of kept.
+	// users counts its summaries, under the Set's lock.
 	users int
-	bytes atomic.Int64
+	// rows is about how many the table has.
+	rows, keptBytes, locatorBytes atomic.Int64
+	// wantsLocator is set, and wake signalled, once it has had to scan a large table for a key.
+	wantsLocator atomic.Bool
+	wake         chan<- struct{}
 	// watchedUntil is as in foresight.
 	watchedUntil atomic.Int64
 
@@ -40,7 +44,8 @@ type finder struct {
 	// found has the answers since the last merge, by the columns asked for and their values.
 	found map[string]map[string][][]pgtypes.Value
 	// kept is nil, or has every row by its key.
-	kept map[string][]pgtypes.Value
+	kept    map[string][]pgtypes.Value
+	locator *locator
 }
 
 // want returns where its rows will have those columns.
@@ -50,7 +55,7 @@ func (f *finder) want(positions []int) (places []int) {
 	for _, position := range slices.Concat(f.table.Key, positions) {
 		if !slices.Contains(f.columns, position) {
 			f.columns, f.found, f.kept = append(f.columns, position), nil, nil
-			f.bytes.Store(0)
+			f.keptBytes.Store(0)
 		}
 	}
 	return f.placesOf(positions)
@@ -64,7 +69,10 @@ func (f *finder) placesOf(positions []int) temporal.Key {
 	return places
 }
 
-func identityOf(values []pgtypes.Value) string { return temporal.Key(nil).Of(values) }
+// wholeRow takes all values for the key.
+var wholeRow temporal.Key
+
+func identityOf(values []pgtypes.Value) string { return wholeRow.Of(values) }
 
 // find returns the rows that have one of these keys, which differ from each other, in the columns by.
 func (f *finder) find(ctx context.Context, by []int, keys [][]pgtypes.Value) (rows [][]pgtypes.Value, err error) {
@@ -82,18 +90,19 @@ func (f *finder) find(ctx context.Context, by []int, keys [][]pgtypes.Value) (ro
 	if f.found == nil {
 		f.found = map[string]map[string][][]pgtypes.Value{}
 	}
-	if f.found[name] == nil {
-		f.found[name] = map[string][][]pgtypes.Value{}
-	}
 	known := f.found[name]
+	if known == nil {
+		known = map[string][][]pgtypes.Value{}
+	}
 	unknown := slices.DeleteFunc(slices.Clone(keys), func(key []pgtypes.Value) bool {
 		_, isKnown := known[identityOf(key)]
 		return isKnown
 	})
+	delete(f.found, name) // It is not whole until this has gone well.
 	if err := f.learn(ctx, by, unknown, known); err != nil {
-		delete(f.found, name)
 		return nil, err
 	}
+	f.found[name] = known
 	for _, key := range keys {
 		rows = append(rows, known[identityOf(key)]...)
 	}
@@ -101,20 +110,26 @@ func (f *finder) find(ctx context.Context, by []int, keys [][]pgtypes.Value) (ro
 }
 
 func (f *finder) learn(ctx context.Context, by []int, keys [][]pgtypes.Value, known map[string][][]pgtypes.Value) error {
-	if len(keys) == 0 {
+	var sought []Sought
+	for _, key := range keys {
+		sought, known[identityOf(key)] = append(sought, Sought{Key: key}), nil
+	}
+	isKey := slices.Equal(by, f.table.Key)
+	if isKey && f.locator != nil && f.locator.ready {
+		sought = f.locator.places(keys)
+	} else if isKey && len(keys) > 0 && f.locator == nil && f.rows.Load() >= leastLocated && !f.table.Polled && !f.wantsLocator.Swap(true) {
+		signal(f.wake)
+	}
+	if len(sought) == 0 {
 		return nil
 	}
-	rows, err := f.store.Find(ctx, f.table.ID, by, keys, f.columns)
+	rows, err := f.store.Find(ctx, f.table.ID, by, sought, f.columns, maxFound+1)
 	if err != nil {
 		return err
 	}
-	asked, places, count := map[string]bool{}, f.placesOf(by), 0
-	for _, key := range keys {
-		identity := identityOf(key)
-		asked[identity], known[identity] = true, nil
-	}
+	places, count := f.placesOf(by), 0
 	return each(rows, func(row []pgtypes.Value) error {
-		if identity := places.Of(row); asked[identity] {
+		if identity := places.Of(row); !isKey || known[identity] == nil {
 			known[identity] = append(known[identity], detached(row))
 		}
 		if count++; count > maxFound {
@@ -132,40 +147,41 @@ func detached(row []pgtypes.Value) []pgtypes.Value {
 	return copied
 }
 
-// keep reads the whole table, unless that takes more than room. The store must be frozen.
+// keep reads the whole table, unless that takes more than room.
 func (f *finder) keep(ctx context.Context, room int64) {
+	defer f.store.Freeze()()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.kept != nil || f.table.Rows > maxKept || f.table.Rows*int64(entryBytes+pgtypes.RowSize(make([]pgtypes.Value, len(f.columns)))) > room {
+	if f.kept != nil || f.rows.Load() > maxKept || f.rows.Load()*int64(entryBytes+pgtypes.RowSize(make([]pgtypes.Value, len(f.columns)))) > room {
 		return
 	}
-	rows, err := f.store.Find(ctx, f.table.ID, nil, nil, f.columns)
+	rows, err := f.store.Find(ctx, f.table.ID, nil, nil, f.columns, 0)
 	if err != nil {
 		return
 	}
-	f.kept = make(map[string][]pgtypes.Value, f.table.Rows)
+	f.kept = make(map[string][]pgtypes.Value, f.rows.Load())
 	key := f.placesOf(f.table.Key)
 	err = each(rows, func(row []pgtypes.Value) error {
-		if f.put(key.Of(row), row); f.bytes.Load() > room {
+		if f.put(key.Of(row), row); f.keptBytes.Load() > room {
 			return errTooLarge
 		}
 		return nil
 	})
 	if err != nil {
 		f.kept = nil
-		f.bytes.Store(0)
+		f.keptBytes.Store(0)
 	}
 }
 
 // put removes the key's row if it is given none.
 func (f *finder) put(key string, row []pgtypes.Value) {
 	if old := f.kept[key]; old != nil {
-		f.bytes.Add(-int64(entryBytes + pgtypes.RowSize(old)))
+		f.keptBytes.Add(-int64(entryBytes + pgtypes.RowSize(old)))
 		delete(f.kept, key)
 	}
 	if row != nil {
 		f.kept[key] = detached(row)
-		f.bytes.Add(int64(entryBytes + pgtypes.RowSize(row)))
+		f.keptBytes.Add(int64(entryBytes + pgtypes.RowSize(row)))
 	}
 }
 
@@ -173,7 +189,29 @@ func (f *finder) put(key string, row []pgtypes.Value) {
 func (f *finder) merged(changes []temporal.Change) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.found = nil; f.kept == nil {
+	for _, c := range changes {
+		if c.Op == temporal.Insert {
+			f.rows.Add(1)
+		} else if c.Op == temporal.Delete {
+			f.rows.Add(-1)
+		}
+	}
+	if len(f.kept) > 2*maxKept {
+		f.kept = nil
+		f.keptBytes.Store(0)
+	}
+	if f.found = nil; f.locator != nil {
+		for _, c := range changes {
+			if c.Op != temporal.Delete {
+				f.locator.open().add(f.table.Key.Append(nil, c.New))
+			}
+		}
+		if f.locator.seal(f.store.LastVersion()); f.locator.ready && len(f.locator.blocks) >= f.locator.outgrown {
+			f.locator = nil
+		}
+		f.locatorBytes.Store(f.locator.bytes())
+	}
+	if f.kept == nil {
 		return
 	}
 	for _, c := range changes {

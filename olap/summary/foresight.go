@@ -79,7 +79,10 @@ func (set *Set) foresee(ctx context.Context) {
 		start := time.Now()
 		for f, keys := range foreseen {
 			began := time.Now()
-			_, _ = f.find(ctx, f.table.Key, slices.Collect(maps.Values(keys))) // Whoever needs them will meet the error.
+			_ = guard(func() error { // Whoever needs them will meet the error.
+				_, err := f.find(ctx, f.table.Key, slices.Collect(maps.Values(keys)))
+				return err
+			})
 			set.charge(f, time.Since(began))
 		}
 		select {

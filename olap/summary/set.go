@@ -186,7 +186,7 @@ func (set *Set) bytes() (total int64) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	for _, f := range set.finders {
-		total += f.bytes.Load()
+		total += f.keptBytes.Load() + f.locatorBytes.Load()
 	}
 	return total
 }

@@ -24,9 +24,21 @@ type Store interface {
 	Freeze() (thaw func())
 	// Merged takes the present state of the merged rows.
 	Merged(ctx context.Context) (Snapshot, error)
-	// Find reads columns of the merged rows that have one of some keys in the columns by. It may return other rows too.
-	// Without by, it returns all. Columns are given by their positions.
-	Find(ctx context.Context, table int, by []int, keys [][]pgtypes.Value, columns []int) (pgtypes.Rows, error)
+	// Find reads columns of the merged rows that have a sought key in the columns by, but no more than limit.
+	// Without by, it reads all. Columns are given by their positions.
+	Find(ctx context.Context, table int, by []int, sought []Sought, columns []int, limit int) (pgtypes.Rows, error)
+	// Keys reads the key of each merged row, and then its version's number. LastVersion is the highest number so far.
+	Keys(ctx context.Context, table int) (pgtypes.Rows, error)
+	LastVersion() int64
+}
+
+// Span is a range of versions' numbers.
+type Span struct{ First, Last int64 }
+
+// Sought is a key, with a span outside which there is no need to look. That is zero if it may be anywhere.
+type Sought struct {
+	Key []pgtypes.Value
+	Span
 }
 
 // Snapshot runs one query at a time.
@@ -42,6 +54,8 @@ type Table struct {
 	// Key is empty if it has none.
 	Key  temporal.Key
 	Rows int64
+	// Polled is set if its rows may get other versions without changing.
+	Polled bool
 }
 
 // each calls visit on every row, and closes them.
