@@ -86,7 +86,7 @@ func (l *loader) spell(target *cell, keys []pgtypes.Value, rows int64) error {
 
 func (l *loader) loadApart(position int, address []plan.Expr) error {
 	m := &l.measures[position]
-	columns, where := append(slices.Clip(address), m.Input()), shape.All(l.filter(), m.Filter)
+	columns, where := append(slices.Clip(address), m.Input()), plan.All(l.filter(), m.Filter)
 	q := &plan.Select{From: l.model.From.Source(), Where: where, Targets: project(append(columns, &plan.Const{Value: pgtypes.IntValue(1), T: pgtypes.Int8}))}
 	if m.IsDistinct() {
 		q = grouped(l.model.From, where, columns, []*plan.Aggregate{countAll()})
@@ -119,11 +119,11 @@ func (c *cube) filter() plan.Expr {
 	if c.edge == nil {
 		return c.where
 	}
-	return shape.All(c.within(c.edge.day, day), c.where)
+	return plan.All(c.within(c.edge.day, day), c.where)
 }
 
 func (c *cube) within(start, length int64) plan.Expr {
-	return shape.All(c.compareClock(plan.GreaterEqual, start), c.compareClock(plan.Less, start+length))
+	return plan.All(c.compareClock(plan.GreaterEqual, start), c.compareClock(plan.Less, start+length))
 }
 
 // binExpr gives rows of one bucket the same value, and one that is in the bucket.

@@ -43,13 +43,13 @@ func newRecipe(model *shape.Aggregation, moving []bool, floor int64) *recipe {
 				}
 			}
 		case c.Measure == shape.Everywhere:
-			r.where = shape.All(r.where, model.OnRows(c))
+			r.where = plan.All(r.where, model.OnRows(c))
 		default:
-			r.measures[c.Measure].Filter = shape.All(r.measures[c.Measure].Filter, model.OnRows(c))
+			r.measures[c.Measure].Filter = plan.All(r.measures[c.Measure].Filter, model.OnRows(c))
 		}
 	}
 	if r.clock >= 0 && floor != noFloor {
-		r.floor, r.where = floor, shape.All(r.where, r.compareClock(plan.GreaterEqual, floor))
+		r.floor, r.where = floor, plan.All(r.where, r.compareClock(plan.GreaterEqual, floor))
 	}
 	return r
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/olap/summary/partial"
-	"github.com/yoda-proxy/yoda/olap/summary/shape"
 )
 
 // maxRepairs is how many cells one query looks into.
@@ -98,7 +97,7 @@ func (r *repair) filter() plan.Expr {
 			conditions[len(conditions)-1] = either.Args[0]
 		}
 	}
-	return shape.All(conditions...)
+	return plan.All(conditions...)
 }
 
 // query yields the best few values of each cell after its address, in their order.

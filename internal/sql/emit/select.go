@@ -29,6 +29,9 @@ func (p *printer) query(q plan.Query) (*block, []value) {
 }
 
 func (p *printer) selection(q *plan.Select) (*block, []value) {
+	if !p.decorrelates {
+		q = filterBeforeGrouping(q)
+	}
 	if q.Group != nil || len(q.OrderBy) > 0 {
 		p.buffered++
 		defer func() { p.buffered-- }()

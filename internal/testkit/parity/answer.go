@@ -49,6 +49,23 @@ func (a Answer) Equal(other Answer) bool {
 		slices.EqualFunc(a.Rows, other.Rows, func(x, y []string) bool { return slices.EqualFunc(x, y, sameValue) })
 }
 
+// withoutFloats has blanks in the place of its floats.
+func (a Answer) withoutFloats(ordered bool) Answer {
+	a.Rows = slices.Clone(a.Rows)
+	for i := range a.Rows {
+		a.Rows[i] = slices.Clone(a.Rows[i])
+		for j, value := range a.Rows[i] {
+			if strings.HasPrefix(value, floatMark) {
+				a.Rows[i][j] = ""
+			}
+		}
+	}
+	if !ordered {
+		slices.SortFunc(a.Rows, slices.Compare)
+	}
+	return a
+}
+
 func (a Answer) String() string {
 	if a.Code != "" {
 		return a.Code + " " + a.Message

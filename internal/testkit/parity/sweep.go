@@ -50,6 +50,8 @@ const (
 	refused
 	// failsInPart is an error that Postgres gives too, on a part of the query that its plan happened to leave out.
 	failsInPart
+	// reordered is a sum of floats that Postgres gives too, when its table has the rows in another order.
+	reordered
 	different
 )
 
@@ -180,15 +182,33 @@ func (r *seedRun) outcomeOf(query sqlgen.Query, got, want Answer) outcome {
 		return refused
 	case got.Code != "" && slices.ContainsFunc(query.Parts(), func(part string) bool { return ask(r.judge, Simple, part, true).Code == got.Code }):
 		return failsInPart
+	case got.withoutFloats(query.Ordered).Equal(want.withoutFloats(query.Ordered)) && r.givesInSomeOrder(query, got.Rows):
+		return reordered
 	}
 	return different
+}
+
+// givesInSomeOrder reports whether Postgres gives each of these rows for some order of the tables.
+func (r *seedRun) givesInSomeOrder(query sqlgen.Query, rows [][]string) bool {
+	const shuffles = 300
+	defer pgtest.Exec(r.t, r.judge, "DROP TABLE pg_temp.a, pg_temp.b")
+	pgtest.Exec(r.t, r.judge, "SELECT setseed(0); CREATE TEMP TABLE a (LIKE public.a INCLUDING ALL); CREATE TEMP TABLE b (LIKE public.b INCLUDING ALL)")
+	rows = slices.Clone(rows)
+	for i := 0; i < shuffles && len(rows) > 0; i++ {
+		pgtest.Exec(r.t, r.judge, "TRUNCATE a, b; INSERT INTO a SELECT * FROM public.a ORDER BY random(); INSERT INTO b SELECT * FROM public.b ORDER BY random()")
+		given := ask(r.judge, Simple, query.SQL, true).Rows
+		rows = slices.DeleteFunc(rows, func(row []string) bool {
+			return slices.ContainsFunc(given, func(other []string) bool { return slices.EqualFunc(row, other, sameValue) })
+		})
+	}
+	return len(rows) == 0
 }
 
 func (r *seedRun) report() {
 	r.t.Logf("%d queries compared, %d equal on every route, and %d more passed over", r.compared, r.equalEverywhere, r.passedOver)
 	for _, route := range r.routes {
-		r.t.Logf("route %s: %d equal, %d refused, %d failing in part on Postgres too, %d different",
-			route.name, route.outcomes[equal], route.outcomes[refused], route.outcomes[failsInPart], route.outcomes[different])
+		r.t.Logf("route %s: %d equal, %d refused, %d failing in part on Postgres too, %d as Postgres adds in another order, %d different",
+			route.name, route.outcomes[equal], route.outcomes[refused], route.outcomes[failsInPart], route.outcomes[reordered], route.outcomes[different])
 	}
 	if r.Derived {
 		r.t.Logf("%d queries read derived columns", r.derived)

@@ -47,22 +47,11 @@ func (n *Node) Source() plan.Source {
 	if n.Scan != nil {
 		return n.Scan
 	}
-	join := &plan.Join{Kind: plan.InnerJoin, Left: n.Left.Source(), Right: n.Right.Source(), On: All(append([]plan.Expr{n.Wanted, n.Matches}, n.equalities...)...)}
+	join := &plan.Join{Kind: plan.InnerJoin, Left: n.Left.Source(), Right: n.Right.Source(), On: plan.All(append([]plan.Expr{n.Wanted, n.Matches}, n.equalities...)...)}
 	if n.Outer {
 		join.Kind = plan.LeftJoin
 	}
 	return join
-}
-
-// All joins conditions by AND, and leaves out those that are nil.
-func All(conditions ...plan.Expr) plan.Expr {
-	switch conditions = slices.DeleteFunc(slices.Clone(conditions), func(e plan.Expr) bool { return e == nil }); len(conditions) {
-	case 0:
-		return nil
-	case 1:
-		return conditions[0]
-	}
-	return &plan.Logic{Args: conditions}
 }
 
 // flattener takes a FROM apart, with its views and subqueries, into tables and conditions on their columns.
@@ -107,24 +96,6 @@ func isFilter(q *plan.Select) bool {
 		(q.Offset == nil || isConstant && offset.Value == pgtypes.IntValue(0))
 }
 
-// subqueryOf returns the query of an item of FROM, and the columns by which it is read.
-func subqueryOf(source plan.Source) (q *plan.Select, columns []*plan.Column) {
-	switch source := source.(type) {
-	case *plan.Derived:
-		if !source.Lateral {
-			q, _ = source.Query.(*plan.Select)
-		}
-	case *plan.CTEScan:
-		if !source.CTE.Recursive {
-			q, _ = source.CTE.Query.(*plan.Select)
-		}
-	}
-	if q == nil {
-		return nil, nil
-	}
-	return q, source.Provides()
-}
-
 func (f *flattener) filtered(from plan.Source, where plan.Expr, nullable bool) product {
 	p := f.source(from, nullable)
 	p.conditions = append(p.conditions, plan.Conjuncts(f.resolve(where))...)
@@ -141,13 +112,13 @@ func (f *flattener) source(source plan.Source, nullable bool) product {
 	case *plan.Join:
 		return f.join(source, nullable)
 	}
-	q, columns := subqueryOf(source)
+	q, columns := plan.SubqueryOf(source)
 	if f.refused = f.refused || q == nil || !isFilter(q); f.refused {
 		return product{}
 	}
 	p := f.filtered(q.From, q.Where, nullable)
 	for i, column := range columns {
-		meaning := asValue(f.resolve(q.Targets[i].Expr))
+		meaning := plan.AsValue(f.resolve(q.Targets[i].Expr))
 		if _, isColumn := meaning.(*plan.Column); isColumn || !nullable { // Any other stays unknown, and is refused if it is read.
 			f.meanings[column] = meaning
 		}
@@ -170,10 +141,10 @@ func (f *flattener) join(join *plan.Join, nullable bool) product {
 		return product{}
 	}
 	for _, condition := range right.conditions {
-		if reads(condition, n.Left.Provides) {
-			n.Matches = All(n.Matches, condition)
+		if plan.Reads(condition, n.Left.Provides) {
+			n.Matches = plan.All(n.Matches, condition)
 		} else {
-			n.Wanted = All(n.Wanted, condition)
+			n.Wanted = plan.All(n.Wanted, condition)
 		}
 	}
 	return product{[]*Node{n}, left.conditions}
@@ -231,24 +202,4 @@ func keyColumn(e plan.Expr) *plan.Column {
 		}
 	}
 	return nil
-}
-
-// asValue is for an expression that takes the place of a column. Whatever reads that has been told its collation already.
-func asValue(e plan.Expr) plan.Expr {
-	switch e := e.(type) {
-	case *plan.Collate:
-		return asValue(e.Arg)
-	case *plan.Cast:
-		return plan.Map(e, asValue)
-	}
-	return e
-}
-
-func reads(e plan.Expr, matches func(*plan.Column) bool) (found bool) {
-	plan.Walk(e, func(e plan.Expr) bool {
-		column, is := e.(*plan.Column)
-		found = found || is && matches(column)
-		return !found
-	})
-	return found
 }

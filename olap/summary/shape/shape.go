@@ -37,10 +37,10 @@ const MaxMeasures = 63
 
 // Of returns nil unless a summary could serve the Select.
 func Of(frame *eval.Frame, q *plan.Select) *Aggregation {
-	if q = absorb(q); q.Group == nil || q.From == nil || q.Group.RepeatsKeys {
+	if q = plan.Absorb(q); q.Group == nil || q.From == nil || q.Group.RepeatsKeys {
 		return nil
 	}
-	q = lowerHaving(q)
+	q = plan.LowerHaving(q)
 	f := &flattener{meanings: map[*plan.Column]plan.Expr{}}
 	rows := f.filtered(q.From, q.Where, false)
 	a := &Aggregation{From: f.assemble(&rows), Env: new(derive.Timeless(frame.Env))}
@@ -84,7 +84,7 @@ func (n *Node) describe(d *derive.Digest) {
 	}
 	n.Left.describe(d)
 	n.Right.describe(d)
-	d.Expr(All(n.equalities...))
+	d.Expr(plan.All(n.equalities...))
 	n.Wanted, n.Matches = d.Expr(n.Wanted), d.Expr(n.Matches)
 }
 
