@@ -188,7 +188,7 @@ func calledName(call *pg.FuncCall) (schema, name string) {
 
 var (
 	yodaRelations = []string{"status", "tables", "queries", "erasures", "transactions", "summaries"}
-	yodaFunctions = []string{"sync", "diff", "restore", "forget", "undo", "changes"}
+	yodaFunctions = []string{"sync", "diff", "restore", "forget", "undo", "changes", "show"}
 )
 
 // isOurs reports whether the statement is in yoda's own SQL, and so must never be relayed. The view may be nil.

@@ -2,6 +2,7 @@ package timetravel
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -16,7 +17,7 @@ import (
 // A feed reads ever longer spans of transactions, so that a query which stops early has paid for little more than it got.
 const firstSpan, longestSpan, spanGrowth = 512, 1 << 17, 4
 
-// feed is the rows of yoda.changes.
+// feed is the rows of yoda.changes and yoda.show.
 type feed struct {
 	call   *pgfunc.Call
 	mirror *olap.Mirror
@@ -24,6 +25,8 @@ type feed struct {
 	// rest is what no span has covered yet, and length that of the next.
 	rest   olap.Span
 	length int64
+	// whole is set if changes that history lacks are an error.
+	whole bool
 	// open are the tables that have more in the present span, in the order of their next changes. The first's has been returned.
 	open []*fedTable
 }
@@ -41,38 +44,69 @@ type fedTable struct {
 }
 
 func openFeed(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Rows, error) {
-	host, err := hostOf(call, args, Changes)
+	f := &feed{call: call, whole: true, rest: olap.Span{After: args[0].Int(), UpTo: math.MaxInt64}}
+	if len(args) > 1 {
+		f.rest.UpTo = args[1].Int()
+	}
+	return f.start(args)
+}
+
+// show lists what history has of one transaction.
+func show(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Rows, error) {
+	txn := max(args[0].Int(), 0)
+	f := &feed{call: call, rest: olap.Span{After: txn - 1, UpTo: txn}}
+	return f.start(args)
+}
+
+func (f *feed) start(args []pgtypes.Value) (pgtypes.Rows, error) {
+	host, err := hostOf(f.call, args, Changes)
 	if err != nil {
 		return nil, err
 	}
-	tables, numbers, err := awaitHistory(call.Ctx, host)
+	tables, numbers, err := awaitHistory(f.call.Ctx, host)
+	if err == nil && f.whole {
+		err = f.checkPosition(numbers)
+	}
 	if err != nil {
 		return nil, err
 	}
-	f := &feed{call: call, mirror: host.Archive().Mirror, rest: olap.Span{After: args[0].Int(), UpTo: numbers.Settled}, length: firstSpan}
-	if err := f.checkPosition(numbers); err != nil {
+	f.mirror, f.length = host.Archive().Mirror, firstSpan
+	horizon, err := f.horizon(numbers)
+	if err != nil {
 		return nil, err
-	} else if len(args) > 1 {
-		f.rest.UpTo = min(f.rest.UpTo, args[1].Int())
 	}
+	f.rest.UpTo = min(f.rest.UpTo, numbers.Settled)
 	unchanged := func(t *olap.Table) bool { return t.LastTxn <= f.rest.After || t.IsCopied() }
 	tables = slices.DeleteFunc(tables, func(t *olap.Table) bool { return unchanged(t) && len(laterGaps(t)) == 0 })
-	grants, err := host.Grants(call.Ctx, tables)
-	if err != nil {
-		return nil, err
-	}
-	for i, t := range tables {
+	grants, err := host.Grants(f.call.Ctx, tables)
+	for i := 0; err == nil && i < len(tables); i++ {
+		t := tables[i]
 		if !grants[i].Any() {
 			continue
 		}
-		if err = f.checkGaps(t); err == nil && !unchanged(t) && (t.State != olap.Unmirrored || t.Versions() > 0) {
-			err = f.add(newSubject(host, call, t), t, grants[i])
+		if f.whole {
+			err = f.checkGaps(t, horizon)
 		}
-		if err != nil {
-			return nil, err
+		if err == nil && !unchanged(t) && (t.State != olap.Unmirrored || t.Versions() > 0) {
+			err = f.add(newSubject(host, f.call, t), t, grants[i])
 		}
 	}
+	if err != nil {
+		return nil, err
+	}
 	return f, nil
+}
+
+// horizon is the instant from which on a gap is for a later call to report.
+func (f *feed) horizon(numbers olap.Numbers) (temporal.Instant, error) {
+	if !f.whole || f.rest.UpTo >= numbers.Settled {
+		return temporal.Forever, nil
+	}
+	last, err := f.mirror.TransactionUpTo(f.call.Ctx, f.rest.UpTo)
+	if last == nil {
+		return temporal.Forever, err
+	}
+	return last.At, nil
 }
 
 func (f *feed) checkPosition(numbers olap.Numbers) error {
@@ -88,11 +122,11 @@ func (f *feed) checkPosition(numbers olap.Numbers) error {
 }
 
 // checkGaps fails unless history has all of a table's changes after the position.
-func (f *feed) checkGaps(t *olap.Table) error {
+func (f *feed) checkGaps(t *olap.Table, horizon temporal.Instant) error {
 	if err := checkExpired(t, f.rest.After); err != nil {
 		return err
 	}
-	gaps := laterGaps(t)
+	gaps := slices.DeleteFunc(laterGaps(t), func(gap temporal.Gap) bool { return gap.After >= horizon })
 	if len(gaps) == 0 {
 		return nil
 	}
@@ -181,8 +215,10 @@ func (f *feed) startSpan() error {
 		if t.changes, err = f.mirror.Changes(f.call.Ctx, t.mirrored, span, olap.AsCommitted); err != nil {
 			return err
 		}
-		// Retention may have gone on since the feed began.
-		if err = checkExpired(t.changes.Table, span.After); err == nil && !t.changes.Empty() {
+		if f.whole { // Retention may have gone on since the feed began.
+			err = checkExpired(t.changes.Table, span.After)
+		}
+		if err == nil && !t.changes.Empty() {
 			t.sees, err = t.sightOf(t.changes, span)
 		}
 		if err == nil {

@@ -1,4 +1,4 @@
-// Package timetravel implements yoda.diff, yoda.changes, yoda.restore, yoda.undo and yoda.forget, for any connection that is a Host.
+// Package timetravel implements yoda.diff, yoda.changes, yoda.show, yoda.restore, yoda.undo and yoda.forget, for any connection that is a Host.
 package timetravel
 
 import (
@@ -70,6 +70,7 @@ func init() {
 	pgfunc.RegisterSessionScalar("yoda.forget(text,jsonb,bool)", forget)
 	pgfunc.RegisterSessionSet("yoda.changes(int8)", openFeed)
 	pgfunc.RegisterSessionSet("yoda.changes(int8,int8)", openFeed)
+	pgfunc.RegisterSessionSet("yoda.show(int8)", show)
 	for signature := range writers {
 		pgfunc.RegisterSessionSet(signature, written)
 	}

@@ -124,3 +124,8 @@ SELECT * FROM corners.two FOR UPDATE OF points;
 -- case: corner-what-postgres-accepts
 SELECT g(two) FROM corners.two;
 SELECT g, rank(g + 1) WITHIN GROUP (ORDER BY id), percentile_disc(g) WITHIN GROUP (ORDER BY id) FROM corners.two GROUP BY g;
+
+-- case: corner-a-group-that-is-left-out-may-fail
+WITH c AS (SELECT id % 2 AS k, sum(10 / (id % 2)) AS v FROM corners.two GROUP BY 1) SELECT * FROM c WHERE k <> 0;
+SELECT v + 1 FROM (SELECT id % 2 AS k, max(10 / (id % 2)) AS v FROM corners.two GROUP BY 1) s WHERE k = 1 AND v > 0;
+SELECT id % 2, min(10 / (id % 2)) FROM corners.two GROUP BY 1 HAVING id % 2 > 0;

@@ -36,6 +36,7 @@ func timeTravelProcs() []*Proc {
 		{Name: "undo", Args: []pgtypes.OID{pgtypes.Int8OID}, ArgNames: []string{"txn"}, Outputs: append([]pgtypes.Field{table}, counts...)},
 		{Name: "changes", Args: []pgtypes.OID{pgtypes.Int8OID}, ArgNames: []string{"after_txn"}, Outputs: feed},
 		{Name: "changes", Args: []pgtypes.OID{pgtypes.Int8OID, pgtypes.Int8OID}, ArgNames: []string{"after_txn", "last_txn"}, Outputs: feed},
+		{Name: "show", Args: []pgtypes.OID{pgtypes.Int8OID}, ArgNames: []string{"txn"}, Outputs: feed},
 	}
 	for _, proc := range procs {
 		if proc.Schema, proc.Volatility = "yoda", Volatile; proc.Outputs != nil {
