@@ -27,12 +27,23 @@ func (f *Feed) Fill(oid pgtypes.OID, num int16, value pgtypes.Value, after tempo
 	})
 }
 
+// Rewrote says that this transaction gave some of a table's rows new storage or none. An older snapshot of Postgres does not see them.
+func (f *Feed) Rewrote(oid pgtypes.OID) error {
+	return f.within(func() error {
+		if t := f.tables[oid]; t != nil {
+			f.journalStep(t)
+			f.journal.fix(oid)
+		}
+		return nil
+	})
+}
+
 // DeleteAll deletes the rows that a query of all of a table's columns finds. It reports false, and does nothing,
 // if the mirror cannot tell which those are.
 func (f *Feed) DeleteAll(oid pgtypes.OID, query *plan.Select) (deleted bool, err error) {
-	f.mu.Lock()
-	f.journal.fix(oid) // An older snapshot of Postgres sees none of them either.
-	f.mu.Unlock()
+	if err := f.Rewrote(oid); err != nil {
+		return false, err
+	}
 	for {
 		rows, readable, err := f.someRows(oid, query)
 		if len(rows) == 0 || err != nil {

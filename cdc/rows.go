@@ -21,10 +21,7 @@ func (f *Feed) Apply(oid pgtypes.OID, change temporal.Change) error {
 			return nil
 		}
 		f.noteUndated(t)
-		if t.journalled != f.progress.Clock {
-			t.journalled = f.progress.Clock
-			f.journal.add(oid, uint32(f.current.ID), f.progress.Clock)
-		}
+		f.journalStep(t)
 		if change.Op == truncation { // An older snapshot of Postgres sees no rows either.
 			f.journal.fix(oid)
 		}
@@ -35,6 +32,13 @@ func (f *Feed) Apply(oid pgtypes.OID, change temporal.Change) error {
 		}
 		return f.apply(t, change, f.progress.Clock)
 	})
+}
+
+func (f *Feed) journalStep(t *table) {
+	if t.journalled != f.progress.Clock {
+		t.journalled = f.progress.Clock
+		f.journal.add(t.Relation.OID, uint32(f.current.ID), f.progress.Clock)
+	}
 }
 
 // Truncate deletes every row of a table.

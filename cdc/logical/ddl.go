@@ -58,6 +58,9 @@ func (r *run) followColumns(change pglogical.SchemaChange) (err error) {
 		def, fills := change.Follow(t.Definition, survey, r.recast[oid] == r.xid)
 		if oid == change.Rewritten {
 			r.recast[oid] = r.xid
+			if err := r.feed.Rewrote(oid); err != nil {
+				return err
+			}
 		}
 		if def.Shape == t.Shape && def.Relation == t.Relation {
 			continue

@@ -93,6 +93,7 @@ func TestRepeatableReadAcrossSchemaChanges(t *testing.T) {
 			{"DELETE FROM moves WHERE account = 1; ALTER TABLE moves ADD m int", "SELECT count(*), count(m) FROM moves"},
 			{"ALTER TABLE parts ATTACH PARTITION high FOR VALUES FROM (10) TO (20)", "SELECT sum(n) FROM parts"},
 			{"TRUNCATE low", "SELECT sum(n) FROM parts"},
+			{"ALTER TABLE parts ALTER n TYPE int8", "SELECT count(*) FROM parts"},
 			{"CREATE TABLE fresh AS SELECT 1 AS id; ALTER TABLE fresh ADD PRIMARY KEY (id)", "SELECT count(*) FROM fresh"},
 			{"ALTER TYPE mood RENAME VALUE 'sad' TO 'glad'", "SELECT max(m) FROM moods"},
 			{"UPDATE moods SET id = 2; DELETE FROM moods", "SELECT count(*) FROM moods"},

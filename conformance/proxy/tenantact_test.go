@@ -5,12 +5,12 @@ import (
 	"testing"
 )
 
-const boardSchema = `CREATE ROLE member LOGIN; CREATE ROLE keeper LOGIN;
+const boardSchema = `CREATE ROLE member LOGIN; CREATE ROLE board_owner LOGIN;
 	CREATE TABLE boards (id int PRIMARY KEY, tenant int, title text);
 	CREATE TABLE cards (id int PRIMARY KEY, tenant int, board int REFERENCES boards ON DELETE CASCADE) PARTITION BY RANGE (id);
 	CREATE TABLE early_cards PARTITION OF cards FOR VALUES FROM (0) TO (10); CREATE TABLE late_cards PARTITION OF cards DEFAULT;
 	CREATE TABLE users (id int PRIMARY KEY, name text, password text); CREATE TABLE payroll (id int PRIMARY KEY);
-	ALTER TABLE boards ENABLE ROW LEVEL SECURITY, OWNER TO keeper; ALTER TABLE cards ENABLE ROW LEVEL SECURITY;
+	ALTER TABLE boards ENABLE ROW LEVEL SECURITY, OWNER TO board_owner; ALTER TABLE cards ENABLE ROW LEVEL SECURITY;
 	CREATE POLICY own ON boards USING (tenant = current_setting('app.tenant')::int); CREATE POLICY own ON cards USING (tenant = current_setting('app.tenant')::int);
 	GRANT ALL ON boards, cards TO member; GRANT SELECT (id, name) ON users TO member`
 
@@ -33,7 +33,7 @@ func TestRolesActOnlyOnWhatTheyMayRead(t *testing.T) {
 		`boards|I|{"id": 1}|NULL|mine`, `users|I|{"id": 1}|NULL|{"id": 1, "name": "Ann"}`, `boards|D|{"id": 1}|mine|NULL`,
 		`boards|I|{"id": 2}|NULL|still theirs`, `boards|U|{"id": 2}|still theirs|now mine`,
 	}, " "))
-	connect(t, asUser(s.proxied, "keeper")).gives("SELECT table_name, count(*) FROM yoda.changes(0) GROUP BY 1", "boards|6")
+	connect(t, asUser(s.proxied, "board_owner")).gives("SELECT table_name, count(*) FROM yoda.changes(0) GROUP BY 1", "boards|6")
 
 	for _, txn := range []string{both, columns, swapped} {
 		c.fails("42501", undo(txn))
@@ -54,7 +54,7 @@ func TestRolesActOnlyOnWhatTheyMayRead(t *testing.T) {
 	admin.gives(undo(attached), "cards|0|0|1")
 	c.gives(undo(made), "boards|0|0|1 cards|0|0|2")
 
-	keeper := connect(t, asUser(s.proxied, "keeper"))
+	keeper := connect(t, asUser(s.proxied, "board_owner"))
 	keeper.fails("42501", `SELECT yoda.forget('boards', '{"id": 3}', true)`)
 	admin.gives(`SELECT yoda.forget('boards', '{"id": 3}', true)`, "8")
 }

@@ -54,11 +54,11 @@ func TestTypesInDerivedColumns(t *testing.T) {
 		"SELECT period::text, count(*) FROM t GROUP BY 1",
 	}
 	for range 2 {
-		s.mirrorAnswers("", reads...)
+		s.mirrorAnswers("SET yoda.summaries = off", reads...)
 		s.sync()
 	}
 	c := s.client()
-	c.exec("SET yoda.route = olap")
+	c.exec("SET yoda.route = olap; SET yoda.summaries = off")
 	for _, sql := range reads {
 		if !parity.ReadsDerived.MatchString(c.exec("EXPLAIN (YODA) " + sql)) {
 			t.Errorf("no derived column is read by %s", sql)

@@ -114,5 +114,5 @@ func TestCatalogListsHistoryAndHidesInternalTables(t *testing.T) {
 	c.want(t, "SELECT table_schema, table_name, table_type FROM information_schema.tables WHERE table_schema IN ('public', 'yoda_history') ORDER BY 1",
 		"public|t|BASE TABLE", "yoda_history|t|VIEW", "SELECT 2")
 	c.want(t, "SELECT count(*), has_table_privilege('yoda_history.t', 'select'), has_table_privilege('yoda_history.t', 'insert') FROM pg_attribute WHERE attrelid = 'yoda_history.t'::regclass",
-		"7|t|f", "SELECT 1")
+		"8|t|f", "SELECT 1")
 }
