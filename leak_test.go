@@ -24,7 +24,7 @@ func TestCloseEndsEveryGoroutine(t *testing.T) {
 		"pure":     "[[sidecar.tables]]\ntable_name = 't'\nupdated_at_column = 'updated_at'",
 	} {
 		t.Run(mode, func(t *testing.T) {
-			config := "[engine]\nsync_mode = 'temporal'\nstorage_mode = 'parquet'\nstorage_path = 'lake'\n"
+			config := "[server]\ndrain_timeout = '400ms'\n[engine]\nsync_mode = 'temporal'\nstorage_mode = 'parquet'\nstorage_path = 'lake'\n"
 			if sidecar != "" {
 				source := postgres.NewDatabase(t)
 				pgtest.Exec(t, pgtest.Connect(t, source), table)

@@ -64,7 +64,7 @@ func Open(c Config) (*DB, error) {
 	if err = settings.Complete(overrides); err != nil {
 		return nil, err
 	}
-	in, err := instance.Open(context.Background(), settings, cmp.Or(c.Logger, slog.Default()))
+	in, err := instance.Open(context.Background(), settings, instance.Options{Logger: cmp.Or(c.Logger, slog.Default())})
 	if err != nil {
 		return nil, err
 	}

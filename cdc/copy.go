@@ -258,9 +258,14 @@ func (f *Feed) concludeCopy(c *Copy) error {
 	} else if err := f.noteSwallowed(c); err != nil {
 		return err
 	}
+	count := &f.stream.pipeline.copies
+	if t.Versions() > 0 && !t.IsCopied() {
+		count = &f.stream.pipeline.recopies
+	}
 	if err := f.writer.Install(f.ctx, t.Table, c.staged, c.at); err != nil {
 		return blame(t, err)
 	}
+	f.afterCommit = append(f.afterCommit, func() { count.Add(1) })
 	t.Digest = c.snapshot.Digest
 	f.resume(t, c.at)
 	f.progress.Clock = max(f.progress.Clock, c.at)

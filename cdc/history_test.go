@@ -65,7 +65,7 @@ func TestShiftedKeysAreDeletedBeforeTheyAreInserted(t *testing.T) {
 }
 
 func TestAHugeTransactionIsSeenWholeOrNotAtAll(t *testing.T) {
-	r, def := newRig(t, temporal.Temporal, func(r *rig) { r.Tuning.BatchBytes = 20_000 }), plain(1, "t")
+	r, def := newRig(t, temporal.Temporal, func(r *rig) { r.Tuning.Batch.Total = 20_000 }), plain(1, "t")
 	r.begin(10)
 	r.commit(r.feed.Create(def))
 	r.Sync()

@@ -75,7 +75,7 @@ func (f *Feed) someRows(oid pgtypes.OID, query *plan.Select) (some [][]pgtypes.V
 		}
 		defer rows.Close()
 		readable = true
-		for bytes := 0; bytes < f.stream.pipeline.options.BatchBytes/2; {
+		for bytes := 0; int64(bytes) < f.stream.pipeline.options.Batch.Bytes()/2; {
 			row, err := rows.Next()
 			if row == nil || err != nil {
 				return blame(t, err)

@@ -189,7 +189,7 @@ func TestRandomTransactionsMatchAModel(t *testing.T) {
 	for seed, batchBytes := range []int{0, 0, 700, 700} {
 		mode := []temporal.Mode{temporal.Temporal, temporal.Destructive}[seed%2]
 		t.Run(fmt.Sprint(mode, seed), func(t *testing.T) {
-			runModel(newRig(t, mode, func(r *rig) { r.Tuning.BatchBytes = batchBytes }), rand.New(rand.NewPCG(uint64(seed), 1)))
+			runModel(newRig(t, mode, func(r *rig) { r.Tuning.Batch.Total = int64(batchBytes) }), rand.New(rand.NewPCG(uint64(seed), 1)))
 		})
 	}
 }

@@ -2,6 +2,7 @@
 package cdc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/yoda-proxy/yoda/internal/base/memory"
 	"github.com/yoda-proxy/yoda/olap"
 )
 
@@ -41,6 +43,8 @@ type Pipeline struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	holds   atomic.Int32
+	// copies and recopies count the tables that have been copied for the first time, and again.
+	copies, recopies atomic.Int64
 	// Settle, if set before the first Sync, finishes what a Sync of all sources promises beside catching up.
 	Settle func(context.Context) error
 
@@ -53,8 +57,8 @@ type Options struct {
 	Logger *slog.Logger
 	// TempDir takes the changes that arrive for a table while it is being copied.
 	TempDir string
-	// BatchBytes is how much a source's changes may take in memory before they are merged.
-	BatchBytes int
+	// Batch is how much a source's changes may take in memory before they are merged.
+	Batch memory.Share
 }
 
 const defaultBatchBytes = 48 << 20
@@ -64,15 +68,16 @@ func New(mirror *olap.Mirror, options Options) *Pipeline {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	if options.BatchBytes == 0 {
-		options.BatchBytes = defaultBatchBytes
-	}
+	options.Batch.Total = cmp.Or(options.Batch.Total, defaultBatchBytes)
 	ctx, stop := context.WithCancel(context.Background())
 	return &Pipeline{mirror: mirror, options: options, ctx: ctx, stop: stop}
 }
 
 // Mirror is the one that the pipeline feeds.
 func (p *Pipeline) Mirror() *olap.Mirror { return p.mirror }
+
+// Copies counts the tables that have been copied since the start: for the first time, and again.
+func (p *Pipeline) Copies() (first, again int64) { return p.copies.Load(), p.recopies.Load() }
 
 // Logger is never nil.
 func (p *Pipeline) Logger() *slog.Logger { return p.options.Logger }
@@ -175,8 +180,9 @@ type Status struct {
 	Lag time.Duration
 	// Err is why the source last stopped, until it delivers again.
 	Err error
-	// Retained is how many bytes of log the source keeps for the mirror, if it has a RetainedBytes method.
-	Retained int64
+	// Retained is how many bytes of log the source keeps for the mirror, if it has a RetainedBytes method, and RetainedLimit
+	// is how many it will at most, or zero.
+	Retained, RetainedLimit int64
 	// Copied counts the rows read so far by each running copy, by the table's ID.
 	Copied map[int]int64
 }
@@ -186,8 +192,11 @@ func (p *Pipeline) Status() []Status {
 	var all []Status
 	for _, s := range p.named() {
 		status := s.status()
-		if source, retains := s.source.(interface{ RetainedBytes() int64 }); retains {
-			status.Retained = source.RetainedBytes()
+		if source, retains := s.source.(interface{ RetainedBytes() (now, limit int64) }); retains {
+			status.Retained, status.RetainedLimit = source.RetainedBytes()
+		}
+		if status.Err == nil && errors.Is(p.mirror.Err(), olap.ErrLost) {
+			status.Err = olap.ErrLost
 		}
 		all = append(all, status)
 	}

@@ -117,7 +117,7 @@ func (f *Feed) touch(t *table) {
 
 // grow merges into the mirror's open transaction when memory is full.
 func (f *Feed) grow(bytes int) error {
-	if f.bytes += bytes; f.bytes < f.stream.pipeline.options.BatchBytes {
+	if f.bytes += bytes; int64(f.bytes) < f.stream.pipeline.options.Batch.Bytes() {
 		return nil
 	}
 	f.due = true

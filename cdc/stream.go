@@ -115,6 +115,10 @@ func (s *stream) supervise(ctx context.Context) {
 			s.update(func() { s.err, s.down = pgerr.New(codes.AdminShutdown, "the server is shutting down"), true })
 			return
 		}
+		if errors.Is(err, olap.ErrLost) && s.pipeline.mirror.AwaitOpen(ctx) == nil { // Neither a table nor the source is to blame.
+			failures, blamed = 0, nil
+			continue
+		}
 		isTables := errors.As(err, &blamed)
 		if committed || !isTables && time.Since(start) > maxRetry {
 			failures = 1

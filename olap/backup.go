@@ -17,7 +17,7 @@ func (m *Mirror) Backup(ctx context.Context, path string) error {
 		return err
 	}
 	defer snapshot.Close()
-	db, err := duck.Open(duck.Options{Path: path, MemoryLimit: backupMemory, Threads: 1})
+	db, err := duck.Open(duck.Options{Path: path, Engine: m.options.Engine, MemoryLimit: backupMemory, Threads: 1})
 	if err != nil {
 		return err
 	}

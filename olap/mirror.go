@@ -15,7 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/yoda-proxy/yoda/internal/base/memory"
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap/pending"
 	"github.com/yoda-proxy/yoda/olap/summary"
@@ -29,11 +31,13 @@ const firstFormat, secondFormat = 1, 2
 type Options struct {
 	// Path is the DuckDB file, or empty to keep the mirror in memory.
 	Path string
-	// TempDir takes what does not fit in MemoryLimit, which is in bytes. Zero is DuckDB's choice.
-	TempDir     string
-	MemoryLimit int64
-	// SummaryBytes bounds the summaries, which are on Go's heap. Zero is a default.
-	SummaryBytes int64
+	// Engine is where DuckDB runs. If it is nil, that is this process.
+	Engine driver.Engine
+	// TempDir takes what does not fit in Memory. Without that, DuckDB chooses its limit.
+	TempDir string
+	Memory  *duck.Pool
+	// Summaries bounds those, which are on Go's heap. Zero is a default.
+	Summaries memory.Share
 	// Mode is empty to keep the stored mode. A new mirror is then destructive.
 	Mode temporal.Mode
 	// DropHistory allows a change from temporal to destructive, which erases every past version.
@@ -54,6 +58,7 @@ type Mirror struct {
 	// db is replaced when DuckDB fails, by a goroutine that stopWatching ends.
 	db           atomic.Pointer[duck.DB]
 	stopWatching func()
+	reopening    reopening
 	id           atomic.Pointer[string]
 	mode         temporal.Mode
 	counter      temporal.Counter
@@ -109,7 +114,11 @@ func Open(ctx context.Context, options Options) (*Mirror, error) {
 	m := &Mirror{options: options, slots: make(chan struct{}, cmp.Or(options.MaxQueries, 2*runtime.NumCPU()))}
 	m.published.Store(newTableSet(map[int]*Table{}))
 	m.deriver = newDeriver(m)
-	if err := m.start(ctx); err != nil {
+	err := m.start(ctx)
+	for attempt := 1; errors.Is(err, ErrLost) && attempt < attempts; attempt++ {
+		err = m.start(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
 	m.options.Mode, m.stopSummaries = m.mode, m.startSummaries(ctx)
@@ -133,6 +142,7 @@ func (m *Mirror) Close() {
 	m.stopSummaries()
 	m.stopDeriving()
 	m.stopWatching()
+	m.reopening.giveUp()
 	m.db.Load().Close()
 }
 
@@ -184,6 +194,9 @@ func (m *Mirror) load(ctx context.Context, db *duck.DB, renewID bool) error {
 	}
 	w := newWriter(m, conn, "")
 	defer w.Close()
+	for id := range m.published.Load().byID { // Those that the file lacks are withdrawn.
+		w.counted[id] = true
+	}
 	if err := w.exec(ctx, createMetadata, firstFormat, cmp.Or(options.Mode, temporal.Destructive)); err != nil {
 		return err
 	}

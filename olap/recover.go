@@ -40,7 +40,7 @@ func (m *Mirror) start(ctx context.Context) error {
 }
 
 func (m *Mirror) openDatabase(ctx context.Context, renewID bool) error {
-	db, err := duck.Open(duck.Options{Path: m.options.Path, TempDir: m.options.TempDir, MemoryLimit: m.options.MemoryLimit})
+	db, err := duck.Open(duck.Options{Path: m.options.Path, Engine: m.options.Engine, TempDir: m.options.TempDir, Pool: m.options.Memory})
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,8 @@ func (m *Mirror) setAside(damage error, suffixes ...string) error {
 	return nil
 }
 
-// watch opens the database again whenever DuckDB gives up on it, until ctx ends. Meanwhile queries are refused.
+// watch opens the database again whenever DuckDB gives up on it, until ctx ends. Meanwhile its tables are still listed,
+// but queries fail.
 func (m *Mirror) watch(ctx context.Context) {
 	var pause time.Duration
 	for {
@@ -81,12 +82,16 @@ func (m *Mirror) watch(ctx context.Context) {
 			return
 		case <-db.Failed():
 		}
-		if time.Since(opened) > maxReopen {
-			pause = 0
-		}
-		m.withdraw(db)
+		db.Close()
+		m.summaries.Discard()
 		err := db.Failure()
-		if !isDamage(err) {
+		switch {
+		case time.Since(opened) > maxReopen:
+			pause = 0
+		case errors.Is(err, ErrLost):
+			pause = min(pause, firstReopen)
+		}
+		if !isDamage(err) && !errors.Is(err, ErrLost) {
 			m.options.Logger.Warn("the mirror failed, and will be opened again", "error", err)
 		}
 		for damage := err; err != nil; {
@@ -101,18 +106,11 @@ func (m *Mirror) watch(ctx context.Context) {
 					continue
 				}
 			}
-			damage, err = nil, m.start(ctx)
+			if damage, err = nil, m.start(ctx); !errors.Is(err, ErrLost) {
+				m.reopening.conclude()
+			}
 		}
 	}
-}
-
-// withdraw hides every table, and closes a failed database under its readers and writers.
-func (m *Mirror) withdraw(db *duck.DB) {
-	db.Close()
-	defer m.summaries.Discard()
-	m.publishing.Lock()
-	defer m.publishing.Unlock()
-	m.published.Store(newTableSet(map[int]*Table{}))
 }
 
 // Err says why the mirror cannot be used now, if it cannot.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/yoda-proxy/yoda/internal/base/memory"
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -19,7 +20,7 @@ const defaultSummaryBytes = 256 << 20
 // startSummaries returns what stops them.
 func (m *Mirror) startSummaries(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	m.summaries = summary.NewSet(ctx, summaryStore{m}, cmp.Or(m.options.SummaryBytes, defaultSummaryBytes), m.options.Logger)
+	m.summaries = summary.NewSet(ctx, summaryStore{m}, cmp.Or(m.options.Summaries, memory.Share{Total: defaultSummaryBytes}), m.options.Logger)
 	stopRunning := inBackground(ctx, m.summaries.Run)
 	return func() {
 		cancel()

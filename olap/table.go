@@ -125,6 +125,11 @@ type Table struct {
 // Versions counts every version that is kept.
 func (t *Table) Versions() int64 { return t.Rows + t.Tombstones + t.Superseded }
 
+// LaterGaps are the gaps in the table's history after it began.
+func (t *Table) LaterGaps() temporal.Gaps {
+	return slices.DeleteFunc(slices.Clone(t.Gaps), func(gap temporal.Gap) bool { return gap.After == temporal.Beginning })
+}
+
 func (t *Table) clone() *Table {
 	clone := *t
 	clone.Stored, clone.Retired = slices.Clone(t.Stored), slices.Clone(t.Retired)

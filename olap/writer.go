@@ -226,7 +226,7 @@ func (w *Writer) publish() {
 	w.mirror.publishing.Lock()
 	defer w.mirror.publishing.Unlock()
 	if w.conn.DB().Failure() != nil {
-		return // Its tables have been withdrawn, or soon will be.
+		return // The next database may have published its own already.
 	}
 	byID := maps.Clone(w.mirror.published.Load().byID)
 	for id := range w.counted {

@@ -150,7 +150,16 @@ func (s *Store) load(ctx context.Context, system *catalog.Catalog) error {
 	return tx.commit()
 }
 
-// Close shuts the database down. Sessions should have ended their transactions.
+// AwaitWriters returns once the transactions that have written, or are waiting to, have ended.
+func (s *Store) AwaitWriters(ctx context.Context) error {
+	err := s.acquire(ctx)
+	if err == nil {
+		<-s.lock
+	}
+	return err
+}
+
+// Close shuts the database down. Reads that are running can finish, and all else fails from then on.
 func (s *Store) Close() error {
 	if s.closing.Swap(true) {
 		return nil
@@ -159,6 +168,7 @@ func (s *Store) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	saveErr := s.update(ctx, func(tx *writeTx) error {
+		s.sequences.Freeze()
 		tx.mustSync = true
 		return tx.schema.counters.StoreExactly(ctx, tx.conn.Conn, tx.schema.catalog)
 	})

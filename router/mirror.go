@@ -34,6 +34,8 @@ type Mirror interface {
 	// QueryLatest is Query for a position that is Latest. After olap.ErrUnmerged, that position is to be awaited as Unmerged.
 	QueryLatest(frame *eval.Frame, q plan.Query, request olap.Request) (pgtypes.Rows, error)
 	Explain(frame *eval.Frame, q plan.Query, request olap.Request) (sql, enginePlan string, err error)
+	// Outlast runs work again if that has failed for want of the mirror's process, once there is another.
+	Outlast(ctx context.Context, work func() (repeatable bool, err error)) error
 	// Pin holds the present state for several queries.
 	Pin(ctx context.Context) (Snapshot, error)
 }
@@ -88,6 +90,15 @@ func (c Captured) Pin(ctx context.Context) (Snapshot, error) {
 	return capturedState{Snapshot: state, mirror: c}, err
 }
 
+// Outlast implements Mirror, also where there is none.
+func (c Captured) Outlast(ctx context.Context, work func() (bool, error)) error {
+	if c.Mirror != nil {
+		return c.Mirror.Outlast(ctx, work)
+	}
+	_, err := work()
+	return err
+}
+
 // outdated is a table that the mirror does not have yet as it was bound.
 type outdated struct{ error }
 
@@ -95,7 +106,9 @@ func (o outdated) Unwrap() error { return o.error }
 
 // Await implements Mirror.
 func (c Captured) Await(ctx context.Context, p Position) error {
-	if p.Unmerged {
+	if err := c.Err(); errors.Is(err, olap.ErrLost) {
+		return err
+	} else if p.Unmerged {
 		return c.awaitMerge(ctx, p)
 	}
 	err := c.reach(ctx, p)

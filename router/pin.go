@@ -2,12 +2,17 @@ package router
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/spool"
+	"github.com/yoda-proxy/yoda/olap"
 )
 
 // Pin is the state of the mirror that a transaction's first read there saw. The zero Pin has none yet.
@@ -17,6 +22,9 @@ type Pin struct {
 	open     *pinnedRows
 	expiry   *time.Timer
 }
+
+var errPinLost = pgerr.New(codes.SerializationFailure, "the transaction's snapshot of the mirror was lost with the mirror's process").
+	WithHint("Run the transaction again.")
 
 // pinLife is how long an idle transaction keeps a state that its reads can do without. The mirror frees no older rows meanwhile.
 const pinLife = 5 * time.Minute
@@ -41,7 +49,8 @@ func (p *Pin) taken() bool {
 func (p *Pin) query(ctx context.Context, mirror Mirror, expires bool, run func(querier) (pgtypes.Rows, error)) (pgtypes.Rows, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.snapshot == nil {
+	seen := p.snapshot != nil
+	if !seen {
 		snapshot, err := mirror.Pin(ctx)
 		if err != nil {
 			return nil, err
@@ -55,6 +64,12 @@ func (p *Pin) query(ctx context.Context, mirror Mirror, expires bool, run func(q
 	}
 	p.detach()
 	rows, err := run(p.snapshot)
+	switch lost := errors.Is(err, olap.ErrLost); {
+	case lost && seen && !expires:
+		return nil, errPinLost
+	case lost:
+		p.release()
+	}
 	if err != nil {
 		return nil, err
 	}

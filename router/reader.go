@@ -24,7 +24,7 @@ type Reader struct {
 	wastedAt atomic.Int64
 }
 
-// NewReader returns a reader that has no experience yet. The mirror is nil if there is none, and the sources must then
+// NewReader returns a reader that has no experience yet. Where there is no mirror, the sources must
 // profile every read as their own. The sampler is nil if nothing is to be compared.
 func NewReader(mirror Mirror, sampler *shadow.Sampler) *Reader {
 	return &Reader{mirror: mirror, shadow: sampler, experience: policy.NewExperience()}
@@ -46,12 +46,16 @@ type Read struct {
 // Open starts a read on the engine that should have it. If that fails before the first row, the other one may answer.
 // ctx must last as long as the rows are read.
 func (rd *Reader) Open(ctx context.Context, read Read, source Source) (*Run, error) {
-	run := &Run{reader: rd, read: read, began: time.Now()}
-	var err error
-	if run.profile, run.decision, err = rd.decide(ctx, read, source, false); err != nil {
-		return nil, err
-	}
-	if err := run.start(ctx, source); err != nil {
+	run := &Run{}
+	err := rd.mirror.Outlast(ctx, func() (_ bool, err error) {
+		*run = Run{reader: rd, read: read, began: time.Now()}
+		if run.profile, run.decision, err = rd.decide(ctx, read, source, false); err != nil {
+			return false, err
+		}
+		err = run.start(ctx, source)
+		return isDeclined(err) || err != nil && run.profile.AsksMirror && mayBeOutage(err), err
+	})
+	if err != nil {
 		return nil, Final(err)
 	}
 	if read.Cursor && !run.Relayed() {
@@ -103,20 +107,23 @@ func (rd *Reader) decide(ctx context.Context, read Read, source Source, insistOn
 }
 
 // QueryMirror runs a read that only the mirror can answer, as a part of another statement.
-func (rd *Reader) QueryMirror(ctx context.Context, source Source) (pgtypes.Rows, error) {
+func (rd *Reader) QueryMirror(ctx context.Context, source Source) (rows pgtypes.Rows, err error) {
 	q, err := source.Admit(ctx)
 	if err != nil {
 		return nil, Final(err)
 	}
 	e := &errand{Reader: rd, q: q, values: source.Settings()}
-	if err := e.await(ctx); err != nil {
-		return nil, Final(err)
-	}
-	rows, err := e.query(ctx)
+	err = rd.mirror.Outlast(ctx, func() (_ bool, err error) {
+		if err = e.await(ctx); err == nil {
+			rows, err = e.query(ctx)
+		}
+		return true, err
+	})
 	return rows, Final(err)
 }
 
 // Await returns once the mirror has a position, however long that takes.
 func (rd *Reader) Await(ctx context.Context, position Position) error {
-	return Final((&errand{Reader: rd, q: &Query{Position: position}}).await(ctx))
+	e := &errand{Reader: rd, q: &Query{Position: position}}
+	return Final(rd.mirror.Outlast(ctx, func() (bool, error) { return true, e.await(ctx) }))
 }

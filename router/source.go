@@ -14,6 +14,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/router/shadow"
 )
@@ -81,6 +82,16 @@ const (
 
 func (d *Decline) Error() string { return d.Reason }
 
+func isDeclined(err error) bool {
+	_, declined := errors.AsType[*Decline](err)
+	return declined
+}
+
+// mayBeOutage reports whether an error is of a kind that yoda's own functions give while the mirror is down.
+func mayBeOutage(err error) bool {
+	return errors.Is(err, olap.ErrLost) || slices.Contains([]codes.Code{codes.Io, codes.FeatureNotSupported, codes.ObjectNotInPrerequisiteState}, pgerr.From(err).Code)
+}
+
 // Refuse is the error for a read that only the mirror may answer, and that it cannot.
 func Refuse(reason string) error {
 	return pgerr.New(codes.FeatureNotSupported, "cannot run this query on the mirror: %s", reason)
@@ -106,7 +117,7 @@ func mirrorFailed(err error) *Decline {
 	decline := &Decline{Reason: "the mirror failed with SQLSTATE " + pgerr.From(err).SQLState(), Kind: Lasting, Cause: err}
 	if pgerr.Is(err, codes.FeatureNotSupported) {
 		decline.Reason = err.Error()
-	} else if IsAboutData(err) {
+	} else if IsAboutData(err) || errors.Is(err, olap.ErrLost) {
 		decline.Kind = Passing
 	}
 	return decline

@@ -158,6 +158,7 @@ func (c *Conn) SendError(err error) {
 		response.Position = int32(utf8.RuneCountInString(located.sql[:e.Offset-1]) + 1)
 	}
 	if severity == "ERROR" || severity == "FATAL" {
+		c.server.tally.countError(response.Code)
 		c.Send(&response)
 	} else {
 		c.Send((*pgproto3.NoticeResponse)(&response))

@@ -59,11 +59,12 @@ type Server struct {
 	clients  atomic.Int64
 	running  sync.WaitGroup
 	cancels  cancelRegistry
+	tally    tally
 
-	mu        sync.Mutex
-	listeners []net.Listener
-	conns     map[*Conn]struct{}
-	stopped   chan struct{}
+	mu               sync.Mutex
+	listeners        []net.Listener
+	conns            map[*Conn]struct{}
+	stopped, drained chan struct{}
 }
 
 // Serve accepts connections until Shutdown, after which it returns nil. It closes the listener.
@@ -121,6 +122,7 @@ func (s *Server) handle(ctx context.Context, conn *Conn) (err error) {
 		return err
 	}
 	if conn.OverTCP() { // The owner can still get in when the server is full.
+		s.tally.accepted.Add(1)
 		defer s.clients.Add(-1)
 		if s.clients.Add(1) > int64(cmp.Or(s.MaxConnections, defaultMaxConnections)) {
 			return pgerr.New(codes.TooManyConnections, "sorry, too many clients already")
@@ -175,20 +177,34 @@ func (s *Server) watch(stopped <-chan struct{}) {
 	}
 }
 
-// Shutdown stops accepting, ends idle connections, and lets the others finish their transactions until ctx ends.
-// Then it cuts them off. It returns once every handler has.
-func (s *Server) Shutdown(ctx context.Context) {
+// Drain stops accepting, and ends each connection once it is between transactions. The channel is closed when all handlers have returned.
+func (s *Server) Drain() <-chan struct{} {
 	s.mu.Lock()
-	if !s.draining.Swap(true) && s.stopped != nil {
-		close(s.stopped)
+	defer s.mu.Unlock()
+	if s.draining.Swap(true) {
+		return s.drained
 	}
 	for _, listener := range s.listeners {
 		_ = listener.Close()
 	}
-	s.mu.Unlock()
-	s.eachConn((*Conn).endIfIdle)
+	for conn := range s.conns {
+		conn.endIfIdle()
+	}
+	s.drained = make(chan struct{})
+	go func() {
+		if s.running.Wait(); s.stopped != nil {
+			close(s.stopped)
+		}
+		close(s.drained)
+	}()
+	return s.drained
+}
+
+// Shutdown drains until ctx ends, and then cuts off the connections that are left. It returns once every handler has.
+func (s *Server) Shutdown(ctx context.Context) {
+	drained := s.Drain()
 	defer context.AfterFunc(ctx, func() { s.eachConn((*Conn).Terminate) })()
-	s.running.Wait()
+	<-drained
 }
 
 func (s *Server) logger() *slog.Logger { return cmp.Or(s.Logger, slog.Default()) }

@@ -47,7 +47,7 @@ func TestRowEvents(t *testing.T) {
 
 func TestTransactionLargerThanABatch(t *testing.T) {
 	p := prepareRig(t, pgtest.Shared(t), keyed)
-	p.Tuning.BatchBytes = 1 << 20
+	p.Tuning.Batch.Total = 1 << 20
 	p.Open()
 	p.Sync()
 	p.exec("INSERT INTO t SELECT n, 'v' FROM generate_series(3, 30000) n; UPDATE t SET v = 'w' WHERE id % 2 = 0")

@@ -47,8 +47,8 @@ type Source struct {
 	inspector     *inspector
 
 	// live is the stream, from when it is proved to continue the mirror until it ends.
-	live     atomic.Pointer[pglogical.Stream]
-	retained atomic.Int64
+	live                    atomic.Pointer[pglogical.Stream]
+	retained, retainedLimit atomic.Int64
 	// journal is that of the running feed, once it has a stream.
 	journal atomic.Pointer[cdc.Journal]
 	// staleSince is when the mirror was last known to be up to date. It is nil once a stream has caught up.
@@ -105,8 +105,8 @@ func (s *Source) Close() error {
 // Watcher has the source's definitions. It works whether or not capture does.
 func (s *Source) Watcher() *postgres.Watcher { return s.watcher }
 
-// RetainedBytes is how much WAL the source keeps for the slot.
-func (s *Source) RetainedBytes() int64 { return s.retained.Load() }
+// RetainedBytes is how much WAL the source keeps for the slot, and how much it will at most, which is zero without a limit.
+func (s *Source) RetainedBytes() (now, limit int64) { return s.retained.Load(), s.retainedLimit.Load() }
 
 // Stale says for how long the mirror may have been missing commits that have not arrived, and fails if that is a fault.
 func (s *Source) Stale() (time.Duration, error) {
@@ -128,8 +128,9 @@ func (s *Source) tend(ctx context.Context, conn *postgres.Conn, survey *postgres
 	if time.Since(s.slotRead) >= slotInterval {
 		s.slotRead = time.Now()
 		// A server that cannot answer this cannot be captured either, which Run explains.
-		retained, _ := pglogical.RetainedWAL(ctx, conn, s.options.Name)
+		retained, limit, _ := pglogical.RetainedWAL(ctx, conn, s.options.Name)
 		s.retained.Store(retained)
+		s.retainedLimit.Store(limit)
 	}
 	return s.publisher.Tend(ctx, conn, survey)
 }

@@ -4,14 +4,15 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/olap"
 )
 
 // Options configure a Source.
 type Options struct {
-	// Source is a connection string, which may hold a password, or else the path of a SQLite file.
-	Source   string
-	IsSQLite bool
+	// Postgres is the source, unless it is nil. It is then the file at SQLitePath.
+	Postgres   *postgres.Source
+	SQLitePath string
 	// AllRows fails a table whose rows the source's row security would filter.
 	AllRows bool
 	Tables  []Table

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/yoda-proxy/yoda/cdc"
-	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/watermark"
 )
 
@@ -56,12 +55,9 @@ func New(options Options) (*Source, error) {
 		mistyped: map[string]bool{}, suspects: map[string]bool{},
 	}
 	s.current.Store(new(time.Now()))
-	s.connect = func(context.Context) (database, error) { return openSQLite(options.Source) }
-	if !options.IsSQLite {
-		server, err := postgres.Parse(options.Source)
-		if err != nil {
-			return nil, err
-		}
+	s.connect = func(context.Context) (database, error) { return openSQLite(options.SQLitePath) }
+	if options.Postgres != nil {
+		server := options.Postgres.Twin()
 		server.IgnoresLog = true
 		s.connect = func(ctx context.Context) (database, error) { return connectPostgres(ctx, server, options.AllRows) }
 	}

@@ -19,27 +19,29 @@ import (
 	"github.com/yoda-proxy/yoda/internal/server/instance"
 )
 
-// lockPatience is how long a verb waits for another short-lived verb to let go of the state.
+// lockPatience is how long a verb waits for a short-lived one, or a stopping server, to let go of the state.
 const lockPatience = time.Minute
 
 var errServerRunning = fmt.Errorf("%w, which is serving it", datadir.ErrInUse)
 
-// claim opens the state for this process. It fails with errServerRunning if a server has it.
-func claim(ctx context.Context, settings *config.Config, logger *slog.Logger) (*instance.Instance, error) {
+// claim opens the state for this process. It fails with errServerRunning if a server has it, and is not stopping within patience.
+// waiting is called whenever another process is found to have it.
+func claim(ctx context.Context, settings *config.Config, options instance.Options, patience time.Duration, waiting func()) (*instance.Instance, error) {
 	memory.For(settings.Engine.MemoryLimit.Bytes()).Enforce(ctx)
-	for deadline := time.Now().Add(lockPatience); ; {
-		in, err := instance.Open(ctx, settings, logger)
-		if !errors.Is(err, datadir.ErrInUse) || time.Now().After(deadline) {
+	for began := time.Now(); ; waiting() {
+		in, err := instance.Open(ctx, settings, options)
+		if !errors.Is(err, datadir.ErrInUse) || time.Since(began) > lockPatience {
 			return in, err
 		}
 		if control, err := datadir.SQLSocket.Dial(ctx, settings.Engine.DataDir); err == nil {
-			_ = control.Close()
-			return nil, fmt.Errorf("%s is %w", settings.Engine.DataDir, errServerRunning)
+			if _ = control.Close(); time.Since(began) >= patience {
+				return nil, fmt.Errorf("%s is %w", settings.Engine.DataDir, errServerRunning)
+			}
 		}
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-time.After(25 * time.Millisecond):
+		case <-time.After(10 * time.Millisecond):
 		}
 	}
 }
@@ -50,7 +52,7 @@ func (c *commonFlags) attach(ctx context.Context, local func(*instance.Instance)
 	if err != nil {
 		return err
 	}
-	in, err := claim(ctx, settings, newLogger(slog.LevelWarn))
+	in, err := claim(ctx, settings, instance.Options{Logger: newLogger(slog.LevelWarn)}, 0, func() {})
 	if errors.Is(err, errServerRunning) {
 		return remote(settings.Engine.DataDir)
 	}

@@ -36,15 +36,14 @@ func detachCommand(common *commonFlags) *cobra.Command {
 }
 
 func detachPostgres(ctx context.Context, settings *config.Config) error {
-	switch name, err := instance.Detach(ctx, settings); {
-	case err != nil:
-		return err
-	case name == "":
+	names, err := instance.Detach(ctx, settings)
+	if err == nil && names == nil {
 		fmt.Printf("%s has never been attached to a source\n", settings.Engine.DataDir)
-	default:
+	}
+	for _, name := range names {
 		fmt.Printf("The slot and publication %s are gone from the source\n", name)
 	}
-	return nil
+	return err
 }
 
 func detachSQLite(ctx context.Context, settings *config.Config) error {

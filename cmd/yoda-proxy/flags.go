@@ -80,7 +80,7 @@ func (c *commonFlags) checkExists(settings *config.Config) error {
 	named := c.overrides.SQLitePath != "" || c.overrides.DataDir != "" || settings.Engine.OLTPPath != ""
 	// A sidecar's tables, and declared ones, need no earlier state.
 	declared := c.overrides.SQLitePath == "" && slices.ContainsFunc(settings.Tables, config.Table.Declares)
-	if !named || c.verb == "serve" || c.verb == "exec" || settings.Sidecar != nil || c.verb == "query" && declared {
+	if !named || c.verb == "serve" || c.verb == "exec" || settings.Sidecar != nil || c.verb == "check" || c.verb == "query" && declared {
 		return nil
 	}
 	path := cmp.Or(settings.Engine.OLTPPath, settings.Engine.DataDir)

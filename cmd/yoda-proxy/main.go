@@ -49,7 +49,7 @@ func rootCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		Run:   func(*cobra.Command, []string) { fmt.Println("yoda-proxy", version()) },
 	})
-	root.AddCommand(logCommand(common), verifyCommand(common), backupCommand(common))
+	root.AddCommand(mirrorCommand(), checkCommand(common), logCommand(common), verifyCommand(common), backupCommand(common))
 	root.AddCommand(statusCommand(common), exportCommand(common), detachCommand(common))
 	return root
 }

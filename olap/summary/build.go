@@ -98,7 +98,7 @@ func (set *Set) log(event string, s *summary, reason error) {
 }
 
 func (set *Set) build(ctx context.Context, o *order) error {
-	for (set.bytes() > set.limit/2 || len(set.summaries()) >= maxSummaries) && set.evict(idleForRoom) {
+	for (set.bytes() > set.limit.Bytes()/2 || len(set.summaries()) >= maxSummaries) && set.evict(idleForRoom) {
 	}
 	began := time.Now()
 	s, err := set.enlist(o)
@@ -121,7 +121,7 @@ func (set *Set) build(ctx context.Context, o *order) error {
 }
 
 // room is what one summary may add. It leaves the others space to grow.
-func (set *Set) room() int64 { return min(set.limit/2, set.limit*7/8-set.bytes()) }
+func (set *Set) room() int64 { return min(set.limit.Bytes()/2, set.limit.Bytes()*7/8-set.bytes()) }
 
 func (set *Set) fill(ctx context.Context, s *summary) error {
 	if err := s.pay(ctx, set.store, s.building(set.room())); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/yoda-proxy/yoda/internal/base/memory"
 	"github.com/yoda-proxy/yoda/olap/pending"
 )
 
@@ -22,9 +23,8 @@ type Set struct {
 	store  Store
 	logger *slog.Logger
 	// ctx is for work that must not stop half way because a client has gone.
-	ctx context.Context
-	// limit is in bytes.
-	limit int64
+	ctx   context.Context
+	limit memory.Share
 	// all has the summaries by their IDs, and is replaced whenever that changes.
 	all atomic.Pointer[[]*summary]
 	// turn is held by whoever builds. wake calls for a build.
@@ -40,8 +40,8 @@ type Set struct {
 
 type totals struct{ hits, builds, drops atomic.Int64 }
 
-// NewSet returns one that is of use while Run runs, and that keeps within that many bytes. ctx ends with the store.
-func NewSet(ctx context.Context, store Store, limit int64, logger *slog.Logger) *Set {
+// NewSet returns one that is of use while Run runs, and that keeps within that share. ctx ends with the store.
+func NewSet(ctx context.Context, store Store, limit memory.Share, logger *slog.Logger) *Set {
 	set := &Set{
 		store: store, logger: logger, ctx: ctx, limit: limit, finders: map[int]*finder{},
 		turn: make(chan struct{}, 1), wake: make(chan struct{}, 1), foresight: foresight{wake: make(chan struct{}, 1)},
@@ -198,7 +198,7 @@ func (set *Set) review() {
 			set.drop(s, errCostly)
 		}
 	}
-	for set.bytes() > set.limit && set.evict(0) {
+	for set.bytes() > set.limit.Bytes() && set.evict(0) {
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/internal/base/disk"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
@@ -25,6 +28,8 @@ const (
 // first use of a sequence and a clean shutdown.
 type Journal struct {
 	path string
+	// frozen is set once the next process may own the sequences.
+	frozen atomic.Bool
 
 	mu   sync.Mutex
 	file *os.File
@@ -51,6 +56,11 @@ func OpenJournal(path string) (*Journal, error) {
 	return j, nil
 }
 
+// Freeze keeps all sequences where they are.
+func (j *Journal) Freeze() { j.frozen.Store(true) }
+
+var errFrozen = pgerr.New(codes.AdminShutdown, "the database is shutting down")
+
 func (r record) encode() []byte {
 	var entry []byte
 	for _, field := range []int64{r.id, r.stamp, r.value} {
@@ -70,6 +80,9 @@ func flag(b bool) int64 {
 func (j *Journal) add(r record) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if j.frozen.Load() {
+		return errFrozen
+	}
 	if j.file == nil {
 		file, err := os.OpenFile(j.path, os.O_WRONLY|os.O_CREATE, 0o600)
 		if err != nil {

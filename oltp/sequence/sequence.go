@@ -58,6 +58,9 @@ func (c *Counter) State() (value int64, called bool) {
 func (c *Counter) Next(sequence *catalog.Relation) (int64, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.journal.frozen.Load() {
+		return 0, errFrozen
+	}
 	options := sequence.Sequence
 	value, err := c.following(sequence)
 	if err != nil {

@@ -92,6 +92,14 @@ func New(options Options) *Router {
 // Stats counts the statements that the router has run.
 func (r *Router) Stats() *policy.Stats { return r.reader.Stats() }
 
+// AwaitExclusive returns once no session holds what another process on the same file would not know of: the write lock, or an advisory one.
+func (r *Router) AwaitExclusive(ctx context.Context) error {
+	if err := r.locks.AwaitNone(ctx); err != nil {
+		return err
+	}
+	return r.options.Store.AwaitWriters(ctx)
+}
+
 // ChecksLogins implements wire.Handler.
 func (r *Router) ChecksLogins() bool { return r.options.Authenticate != nil }
 

@@ -21,6 +21,8 @@ type Profile struct {
 	History bool
 	// AboutProxy is set for one that uses yoda's own relations or functions.
 	AboutProxy bool
+	// AsksMirror is set if such a statement calls no function that changes anything.
+	AsksMirror bool
 	// Tables are the user's tables that the statement reads.
 	Tables []*catalog.Relation
 
@@ -51,6 +53,9 @@ func Analyze(stmt *plan.Statement) *Profile {
 		p.noteCall(proc)
 		p.AboutProxy = p.AboutProxy || proc.Schema == catalog.YodaSchema
 	}
+	p.AsksMirror = p.AboutProxy && !p.Writes && !slices.ContainsFunc(stmt.Procs, func(proc *pgsig.Proc) bool {
+		return proc.Volatility == pgsig.Volatile && (proc.Schema != catalog.YodaSchema || !slices.Contains([]string{"sync", "diff", "changes", "show"}, proc.Name))
+	})
 	if stmt.LocksRows {
 		p.needsSource = "it locks rows"
 	}

@@ -64,7 +64,30 @@ type Stats struct {
 	olap, oltp totals
 }
 
-type totals struct{ calls, fallbacks atomic.Int64 }
+type totals struct {
+	calls, fallbacks atomic.Int64
+	// latency is guarded by the mutex.
+	latency Latency
+}
+
+// LatencyBounds are the upper bounds of Latency's buckets.
+var LatencyBounds = [...]time.Duration{
+	250 * time.Microsecond, time.Millisecond, 2500 * time.Microsecond, 10 * time.Millisecond, 25 * time.Millisecond, 100 * time.Millisecond,
+	250 * time.Millisecond, time.Second, 2500 * time.Millisecond, 10 * time.Second, time.Minute,
+}
+
+// Latency counts executions by their times. The last bucket has no bound.
+type Latency struct {
+	Buckets [len(LatencyBounds) + 1]uint64
+	Total   time.Duration
+}
+
+// Latency returns that of the executions which a route has recorded.
+func (s *Stats) Latency(route settings.Route) Latency {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.totalsOf(route).latency
+}
 
 func (s *Stats) totalsOf(route settings.Route) *totals {
 	if route == settings.RouteOLAP {
@@ -86,6 +109,10 @@ func (s *Stats) Record(e Execution) {
 	s.Count(e.Route)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	latency := &s.totalsOf(e.Route).latency
+	bucket, _ := slices.BinarySearch(LatencyBounds[:], e.Elapsed)
+	latency.Buckets[bucket]++
+	latency.Total += e.Elapsed
 	key := statsKey{e.Shape, e.Route}
 	q := s.queries[key]
 	if q == nil {

@@ -32,6 +32,17 @@ func (s *session) startSigning() {
 	}
 }
 
+// defaultContextSQL gives a transaction the context $1, unless it has its own.
+const defaultContextSQL = `SELECT pg_catalog.set_config('yoda.context', $1, true)
+	WHERE pg_catalog.length(pg_catalog.concat(pg_catalog.current_setting('yoda.context', true))) OPERATOR(pg_catalog.=) 0`
+
+func (s *session) sendNote() {
+	if s.pooling != nil && s.pooling.value(contextSetting) != "" {
+		s.link.Aside(s.question(defaultContextSQL, s.pooling.value(contextSetting))...)
+	}
+	s.link.Aside(s.signature.note...)
+}
+
 func (s *session) signs() bool { return s.signature.note != nil && !s.link.AsideWasDenied() }
 
 func mayWrite(g skim.Gist) bool { return g.Effect == skim.Writes || g.Effect == skim.CopiesIn }
@@ -77,7 +88,7 @@ func (s *session) signBefore(g skim.Gist) (signed bool) {
 			return false
 		}
 	}
-	s.link.Aside(s.signature.note...)
+	s.sendNote()
 	return true
 }
 
@@ -85,7 +96,7 @@ func (s *session) signBefore(g skim.Gist) (signed bool) {
 func (s *session) signBatch() {
 	if sign := &s.signature; sign.due && !sign.copying && !s.knownInBlock() {
 		if sign.due = false; s.signs() && !s.batch.failed {
-			s.link.Aside(sign.note...)
+			s.sendNote()
 		}
 	}
 }
@@ -106,7 +117,7 @@ func (s *session) forwardQuery(message wire.Message, g skim.Gist, run *router.Ru
 	case signed || signsAfter:
 		s.link.StartQuery(string(sql), false, timer)
 		if signsAfter {
-			s.link.Aside(s.signature.note...)
+			s.sendNote()
 			s.signature.due = false
 		}
 		s.link.EndQuery()
@@ -129,7 +140,7 @@ func (s *session) followCopy(message wire.Message) (handled bool) {
 		s.link.Forward(message, nil)
 	}
 	if sign.copying = false; sign.endsQuery {
-		s.link.Aside(sign.note...)
+		s.sendNote()
 		s.link.EndQuery()
 		sign.endsQuery, sign.due = false, false
 	}

@@ -27,6 +27,8 @@ type statement struct {
 	// standIn is what the upstream was given instead, for a statement that it would not understand.
 	standIn           string
 	standInParameters []uint32
+	// upstreamParameters are the types that the upstream was given.
+	upstreamParameters []uint32
 	// fed is set for a fedWrite.
 	fed bool
 	// reported are the settings under which its literals were read, or nil if those are not known.
@@ -76,7 +78,12 @@ func (s *session) onParse(message wire.Message) error {
 	} else if v := s.latest.Load(); v != nil && st.Verb == skim.Read && s.unmirrored == "" {
 		st.verdict, _ = v.verdicts.Get(s.verdictKey(st.declared)) // This saves Bind a second pass over the text.
 	}
-	s.statements[parse.Name] = st
+	s.statements[parse.Name], st.upstreamParameters = st, parse.ParameterOIDs
+	if s.pooling != nil {
+		if s.makeRoomFor(parse.Name); st.Verb == skim.Execute {
+			s.lend(st.name)
+		}
+	}
 	if st.standIn == "" {
 		s.link.Forward(message, nil)
 		return nil
@@ -148,6 +155,9 @@ func (s *session) onBind(message wire.Message) error {
 	}
 	s.forgetResult(string(name))
 	s.portals[string(name)], s.batch.bound = p, true
+	if s.pooling != nil {
+		s.lend(string(source))
+	}
 	s.link.Forward(message, nil)
 	return nil
 }
@@ -230,6 +240,14 @@ func (s *session) executeHere(x *call) (answered bool, err error) {
 		return s.executePrepared(x, s.decode(x.bind.PreparedStatement), nil)
 	}
 	return s.perform(x, s.commandOf(x.statement))
+}
+
+func (s *session) onDescribe(message wire.Message) {
+	if body := message.Body(); len(body) > 0 && body[0] == 'S' {
+		name, _ := cut(body[1:])
+		s.lend(string(name))
+	}
+	s.link.Forward(message, nil)
 }
 
 func (s *session) onClose(message wire.Message) {

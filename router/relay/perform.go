@@ -27,6 +27,8 @@ type call struct {
 	bind *pgproto3.Bind
 	// formatsOwnRows is set for a statement, such as COPY, to whose query the result formats do not apply.
 	formatsOwnRows bool
+	// joined is set if the statement must run in the transaction that the proxy's questions have begun.
+	joined bool
 	// run is set for a read that is left to the upstream.
 	run *router.Run
 }
@@ -49,6 +51,11 @@ func (s *session) perform(x *call, c *command) (answered bool, err error) {
 	if c.NamesYoda && !ours {
 		if err := s.prepareSettings(x, c); err != nil {
 			return false, err
+		}
+	}
+	if s.pooling != nil {
+		if answered, err := s.keepHere(x, c); answered || err != nil {
+			return answered, err
 		}
 	}
 	switch node := c.node(); {
@@ -99,7 +106,9 @@ func (s *session) admit(c *command, ours bool) error {
 	default:
 		return errAsOfWrite
 	}
-	if c.Verb == skim.Alter && c.parsed != nil {
+	if c.NamesDatabase {
+		s.vacateFor(c.node())
+	} else if c.Verb == skim.Alter && c.parsed != nil {
 		return s.beforeAltering(c.parsed)
 	}
 	return nil
@@ -128,7 +137,7 @@ func (s *session) prepareSettings(x *call, c *command) error {
 		}
 	}
 	if asks && s.state.row != nil {
-		return s.publishSettings(x.simple)
+		return s.publishSettings(x)
 	}
 	return nil
 }

@@ -31,6 +31,7 @@ import (
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/policy"
+	"github.com/yoda-proxy/yoda/router/relay/hba"
 	"github.com/yoda-proxy/yoda/router/relay/link"
 	"github.com/yoda-proxy/yoda/router/shadow"
 	"github.com/yoda-proxy/yoda/router/status"
@@ -40,7 +41,11 @@ import (
 
 // Options are a relay's parts.
 type Options struct {
-	Source  *postgres.Source
+	// Source is where the relay's own sessions connect, and Upstream where its clients do. Pooled is set if that is a pooler.
+	Source, Upstream *postgres.Source
+	Pooled           bool
+	// Vacate is called before a statement that needs a database to itself is relayed, and resume once its transaction has ended.
+	Vacate  func(context.Context, Need) (resume func())
 	Watcher *postgres.Watcher
 	// Mirror and Pipeline are nil if there is no mirror, and Broken then says why.
 	Mirror   *olap.Mirror
@@ -85,7 +90,7 @@ type Relay struct {
 
 // New returns a relay, which must be closed.
 func New(options Options) *Relay {
-	r := &Relay{Options: options, upstream: link.NewUpstream(options.Source, options.AllowFrom), system: catalog.Empty()}
+	r := &Relay{Options: options, upstream: link.NewUpstream(options.Upstream, hba.New(options.Source, options.AllowFrom, options.Pooled)), system: catalog.Empty()}
 	r.mirror = router.Captured{Mirror: options.Mirror, Pipeline: options.Pipeline, Logical: options.Capture}
 	r.reader, r.sizeOf, r.inspector = router.NewReader(r.mirror, options.Shadow), r.mirroredRows, newInspector(options.Source)
 	r.syntaxes, _ = lru.New[string, *syntax](maxSyntaxes) // It fails only on a size below one.
@@ -95,10 +100,9 @@ func New(options Options) *Relay {
 }
 
 // Close ends the relay's own connections, once its clients have gone.
-func (r *Relay) Close() error {
+func (r *Relay) Close() {
 	r.inspector.session.Close()
 	r.upstream.Close()
-	return nil
 }
 
 // ChecksLogins implements wire.Handler.
@@ -107,17 +111,21 @@ func (r *Relay) ChecksLogins() bool { return true }
 // Stats returns the statistics of the reads so far.
 func (r *Relay) Stats() *policy.Stats { return r.reader.Stats() }
 
-// Handle implements wire.Handler.
+// Handle implements wire.Handler, for a client that has been through router.ConnectToPast.
 func (r *Relay) Handle(ctx context.Context, conn *wire.Conn) error {
-	router.ConnectToPast(&conn.Startup)
 	if err := checkStartup(conn.Startup); err != nil {
 		return err
+	}
+	var pooling *pooling
+	if r.Pooled || r.Source.IsPooled() {
+		pooling = newPooling(&conn.Startup)
 	}
 	l, err := r.upstream.Open(ctx, conn)
 	if err != nil {
 		return err
 	}
 	s := newSession(r, conn, l)
+	s.pooling = pooling
 	defer s.close()
 	conn.Admit(l.ProcessID, s.cancel)
 	return l.Serve(ctx, s.transactionEnded, s.serve)

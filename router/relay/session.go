@@ -26,6 +26,8 @@ type session struct {
 	ctx  context.Context
 	conn *wire.Conn
 	link *link.Link
+	// pooling is nil unless the upstream is a pooler.
+	pooling *pooling
 	// unmirrored says why the mirror can serve this connection nothing, or is empty.
 	unmirrored string
 
@@ -147,6 +149,7 @@ func (s *session) handle(message wire.Message) (err error) {
 		return io.EOF
 	case kind == 'S':
 		s.signBatch()
+		s.takeBack()
 		s.link.Forward(message, nil)
 		s.endBatch()
 	case s.batch.failed:
@@ -160,6 +163,8 @@ func (s *session) handle(message wire.Message) (err error) {
 		err = s.onBind(message)
 	case kind == 'E':
 		err = s.onExecute(message)
+	case kind == 'D' && s.pooling != nil:
+		s.onDescribe(message)
 	case kind == 'C':
 		s.onClose(message)
 	default:
@@ -192,7 +197,9 @@ func (s *session) endBatch() {
 		s.afterTransaction, s.afterAltering = append(s.afterTransaction, s.afterAltering...), nil
 		s.mu.Unlock()
 	}
-	s.batch = batch{}
+	if s.batch = (batch{}); s.pooling != nil {
+		s.pooling.lent = s.pooling.lent[:0]
+	}
 	s.state.batchEnded()
 }
 
@@ -205,6 +212,7 @@ func (s *session) conclude(err error) error {
 	}
 	s.batch.failed = err != nil
 	s.signBatch()
+	s.takeBack()
 	s.link.Send(&pgproto3.Sync{})
 	s.endBatch()
 	return nil
@@ -241,9 +249,9 @@ func (s *session) report(err error) error {
 	return s.speak(func() error {
 		switch {
 		case fromUpstream && isPlaced:
-			s.conn.SendRaw(failure.Message(place.within.shift()))
+			s.conn.SendFailure(failure.Message(place.within.shift()))
 		case fromUpstream:
-			s.conn.SendRaw(failure.Message(-1))
+			s.conn.SendFailure(failure.Message(-1))
 		case isPlaced:
 			s.conn.SendError(place.within.locate(err))
 		default:
@@ -311,7 +319,10 @@ func (s *session) cancel() {
 }
 
 // transactionEnded is called on the link's goroutine.
-func (s *session) transactionEnded(answered bool) {
+func (s *session) transactionEnded(end link.Idle) {
+	if s.pooling != nil {
+		s.pooling.transactionEnded(end)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, r := range s.results {
@@ -320,7 +331,7 @@ func (s *session) transactionEnded(answered bool) {
 			delete(s.results, name)
 		}
 	}
-	if answered { // Otherwise it may be an earlier transaction that has ended.
+	if end.Answered { // Otherwise it may be an earlier transaction that has ended.
 		s.pin.Release()
 		for _, done := range s.afterTransaction {
 			done()
@@ -332,5 +343,5 @@ func (s *session) transactionEnded(answered bool) {
 func (s *session) close() {
 	s.forgetResults()
 	s.endBatch()
-	s.transactionEnded(true)
+	s.transactionEnded(link.Idle{Answered: true})
 }

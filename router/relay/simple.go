@@ -37,8 +37,9 @@ func (s *session) onQuery(message wire.Message) error {
 		if answered, err := s.perform(x, s.newCommand(&piece{text: s.decode(string(text))}, g, nil)); answered || err != nil {
 			return s.conclude(err)
 		}
-		// The transaction that the proxy's questions began must not become the statement's.
-		s.link.Tell(&pgproto3.Sync{})
+		if !x.joined { // The transaction that the proxy's questions began must not become the statement's.
+			s.link.Tell(&pgproto3.Sync{})
+		}
 		run = x.run
 	}
 	s.forwardQuery(message, g, run)
@@ -108,7 +109,7 @@ func (s *session) skimScript(sql []byte) (parts []skimmed, passes bool, err erro
 		case !passes:
 		case ahead.stale && !g.Verb.IsControl() && (g.Verb == skim.Read || s.state.usesYoda):
 			passes = false
-		case (g.Verb == skim.Alter || g.Verb == skim.Forget) && !g.NamesYoda && !s.state.restricted():
+		case (g.Verb == skim.Alter || g.Verb == skim.Forget) && !g.NamesYoda && !g.NamesDatabase && !s.state.restricted() && s.pooling == nil:
 		default:
 			part.run, passes = s.passesSimple(g, text)
 		}
@@ -185,7 +186,10 @@ func (s *script) statement(part *piece, control *pg.TransactionStmt, several boo
 		if err != nil {
 			return err
 		}
-		if s.link.Tell(&pgproto3.Sync{}); answered {
+		if answered || !x.joined {
+			s.link.Tell(&pgproto3.Sync{})
+		}
+		if answered {
 			return nil
 		}
 		run = x.run

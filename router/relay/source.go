@@ -166,6 +166,8 @@ func (g *reading) bindIn(v *view, parameters []uint32) (err error) {
 	switch {
 	case g.state.row == nil, g.unmirrored != "" && (!g.ours || g.link.Database != g.upstream.Database()):
 		return &doubt{reason: g.unmirrored}
+	case v == nil && g.Watcher.Err() != nil:
+		return &doubt{reason: "the upstream's definitions cannot be read: " + g.Watcher.Err().Error(), outdated: g.mustNotRelay(g.ours)}
 	case v == nil:
 		return &doubt{reason: "the upstream's definitions have not been read yet", outdated: g.mustNotRelay(g.ours)}
 	}

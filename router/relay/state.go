@@ -149,6 +149,7 @@ func (s *session) askApart(questions ...messages) (link.Reply, error) {
 	if s.batch.bound {
 		return s.ask(questions...)
 	}
+	s.takeBack()
 	return s.link.Ask(slices.Concat(slices.Concat(questions...), closePrivate, messages{&pgproto3.Sync{}})...)
 }
 
@@ -162,14 +163,20 @@ func (s *session) startState() error {
 	reply, err := s.link.Ask(&pgproto3.Query{String: pglogical.MayNoteAuthorsSQL + ";" + defineSQL + ";" + stateSQL(s.Capture != nil) + ";" + settingsSQL})
 	if failure, failed := errors.AsType[*link.Failure](err); failed {
 		s.unmirrored = "the upstream does not tell this connection's state: " + failure.Error()
-		if asked, _ := s.conn.Startup.Settings(); slices.ContainsFunc(asked, func(p wire.Parameter) bool { return isYodaSetting(p.Name) }) {
+		if asked, _ := s.conn.Startup.Settings(); s.pooling != nil && len(s.pooling.started) > 0 || slices.ContainsFunc(asked, func(p wire.Parameter) bool { return isYodaSetting(p.Name) }) {
 			return router.Refuse(s.unmirrored)
 		}
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if s.readState(reply)[0][0][0] == "t" {
+	maySign := s.readState(reply)[0][0][0] == "t"
+	if s.pooling != nil {
+		if err := s.startPooled(); err != nil {
+			return err
+		}
+	}
+	if maySign {
 		s.startSigning()
 	}
 	asked, _ := s.conn.Startup.Settings()
@@ -220,6 +227,9 @@ func (s *session) readState(reply link.Reply) (others [][]link.Row) {
 }
 
 func (s *session) setState(row link.Row) {
+	if s.pooling != nil {
+		s.pooling.overlay(row[stateSettings:])
+	}
 	st, before := &s.state, s.state.row
 	if st.row = row; before != nil && !st.stale && before[stateSchemas] == row[stateSchemas] && slices.Equal(before[stateSettings:], row[stateSettings:]) {
 		return
@@ -313,7 +323,7 @@ func (s *session) checkSet(stmt *pg.VariableSetStmt) error {
 const publishSQL = `SELECT pg_catalog.set_config(pg_catalog.unnest($1::pg_catalog.text[]), pg_catalog.unnest($2::pg_catalog.text[]), $3)`
 
 // publishSettings gives the upstream the values that SHOW and current_setting must find there.
-func (s *session) publishSettings(simple bool) error {
+func (s *session) publishSettings(x *call) error {
 	if err := s.freshen(); err != nil {
 		return err
 	}
@@ -331,7 +341,14 @@ func (s *session) publishSettings(simple bool) error {
 	for i, name := range names {
 		_, values[i], _ = s.state.parameters.Show(name) // They are all known.
 	}
-	_, err := s.askApart(s.question(publishSQL, arrayOf(names), arrayOf(values), strconv.FormatBool(!simple || status != wire.TxIdle)))
+	ask, local := s.askApart, !x.simple || status != wire.TxIdle
+	if s.pooling != nil {
+		ask, local, x.joined = s.ask, true, true
+		if context := s.pooling.value(contextSetting); context != "" {
+			s.link.Quietly(s.question(defaultContextSQL, context)...)
+		}
+	}
+	_, err := ask(s.question(publishSQL, arrayOf(names), arrayOf(values), strconv.FormatBool(local)))
 	return err
 }
 

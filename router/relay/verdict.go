@@ -85,7 +85,7 @@ func (s *session) examine(v *view, g skim.Gist, text []byte, declared []uint32) 
 // judge is asked only about reads.
 func (s *session) passes(g skim.Gist, judge func(*view) (*verdict, skim.Hash)) (*router.Run, bool) {
 	switch {
-	case g.NamesYoda, g.Verb == skim.Forget:
+	case g.NamesYoda, g.Verb == skim.Forget, g.NamesDatabase, s.pooling.needsLook(g):
 		return nil, false
 	case g.Verb == skim.Cursor:
 		return nil, !s.holdsResults()

@@ -21,6 +21,8 @@ type Gist struct {
 	// Assigns are the settings to which it may give a value.
 	Assigns Settings
 	Effect  Effect
+	// NamesDatabase is set for CREATE, ALTER and DROP DATABASE.
+	NamesDatabase bool
 	// HasParameters is set by a $1.
 	HasParameters bool
 }
@@ -140,6 +142,10 @@ func (p *pass) noteWord(word []byte) {
 		p.Verb = verbOf(word)
 	case Other:
 		p.noteBody(word)
+		fallthrough
+	case Alter:
+		last := string(p.last)
+		p.NamesDatabase = p.NamesDatabase || string(word) == "database" && (last == "create" || last == "alter" || last == "drop")
 	}
 	p.noteEffect(word, first)
 	p.inOtherSchema = string(p.last) == "." && !p.inSystem

@@ -77,7 +77,7 @@ func (f *feed) start(args []pgtypes.Value) (pgtypes.Rows, error) {
 	}
 	f.rest.UpTo = min(f.rest.UpTo, numbers.Settled)
 	unchanged := func(t *olap.Table) bool { return t.LastTxn <= f.rest.After || t.IsCopied() }
-	tables = slices.DeleteFunc(tables, func(t *olap.Table) bool { return unchanged(t) && len(laterGaps(t)) == 0 })
+	tables = slices.DeleteFunc(tables, func(t *olap.Table) bool { return unchanged(t) && len(t.LaterGaps()) == 0 })
 	grants, err := host.Grants(f.call.Ctx, tables)
 	for i := 0; err == nil && i < len(tables); i++ {
 		t := tables[i]
@@ -126,7 +126,7 @@ func (f *feed) checkGaps(t *olap.Table, horizon temporal.Instant) error {
 	if err := checkExpired(t, f.rest.After); err != nil {
 		return err
 	}
-	gaps := slices.DeleteFunc(laterGaps(t), func(gap temporal.Gap) bool { return gap.After >= horizon })
+	gaps := slices.DeleteFunc(t.LaterGaps(), func(gap temporal.Gap) bool { return gap.After >= horizon })
 	if len(gaps) == 0 {
 		return nil
 	}

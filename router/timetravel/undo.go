@@ -79,7 +79,7 @@ func (u *undoing) gather() error {
 		if obstacle == nil {
 			obstacle = u.checkCaptured(t, grants[i])
 		}
-		if t.LastTxn < txn.Number || t.IsCopied() || t.Versions() == 0 || t.State == olap.Unmirrored && len(laterGaps(t)) == 0 {
+		if t.LastTxn < txn.Number || t.IsCopied() || t.Versions() == 0 || t.State == olap.Unmirrored && len(t.LaterGaps()) == 0 {
 			continue
 		}
 		r, err := u.read(t, grants[i])
@@ -103,7 +103,7 @@ func (u *undoing) gather() error {
 
 // checkCaptured fails if the transaction may have changed a table unseen.
 func (u *undoing) checkCaptured(t *olap.Table, grant Grant) error {
-	gaps := laterGaps(t)
+	gaps := t.LaterGaps()
 	if last := len(gaps) - 1; last >= 0 && gaps[last].Until == temporal.Forever && t.State != olap.Copying {
 		gaps = gaps[:last] // It has had no history since, like any table that is not captured.
 	}

@@ -65,8 +65,3 @@ func awaitHistory(ctx context.Context, host Host) ([]*olap.Table, olap.Numbers, 
 	numbers := archive.Mirror.Numbers()
 	return archive.Mirror.Tables(), numbers, archive.Mirror.Err()
 }
-
-// laterGaps are the gaps in a table's history after it began.
-func laterGaps(t *olap.Table) temporal.Gaps {
-	return slices.DeleteFunc(slices.Clone(t.Gaps), func(gap temporal.Gap) bool { return gap.After == temporal.Beginning })
-}

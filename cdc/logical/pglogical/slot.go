@@ -13,8 +13,8 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
-// oldestVersion is the first whose walsender and catalogs behave as this package expects.
-const oldestVersion = 140000
+// OldestVersion is the first whose walsender and catalogs behave as this package expects.
+const OldestVersion = 140000
 
 // CheckServer says what to change if a server's settings do not allow capture, and else what may hurt it.
 func CheckServer(ctx context.Context, conn *postgres.Conn, options Options) (warnings []string, err error) {
@@ -29,7 +29,7 @@ func CheckServer(ctx context.Context, conn *postgres.Conn, options Options) (war
 		return nil, err
 	}
 	switch {
-	case server.Version < oldestVersion:
+	case server.Version < OldestVersion:
 		return nil, errors.New("logical capture needs PostgreSQL 14 or later: poll this source instead")
 	case server.Standby:
 		return nil, errors.New("the source is a standby: connect to its primary, or poll it")
@@ -96,22 +96,23 @@ func ParseCheckpoint(lsn uint64, proof string) Checkpoint {
 type slot struct {
 	Exists, Lost bool
 	Confirmed    uint64
-	// Retained counts the bytes of WAL that the source keeps for it.
-	Retained int64
+	// Retained counts the bytes of WAL that the source keeps for it, and Limit is max_slot_wal_keep_size.
+	Retained, Limit int64
 }
 
 func readSlot(ctx context.Context, conn *postgres.Conn, name string) (s slot, err error) {
 	err = conn.Get(ctx, &s, `SELECT true AS exists, restart_lsn IS NULL OR wal_status = 'lost'
 		OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL OR database <> current_database() AS lost,
-		confirmed_flush_lsn - '0/0' AS confirmed, CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_lsn() - restart_lsn END AS retained
+		confirmed_flush_lsn - '0/0' AS confirmed, CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_lsn() - restart_lsn END AS retained,
+		pg_size_bytes(current_setting('max_slot_wal_keep_size')) AS limit
 		FROM pg_replication_slots s WHERE slot_name = `+pgtypes.QuoteLiteral(name))
 	return s, err
 }
 
-// RetainedWAL returns how many bytes the source keeps for a slot.
-func RetainedWAL(ctx context.Context, conn *postgres.Conn, name string) (int64, error) {
+// RetainedWAL returns how many bytes the source keeps for a slot, and its limit on that or zero.
+func RetainedWAL(ctx context.Context, conn *postgres.Conn, name string) (retained, limit int64, err error) {
 	s, err := readSlot(ctx, conn, name)
-	return max(s.Retained, 0), err
+	return max(s.Retained, 0), max(s.Limit, 0), err
 }
 
 // whyBroken says why a slot cannot continue a checkpoint, or returns "" if it may.

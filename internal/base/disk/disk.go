@@ -1,4 +1,4 @@
-// Package disk flushes files.
+// Package disk flushes files, and measures their space.
 package disk
 
 import "os"

@@ -31,8 +31,11 @@ func (b Budget) Enforce(ctx context.Context) {
 	}
 	ballast = make([]byte, min(b.Heap()/16, 32*mb))
 	heapCeiling.Store(debug.SetMemoryLimit(-1))
-	go b.watch(ctx)
+	go (b - Budget(b.Mirror())).watch(ctx)
 }
+
+// EnforceOnMirror is Enforce for the process that has only DuckDB.
+func (b Budget) EnforceOnMirror(ctx context.Context) { go Budget(b.Mirror()).watch(ctx) }
 
 // watch has the C allocator give back what SQLite, the parser and DuckDB have freed, whenever memory is getting short.
 // By itself it keeps, for each thread, the most that the thread ever used.

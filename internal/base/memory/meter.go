@@ -1,6 +1,8 @@
 package memory
 
 import (
+	"cmp"
+	"math"
 	"runtime"
 	"runtime/metrics"
 	"sync/atomic"
@@ -30,10 +32,10 @@ func (m *Meter) Pass(bytes int) (fits bool) {
 
 // Allows reports whether one value, or the values of one call from an engine, may take that many bytes.
 // Several threads may each have as much, beside the copies that computing with it makes.
-func Allows(bytes int64) bool {
-	ceiling := heapCeiling.Load()
-	return ceiling == 0 || bytes <= ceiling/2
-}
+func Allows(bytes int64) bool { return bytes <= MostAllowed() }
+
+// MostAllowed is the most that Allows does.
+func MostAllowed() int64 { return cmp.Or(heapCeiling.Load()/2, math.MaxInt64) }
 
 // heapIsFull leaves the collector, and the making of a result, a third of the share to work in.
 func heapIsFull() bool {

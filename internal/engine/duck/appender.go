@@ -3,53 +3,56 @@ package duck
 import (
 	"context"
 
-	capi "github.com/duckdb/duckdb-go-bindings"
-
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
-// chunkBytes bounds the text in a chunk being filled, so that wide rows do not pile up.
-const chunkBytes = 16 << 20
+const (
+	// chunkBytes bounds the text in a chunk being filled, and flushBytes that in all since the last flush, so that wide rows do not pile up.
+	chunkBytes, flushBytes = 2 << 20, 16 << 20
+	// firstRows is the room that a chunk starts with, since most appenders get few rows.
+	firstRows = 16
+)
 
 // Appender adds rows to a table, in the transaction that its connection has open when they are flushed.
 type Appender struct {
-	db      *DB
-	handle  capi.Appender
-	chunk   capi.DataChunk
-	vectors []Vector
-	types   []pgtypes.Type
-	rows    int
-	// bytes counts the text appended since the last flush.
-	bytes int
+	db       *DB
+	loader   driver.Loader
+	types    []pgtypes.Type
+	builders []driver.Builder
+	vectors  []Vector
+	// rows and bytes are in the chunk, which has room for more. unflushed counts the bytes of earlier chunks.
+	rows, room, bytes, unflushed int
 }
 
 // Append starts adding to a table whose columns hold those types.
 func (c *Conn) Append(table string, types []pgtypes.Type) (*Appender, error) {
 	a := &Appender{db: c.db, types: types}
-	if err := c.db.use(func() error { return a.open(c, table) }); err != nil {
+	err := c.db.use(context.Background(), func() (err error) {
+		if a.loader, err = c.session.Load(table); err == nil {
+			c.db.track(a)
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
+	}
+	a.builders, a.vectors = make([]driver.Builder, len(a.loader.Shapes())), make([]Vector, len(a.loader.Shapes()))
+	for i, shape := range a.loader.Shapes() {
+		a.builders[i].Reset(shape)
 	}
 	return a, nil
 }
 
-func (a *Appender) open(c *Conn, table string) error {
-	if capi.AppenderCreate(c.handle, "", table, &a.handle) == capi.StateError {
-		defer capi.AppenderDestroy(&a.handle)
-		return a.failure()
-	}
-	logical := make([]capi.LogicalType, len(a.types))
-	for i := range logical {
-		logical[i] = capi.AppenderColumnType(a.handle, capi.IdxT(i))
-		defer capi.DestroyLogicalType(&logical[i])
-	}
-	a.chunk = capi.CreateDataChunk(logical)
-	a.vectors = vectorsOf(a.chunk)
-	a.db.track(a)
-	return nil
-}
-
 // Row adds one row, given in consecutive parts. After an error the appender can only be closed.
 func (a *Appender) Row(parts ...[]pgtypes.Value) error {
+	if a.rows == a.room {
+		a.room = min(max(4*a.room, firstRows), ChunkRows)
+		for i := range a.builders {
+			a.builders[i].Reserve(a.room)
+			a.vectors[i] = filling(&a.builders[i])
+		}
+	}
 	column := 0
 	for _, part := range parts {
 		for _, value := range part {
@@ -62,10 +65,10 @@ func (a *Appender) Row(parts ...[]pgtypes.Value) error {
 	}
 	a.rows++
 	switch {
-	case a.bytes >= chunkBytes:
+	case a.unflushed+a.bytes >= flushBytes:
 		return a.Flush()
-	case a.rows == ChunkRows:
-		return a.db.use(a.handOver)
+	case a.rows == ChunkRows || a.bytes >= chunkBytes:
+		return a.db.use(context.Background(), a.handOver)
 	}
 	return nil
 }
@@ -74,54 +77,30 @@ func (a *Appender) handOver() error {
 	if a.rows == 0 {
 		return nil
 	}
-	capi.DataChunkSetSize(a.chunk, capi.IdxT(a.rows))
-	if err := a.add(a.chunk); err != nil {
-		return err
+	chunk := driver.Chunk{Rows: a.rows, Columns: make([]driver.Column, len(a.builders))}
+	for i := range a.builders {
+		chunk.Columns[i] = a.builders[i].Column
 	}
-	capi.DataChunkReset(a.chunk)
-	a.rows = 0
-	for i := range a.vectors {
-		v := &a.vectors[i]
-		v.data, v.validity = capi.VectorGetData(v.handle), capi.VectorGetValidity(v.handle)
+	err := a.loader.Add(chunk)
+	for i := range a.builders {
+		a.builders[i].Reset(a.builders[i].Shape)
 	}
-	return nil
-}
-
-func (a *Appender) add(chunk capi.DataChunk) error {
-	if capi.AppendDataChunk(a.handle, chunk) == capi.StateError {
-		return a.failure()
-	}
-	return nil
+	a.rows, a.bytes, a.unflushed = 0, 0, a.unflushed+a.bytes
+	return err
 }
 
 // Flush writes the rows added so far to the table.
-func (a *Appender) Flush() error { return a.db.use(a.flush) }
-
-func (a *Appender) flush() error {
-	if err := a.handOver(); err != nil {
-		return err
-	}
-	a.bytes = 0
-	if capi.AppenderFlush(a.handle) == capi.StateError {
-		return a.failure()
-	}
-	return nil
+func (a *Appender) Flush() error {
+	return a.db.use(context.Background(), func() error {
+		if err := a.handOver(); err != nil {
+			return err
+		}
+		a.unflushed = 0
+		return a.loader.Flush()
+	})
 }
 
 // Close frees the appender, and discards rows that were not flushed.
-func (a *Appender) Close() {
-	a.db.release(a)
-	capi.DestroyDataChunk(&a.chunk)
-}
+func (a *Appender) Close() { a.db.release(a) }
 
-// free leaves the chunk, which belongs to no database, and which Row fills without a lock.
-func (a *Appender) free() {
-	capi.AppenderClear(a.handle)
-	capi.AppenderDestroy(&a.handle)
-}
-
-func (a *Appender) failure() error {
-	data := capi.AppenderErrorData(a.handle)
-	defer capi.DestroyErrorData(&data)
-	return translate(context.Background(), capi.ErrorDataErrorType(data), capi.ErrorDataMessage(data))
-}
+func (a *Appender) free() { a.loader.Close() }

@@ -1,15 +1,17 @@
-// Package duck is a thin layer over DuckDB's C API that moves Postgres values in and out by whole chunks.
+// Package duck is the connection to DuckDB, in this process or a child. It moves Postgres values in and out by whole chunks.
 package duck
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	capi "github.com/duckdb/duckdb-go-bindings"
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
+
+	"github.com/yoda-proxy/yoda/internal/engine/duck/native"
 )
 
 // Options say where a database lives and what it may use.
@@ -23,11 +25,16 @@ type Options struct {
 	Threads     int
 	// AllowedDirs are the only other places where SQL can read and write files.
 	AllowedDirs []string
+	// Engine is where DuckDB runs. If it is nil, that is this process.
+	Engine driver.Engine
+	// Pool, if it is set, takes the place of MemoryLimit.
+	Pool *Pool
 }
 
 // DB is an open database. It is safe for concurrent use.
 type DB struct {
-	handle capi.Database
+	handle driver.Database
+	pool   *Pool
 
 	// gate is held for reading around every call into DuckDB, and for writing by Close.
 	gate      sync.RWMutex
@@ -35,32 +42,35 @@ type DB struct {
 	fail      context.CancelCauseFunc
 	handlesMu sync.Mutex
 	handles   map[handle]struct{}
-
-	mu        sync.Mutex
-	functions map[string]func() // each frees what its function holds
+	closeOnce sync.Once
 }
+
+// lockPatience is how long a file may stay locked by a process that has just been killed.
+const lockPatience = 2 * time.Second
 
 // Open opens or creates a database, and locks its settings.
 func Open(options Options) (*DB, error) {
-	var config capi.Config
-	if capi.CreateConfig(&config) == capi.StateError {
-		return nil, fmt.Errorf("configuring DuckDB: out of memory")
+	if options.Pool != nil {
+		options.MemoryLimit = options.Pool.newcomersShare()
 	}
-	defer capi.DestroyConfig(&config)
-	for name, value := range options.settings() {
-		if capi.SetConfig(config, name, value) == capi.StateError {
-			return nil, fmt.Errorf("DuckDB refused %s = %q", name, value)
-		}
+	engine := cmp.Or[driver.Engine](options.Engine, native.Engine{})
+	opened, err := engine.Open(options.Path, options.settings())
+	for deadline := time.Now().Add(lockPatience); isLocked(err) && time.Now().Before(deadline); {
+		time.Sleep(20 * time.Millisecond)
+		opened, err = engine.Open(options.Path, options.settings())
 	}
-	db := &DB{functions: map[string]func(){}, handles: map[handle]struct{}{}}
+	if err != nil {
+		return nil, openError(err)
+	}
+	db := &DB{handle: opened, handles: map[handle]struct{}{}}
 	db.alive, db.fail = context.WithCancelCause(context.Background())
-	var message string
-	if capi.OpenExt(options.Path, &db.handle, config, &message) == capi.StateError {
-		return nil, openError(message)
-	}
+	go db.watchProcess()
 	if err := db.lockDown(options.AllowedDirs); err != nil {
 		db.Close()
 		return nil, err
+	}
+	if db.pool = options.Pool; db.pool != nil {
+		db.pool.join(db, options.MemoryLimit)
 	}
 	return db, nil
 }
@@ -100,13 +110,13 @@ func (db *DB) lockDown(allowedDirs []string) error {
 		quoted[i] = Quote(dir)
 	}
 	return conn.Exec(context.Background(), "SET GLOBAL TimeZone = 'UTC'; SET allowed_directories = ["+strings.Join(quoted, ", ")+
-		"]; SET enable_external_access = false; SET lock_configuration = true")
+		"]; SET allowed_configs = ['memory_limit']; SET enable_external_access = false; SET lock_configuration = true")
 }
 
 // Conn is a connection. It runs one statement at a time, for one goroutine at a time.
 type Conn struct {
-	db     *DB
-	handle capi.Connection
+	db      *DB
+	session driver.Session
 	// begun is set between the statements BEGIN and COMMIT or ROLLBACK.
 	begun bool
 }
@@ -114,12 +124,11 @@ type Conn struct {
 // Connect opens a connection.
 func (db *DB) Connect() (*Conn, error) {
 	conn := &Conn{db: db}
-	err := db.use(func() error {
-		if capi.Connect(db.handle, &conn.handle) == capi.StateError {
-			return fmt.Errorf("could not connect to the mirror")
+	err := db.use(context.Background(), func() (err error) {
+		if conn.session, err = db.handle.Connect(); err == nil {
+			db.track(conn)
 		}
-		db.track(conn)
-		return nil
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -136,7 +145,7 @@ func (c *Conn) InTransaction() bool { return c.begun }
 // Close rolls back any open transaction and frees the connection.
 func (c *Conn) Close() { c.db.release(c) }
 
-func (c *Conn) free() { capi.Disconnect(&c.handle) }
+func (c *Conn) free() { c.session.Close() }
 
 // Exec runs statements and discards their results.
 func (c *Conn) Exec(ctx context.Context, sql string) error {
@@ -150,14 +159,9 @@ func (c *Conn) Change(ctx context.Context, sql string) (rows int64, err error) {
 		return 0, err
 	}
 	defer c.interruptOn(ctx)()
-	err = c.db.use(func() error {
-		var result capi.Result
-		defer capi.DestroyResult(&result)
-		if capi.Query(c.handle, sql, &result) == capi.StateError {
-			return resultError(ctx, &result)
-		}
-		rows = int64(capi.RowsChanged(&result))
-		return nil
+	err = c.db.use(ctx, func() (err error) {
+		rows, err = c.session.Exec(sql)
+		return err
 	})
 	c.begun = (c.begun || sql == "BEGIN" && err == nil) && sql != "COMMIT" && sql != "ROLLBACK"
 	return rows, err

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
+
 	capi "github.com/duckdb/duckdb-go-bindings"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -37,10 +39,6 @@ func unpackError(message string) (*pgerr.Error, bool) {
 	return &raised, err == nil && json.Unmarshal(packed, &raised) == nil
 }
 
-func resultError(ctx context.Context, result *capi.Result) error {
-	return translate(ctx, capi.ResultErrorType(result), capi.ResultError(result))
-}
-
 // errorClasses gives each class of DuckDB error its SQLSTATE. Errors from preparing have only the prefix.
 var errorClasses = []struct {
 	kind   capi.ErrorType
@@ -64,7 +62,14 @@ var errorClasses = []struct {
 }
 
 // translate is the one place that reads DuckDB's error messages.
-func translate(ctx context.Context, kind capi.ErrorType, message string) error {
+func translate(ctx context.Context, err error) error {
+	failure, fromDuckDB := errors.AsType[*driver.Failure](err)
+	if errors.Is(err, driver.ErrLost) {
+		return ErrLost
+	} else if !fromDuckDB {
+		return err
+	}
+	kind, message := failure.Kind, failure.Message
 	if err := storageError(kind, message); err != nil {
 		return err
 	}
@@ -112,8 +117,16 @@ func storageError(kind capi.ErrorType, message string) error {
 	return nil
 }
 
+func isLocked(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "Could not set lock on file")
+}
+
 // openError tells damage, which is XX001, from what may pass, such as a lock or a full disk.
-func openError(message string) error {
+func openError(failure error) error {
+	if errors.Is(failure, driver.ErrLost) {
+		return ErrLost
+	}
+	message := failure.Error()
 	replaying := strings.Contains(message, "WAL")
 	passing := strings.Contains(message, "IO Error") || strings.Contains(message, "Out of Memory")
 	err := pgerr.New(codes.Io, "%s", message)

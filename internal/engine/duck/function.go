@@ -1,18 +1,16 @@
 package duck
 
-/*
-#include <stdint.h>
-#include <stdlib.h>
-void yodaDuckCall(void *info, void *input, void *output);
-*/
-import "C"
-
 import (
+	"context"
+	"errors"
 	"fmt"
-	"runtime/cgo"
-	"unsafe"
+	"sync"
 
-	capi "github.com/duckdb/duckdb-go-bindings"
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/yoda-proxy/yoda/internal/base/memory"
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
 // Func is a scalar function written in Go. It takes any number of arguments of any types, NULLs included.
@@ -25,67 +23,28 @@ type Func struct {
 	Call func(rows int, args []Vector, out *Vector) error
 }
 
-// Register makes a function known to every connection, unless one of that name is registered already.
-// A transaction that began earlier does not see it.
+var errNoRoom = pgerr.New(codes.OutOfMemory, "out of memory").WithDetail("The mirror's share of memory_limit has no room for a value.")
+
+// Register makes a function known to every connection. A transaction that began earlier does not see it.
 func (db *DB) Register(f Func) error {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.functions[f.Name] != nil {
-		return nil
-	}
-	conn, err := db.Connect()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-
-	// C may not keep a Go pointer, so it gets a handle in its own memory.
-	handle := cgo.NewHandle(&f)
-	slot := C.malloc(C.sizeof_uintptr_t)
-	*(*cgo.Handle)(slot) = handle
-	free := func() {
-		handle.Delete()
-		C.free(slot)
-	}
-	function := describe(f, slot)
-	defer capi.DestroyScalarFunction(&function)
-	if capi.RegisterScalarFunction(conn.handle, function) == capi.StateError {
-		free()
-		return fmt.Errorf("DuckDB refused the function %s", f.Name)
-	}
-	db.functions[f.Name] = free
-	return nil
+	signature := driver.Signature{Name: f.Name, Result: f.Result.shape(), Volatile: f.Volatile, NoRoom: packError(errNoRoom), MostBytes: memory.MostAllowed()}
+	return db.use(context.Background(), func() error { return db.handle.Register(driver.Function{Signature: signature, Call: f.call}) })
 }
 
-func describe(f Func, slot unsafe.Pointer) capi.ScalarFunction {
-	anything, result := capi.CreateLogicalType(capi.TypeAny), f.Result.logicalType()
-	defer capi.DestroyLogicalType(&anything)
-	defer capi.DestroyLogicalType(&result)
-	function := capi.CreateScalarFunction()
-	capi.ScalarFunctionSetName(function, f.Name)
-	capi.ScalarFunctionSetVarargs(function, anything)
-	capi.ScalarFunctionSetReturnType(function, result)
-	capi.ScalarFunctionSetSpecialHandling(function)
-	if f.Volatile {
-		capi.ScalarFunctionSetVolatile(function)
-	}
-	capi.ScalarFunctionSetExtraInfo(function, slot, nil)
-	capi.ScalarFunctionSetFunction(function, C.yodaDuckCall)
-	return function
-}
+var builders = sync.Pool{New: func() any { return new(driver.Builder) }}
 
-//export yodaDuckCall
-func yodaDuckCall(infoPtr, input, output unsafe.Pointer) {
-	info, chunk := capi.FunctionInfo{Ptr: infoPtr}, capi.DataChunk{Ptr: input}
-	// A panic must not unwind through DuckDB's frames.
+func (f Func) call(args driver.Chunk, store func(driver.Chunk) error) (err error) {
+	results := builders.Get().(*driver.Builder)
+	defer builders.Put(results)
 	defer func() {
 		if cause := recover(); cause != nil {
-			capi.ScalarFunctionSetError(info, packError(fmt.Errorf("function failed: %v", cause)))
+			err = errors.New(packError(fmt.Errorf("function failed: %v", cause)))
 		}
 	}()
-	f := (*cgo.Handle)(capi.ScalarFunctionGetExtraInfo(info)).Value().(*Func)
-	out := newVector(capi.Vector{Ptr: output})
-	if err := f.Call(int(capi.DataChunkGetSize(chunk)), vectorsOf(chunk), &out); err != nil {
-		capi.ScalarFunctionSetError(info, packError(err))
+	results.Reset(f.Result.shape())
+	results.Reserve(args.Rows)
+	if err := f.Call(args.Rows, vectorsOf(args), new(filling(results))); err != nil {
+		return errors.New(packError(err))
 	}
+	return store(driver.Chunk{Rows: args.Rows, Columns: []driver.Column{results.Column}})
 }

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"time"
 
-	capi "github.com/duckdb/duckdb-go-bindings"
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
+
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
@@ -14,21 +15,38 @@ import (
 // errClosed is a failure of I/O to those who meet it: nothing is wrong with what they asked.
 var errClosed = pgerr.New(codes.Io, "the mirror has been closed")
 
+// ErrLost says that DuckDB's process has crashed, hung or been killed.
+var ErrLost = pgerr.New(codes.Io, "%v", driver.ErrLost)
+
 // handle is a connection, result or appender, each of which would keep DuckDB's files open.
 type handle interface{ free() }
 
 // use runs calls into DuckDB, unless the database has been closed, and notices if they show it to be unusable.
-func (db *DB) use(calls func() error) error {
+func (db *DB) use(ctx context.Context, calls func() error) error {
 	db.gate.RLock()
 	defer db.gate.RUnlock()
 	if err := db.Failure(); err != nil {
 		return err
 	}
-	err := calls()
-	if errors.Is(err, errFatal) || pgerr.Is(err, codes.DataCorrupted) {
+	if db.pool != nil {
+		defer db.pool.watch(db)()
+	}
+	err := translate(ctx, calls())
+	if db.pool != nil && pgerr.Is(err, codes.OutOfMemory) {
+		go db.pool.favour(db)
+	}
+	if errors.Is(err, errFatal) || errors.Is(err, ErrLost) || pgerr.Is(err, codes.DataCorrupted) {
 		db.fail(err)
 	}
 	return err
+}
+
+func (db *DB) watchProcess() {
+	select {
+	case <-db.handle.Lost():
+		db.fail(ErrLost)
+	case <-db.Failed():
+	}
 }
 
 // Failed is closed once the database is closed or unusable, as after a failed checkpoint or on reading a damaged block.
@@ -59,7 +77,9 @@ func (db *DB) release(h handle) {
 
 // Close interrupts what is running and closes the files. Connections and results that are still open fail from then on.
 func (db *DB) Close() {
-	db.fail(errClosed)
+	if db.fail(errClosed); db.pool != nil {
+		defer db.pool.leave(db)
+	}
 	locked := make(chan struct{})
 	go func() {
 		db.gate.Lock()
@@ -85,11 +105,7 @@ func (db *DB) Close() {
 			}
 		}
 	}
-	capi.Close(&db.handle)
-	for name, free := range db.functions {
-		free()
-		delete(db.functions, name)
-	}
+	db.closeOnce.Do(db.handle.Close)
 }
 
 func (db *DB) interruptAll() {
@@ -97,7 +113,7 @@ func (db *DB) interruptAll() {
 	defer db.handlesMu.Unlock()
 	for h := range db.handles {
 		if conn, is := h.(*Conn); is {
-			capi.Interrupt(conn.handle)
+			conn.session.Interrupt()
 		}
 	}
 }
@@ -107,6 +123,6 @@ func (c *Conn) interrupt() {
 	c.db.handlesMu.Lock()
 	defer c.db.handlesMu.Unlock()
 	if _, open := c.db.handles[c]; open {
-		capi.Interrupt(c.handle)
+		c.session.Interrupt()
 	}
 }

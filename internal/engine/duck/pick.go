@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
+
 	capi "github.com/duckdb/duckdb-go-bindings"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -44,18 +46,18 @@ func (p *Picker) Load(vector Vector, start, end int) (count int, err error) {
 func (v *Vector) orderKey(row int) (key int64, exact bool) {
 	switch v.storage {
 	case capi.TypeDouble:
-		return floatKey(*cell[float64](v.data, row)), true
+		return floatKey(*driver.Cell[float64](v.data, row)), true
 	case capi.TypeFloat:
-		return floatKey(float64(*cell[float32](v.data, row))), true
+		return floatKey(float64(*driver.Cell[float32](v.data, row))), true
 	case capi.TypeInterval:
 		const microsPerDay, mostDays = 86400e6, 1 << 25
-		span := cell[interval](v.data, row)
+		span := driver.Cell[interval](v.data, row)
 		days := int64(span.months)*30 + int64(span.days)
 		return days*microsPerDay + span.micros, max(days, -days) < mostDays && max(span.micros, -span.micros-1) < 1<<62
 	case capi.TypeDate:
-		return int64(*cell[int32](v.data, row)), true
+		return int64(*driver.Cell[int32](v.data, row)), true
 	case capi.TypeTime, capi.TypeTimestamp:
-		return *cell[int64](v.data, row), true
+		return *driver.Cell[int64](v.data, row), true
 	}
 	return int64(v.integer(row).lo), true
 }

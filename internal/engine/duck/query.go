@@ -4,21 +4,18 @@ import (
 	"context"
 	"slices"
 
-	capi "github.com/duckdb/duckdb-go-bindings"
-	"github.com/jeroenrinzema/psql-wire/codes"
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
 
-	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // Rows streams a query's result in bounded memory. It implements pgtypes.Rows.
 type Rows struct {
-	db        *DB
-	ctx       context.Context
-	stop      func() // nil once closed
-	statement capi.PreparedStatement
-	result    capi.Result
-	types     []pgtypes.Type
+	db     *DB
+	ctx    context.Context
+	stop   func() // nil once closed
+	result driver.Result
+	types  []pgtypes.Type
 
 	columns    [][]pgtypes.Value // of the current chunk
 	next, size int
@@ -28,22 +25,18 @@ type Rows struct {
 // Query starts one SELECT, whose leading columns are read as types. The connection is busy until the rows
 // are closed, and is interrupted when ctx ends.
 func (c *Conn) Query(ctx context.Context, sql string, types []pgtypes.Type) (*Rows, error) {
-	return c.query(ctx, sql, types, false)
+	return c.query(ctx, driver.Query{SQL: sql, Columns: len(types)}, types)
 }
 
 // QueryWhole is Query for any statement with a result of at most WholeRows. It computes that in one step.
 func (c *Conn) QueryWhole(ctx context.Context, sql string, types []pgtypes.Type) (*Rows, error) {
-	return c.query(ctx, sql, types, true)
+	return c.query(ctx, driver.Query{SQL: sql, Columns: len(types), Whole: true}, types)
 }
 
 // WholeRows are one chunk, which streaming would hold in memory too.
 const WholeRows = 2048
 
-// runParameter runs the query that is its parameter. Only a prepared statement can stream, and DuckDB would plan the
-// query itself twice: when it is prepared, and again when it runs.
-const runParameter = "SELECT * FROM query(?)"
-
-func (c *Conn) query(ctx context.Context, sql string, types []pgtypes.Type, whole bool) (*Rows, error) {
+func (c *Conn) query(ctx context.Context, q driver.Query, types []pgtypes.Type) (*Rows, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -51,21 +44,11 @@ func (c *Conn) query(ctx context.Context, sql string, types []pgtypes.Type, whol
 		db: c.db, ctx: ctx, stop: c.interruptOn(ctx), types: types,
 		columns: make([][]pgtypes.Value, len(types)), row: make([]pgtypes.Value, len(types)),
 	}
-	err := c.db.use(func() error {
-		c.db.track(r)
-		switch {
-		case whole && capi.Query(c.handle, sql, &r.result) == capi.StateError:
-			return resultError(ctx, &r.result)
-		case !whole && capi.Prepare(c.handle, runParameter, &r.statement) == capi.StateError:
-			return translate(ctx, capi.ErrorTypeInvalid, capi.PrepareError(r.statement))
-		case !whole && capi.BindVarchar(r.statement, 1, sql) == capi.StateError:
-			return pgerr.New(codes.Internal, "DuckDB did not take the query's text")
-		case !whole && capi.ExecutePreparedStreaming(r.statement, &r.result) == capi.StateError:
-			return resultError(ctx, &r.result)
-		case int(capi.ColumnCount(&r.result)) < len(types):
-			return pgerr.New(codes.Internal, "DuckDB returned fewer than %d columns", len(types))
+	err := c.db.use(ctx, func() (err error) {
+		if r.result, err = c.session.Query(q); err == nil {
+			c.db.track(r)
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		r.Close()
@@ -105,32 +88,22 @@ func (r *Rows) fetch() (more bool, err error) {
 	if err := r.ctx.Err(); err != nil {
 		return false, err
 	}
-	err = r.db.use(func() (err error) {
+	err = r.db.use(r.ctx, func() (err error) {
 		more, err = r.readChunk()
 		return err
 	})
 	return more, err
 }
 
-// nextChunk returns one that the caller must destroy, or a nil one at the end.
-func (r *Rows) nextChunk() (capi.DataChunk, error) {
-	chunk := capi.FetchChunk(r.result)
-	if chunk.Ptr == nil && capi.ResultError(&r.result) != "" {
-		return chunk, resultError(r.ctx, &r.result)
-	}
-	return chunk, nil
-}
-
 func (r *Rows) readChunk() (found bool, err error) {
-	chunk, err := r.nextChunk()
-	if chunk.Ptr == nil {
+	chunk, err := r.result.Next()
+	if chunk.Rows == 0 {
 		return false, err
 	}
-	defer capi.DestroyDataChunk(&chunk)
-	r.next, r.size = 0, int(capi.DataChunkGetSize(chunk))
+	r.next, r.size = 0, chunk.Rows
 	for i, t := range r.types {
 		r.columns[i] = slices.Grow(r.columns[i][:0], r.size)[:r.size]
-		vector := newVector(capi.DataChunkGetVector(chunk, capi.IdxT(i)))
+		vector := newVector(&chunk.Columns[i])
 		if err := vector.Read(t, r.columns[i]); err != nil {
 			return false, err
 		}
@@ -148,7 +121,4 @@ func (r *Rows) Close() {
 	r.db.release(r)
 }
 
-func (r *Rows) free() {
-	capi.DestroyResult(&r.result)
-	capi.DestroyPrepare(&r.statement)
-}
+func (r *Rows) free() { r.result.Close() }

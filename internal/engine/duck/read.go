@@ -3,6 +3,8 @@ package duck
 import (
 	"unsafe"
 
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
+
 	capi "github.com/duckdb/duckdb-go-bindings"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -19,7 +21,7 @@ func (v *Vector) Read(t pgtypes.Type, dst []pgtypes.Value) error {
 	case v.kind == capi.TypeVarchar || v.kind == capi.TypeBlob:
 		return v.readStrings(t, dst)
 	case v.kind == capi.TypeUUID:
-		v.readTexts(dst, len(dst)*36, func(text []byte, row int) []byte { return appendUUID(text, *cell[int128](v.data, row)) })
+		v.readTexts(dst, len(dst)*36, func(text []byte, row int) []byte { return appendUUID(text, *driver.Cell[int128](v.data, row)) })
 	case t.OID == pgtypes.NumericOID && v.isInteger():
 		v.readTexts(dst, len(dst)*12, func(text []byte, row int) []byte { return appendDecimal(text, v.integer(row), v.scale) })
 	case t.Kind() == pgtypes.KindInt && v.isInteger() && v.scale == 0:
@@ -80,23 +82,23 @@ func (v *Vector) isInteger() bool {
 func (v *Vector) integer(row int) int128 {
 	switch v.storage {
 	case capi.TypeTinyInt:
-		return widen(int64(*cell[int8](v.data, row)))
+		return widen(int64(*driver.Cell[int8](v.data, row)))
 	case capi.TypeSmallInt:
-		return widen(int64(*cell[int16](v.data, row)))
+		return widen(int64(*driver.Cell[int16](v.data, row)))
 	case capi.TypeInteger:
-		return widen(int64(*cell[int32](v.data, row)))
+		return widen(int64(*driver.Cell[int32](v.data, row)))
 	case capi.TypeBigInt:
-		return widen(*cell[int64](v.data, row))
+		return widen(*driver.Cell[int64](v.data, row))
 	case capi.TypeUTinyInt:
-		return int128{lo: uint64(*cell[uint8](v.data, row))}
+		return int128{lo: uint64(*driver.Cell[uint8](v.data, row))}
 	case capi.TypeUSmallInt:
-		return int128{lo: uint64(*cell[uint16](v.data, row))}
+		return int128{lo: uint64(*driver.Cell[uint16](v.data, row))}
 	case capi.TypeUInteger:
-		return int128{lo: uint64(*cell[uint32](v.data, row))}
+		return int128{lo: uint64(*driver.Cell[uint32](v.data, row))}
 	case capi.TypeUBigInt:
-		return int128{lo: *cell[uint64](v.data, row)}
+		return int128{lo: *driver.Cell[uint64](v.data, row)}
 	}
-	return *cell[int128](v.data, row)
+	return *driver.Cell[int128](v.data, row)
 }
 
 func (v *Vector) readIntegers(dst []pgtypes.Value) error {

@@ -3,7 +3,7 @@ package duck
 import (
 	"context"
 
-	capi "github.com/duckdb/duckdb-go-bindings"
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
 )
 
 // transferChunks are held in memory at once.
@@ -11,7 +11,7 @@ const transferChunks = 4
 
 // Transfer appends a table's rows to the table of that name and shape in another database, without converting them.
 func (c *Conn) Transfer(ctx context.Context, table string, to *Conn) error {
-	rows, err := c.Query(ctx, "FROM "+table, nil)
+	rows, err := c.query(ctx, driver.Query{SQL: "FROM " + table, Columns: driver.AllColumns}, nil)
 	if err != nil {
 		return err
 	}
@@ -24,11 +24,10 @@ func (c *Conn) Transfer(ctx context.Context, table string, to *Conn) error {
 	for chunks, more := 1, true; more && err == nil; chunks++ {
 		var appendErr error
 		// The chunk is the source's memory, and a failure to write is not the source's fault.
-		err = c.db.use(func() error {
-			chunk, err := rows.nextChunk()
-			if more = chunk.Ptr != nil; more {
-				defer capi.DestroyDataChunk(&chunk)
-				appendErr = to.db.use(func() error { return appender.add(chunk) })
+		err = c.db.use(ctx, func() error {
+			chunk, err := rows.result.Next()
+			if more = chunk.Rows > 0; more {
+				appendErr = to.db.use(ctx, func() error { return appender.loader.Add(chunk) })
 			}
 			return err
 		})

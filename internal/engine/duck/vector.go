@@ -4,76 +4,66 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
+
 	capi "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // ChunkRows is the most rows that DuckDB handles at once.
-const ChunkRows = 2048
+const ChunkRows = driver.ChunkRows
 
-// Vector is one column of a chunk. It points into DuckDB's memory, and is valid as long as the chunk is.
+// Vector is one column of a chunk, and is valid as long as the chunk is.
 type Vector struct {
-	handle capi.Vector
 	// kind is the SQL type, and storage the integer type behind a DECIMAL; otherwise they are the same.
 	kind, storage capi.Type
 	width, scale  int
 	data          unsafe.Pointer
 	validity      unsafe.Pointer
+	// column is what it shows. builder is set if it is being filled.
+	column  *driver.Column
+	builder *driver.Builder
 }
 
-// interval and stringCell have the layouts of DuckDB's interval_t and string_t.
-type (
-	interval struct {
-		months, days int32
-		micros       int64
-	}
-	// stringCell holds a short string in place, and a longer one as four bytes of prefix and a pointer.
-	stringCell struct {
-		length uint32
-		inline [12]byte
-	}
-)
+// interval has the layout of DuckDB's interval_t.
+type interval struct {
+	months, days int32
+	micros       int64
+}
 
-func newVector(handle capi.Vector) Vector {
-	logical := capi.VectorGetColumnType(handle)
-	defer capi.DestroyLogicalType(&logical)
-	v := Vector{handle: handle, kind: capi.GetTypeId(logical)}
-	v.storage = v.kind
-	if v.kind == capi.TypeDecimal {
-		v.storage = capi.DecimalInternalType(logical)
-		v.width, v.scale = int(capi.DecimalWidth(logical)), int(capi.DecimalScale(logical))
-	}
-	v.data, v.validity = capi.VectorGetData(handle), capi.VectorGetValidity(handle)
+func newVector(c *driver.Column) Vector {
+	return Vector{kind: c.Kind, storage: c.Storage(), width: c.Width, scale: c.Scale, data: c.Data, validity: c.Validity, column: c}
+}
+
+// filling returns the vector by which a builder's reserved rows are set.
+func filling(b *driver.Builder) Vector {
+	v := newVector(&b.Column)
+	v.builder = b
 	return v
 }
 
-func vectorsOf(chunk capi.DataChunk) []Vector {
-	vectors := make([]Vector, capi.DataChunkGetColumnCount(chunk))
+func vectorsOf(chunk driver.Chunk) []Vector {
+	vectors := make([]Vector, len(chunk.Columns))
 	for i := range vectors {
-		vectors[i] = newVector(capi.DataChunkGetVector(chunk, capi.IdxT(i)))
+		vectors[i] = newVector(&chunk.Columns[i])
 	}
 	return vectors
 }
 
-func cell[T any](base unsafe.Pointer, row int) *T {
-	var zero T
-	return (*T)(unsafe.Add(base, uintptr(row)*unsafe.Sizeof(zero)))
-}
-
 // IsNull reports whether a row is NULL.
 func (v *Vector) IsNull(row int) bool {
-	return v.validity != nil && *cell[uint64](v.validity, row/64)&(1<<(row%64)) == 0 || v.kind == capi.TypeSQLNull
+	return v.validity != nil && *driver.Cell[uint64](v.validity, row/64)&(1<<(row%64)) == 0 || v.kind == capi.TypeSQLNull
 }
 
 // Bytes borrows a non-NULL row of a VARCHAR or BLOB vector.
-func (v *Vector) Bytes(row int) []byte {
-	s := cell[stringCell](v.data, row)
-	if int(s.length) <= len(s.inline) {
-		return s.inline[:s.length]
-	}
-	return unsafe.Slice(*(**byte)(unsafe.Pointer(&s.inline[4])), s.length)
-}
+func (v *Vector) Bytes(row int) []byte { return driver.Cell[driver.String](v.data, row).Bytes() }
+
+// Elements returns the elements of all rows of a LIST vector, and how many there are.
+func (v *Vector) Elements() (elements Vector, count int) { return v.Field(0), v.column.Elements }
+
+// Field returns one member of a STRUCT vector.
+func (v *Vector) Field(index int) Vector { return newVector(&v.column.Children[index]) }
 
 // TextSize is the length of the strings in the first rows of a vector, if it has strings.
 func (v *Vector) TextSize(rows int) (size int) {
@@ -82,26 +72,16 @@ func (v *Vector) TextSize(rows int) (size int) {
 	}
 	for row := range rows {
 		if !v.IsNull(row) {
-			size += int(cell[stringCell](v.data, row).length)
+			size += int(driver.Cell[driver.String](v.data, row).Length)
 		}
 	}
 	return size
 }
 
-// Elements returns the elements of all rows of a LIST vector, and how many there are.
-func (v *Vector) Elements() (elements Vector, count int) {
-	return newVector(capi.ListVectorGetChild(v.handle)), int(capi.ListVectorGetSize(v.handle))
-}
-
 // Span returns where in Elements a non-NULL row of a LIST vector is.
 func (v *Vector) Span(row int) (start, end int) {
-	entry := cell[[2]uint64](v.data, row)
-	return int(entry[0]), int(entry[0] + entry[1])
-}
-
-// Field returns one member of a STRUCT vector.
-func (v *Vector) Field(index int) Vector {
-	return newVector(capi.StructVectorGetChild(v.handle, capi.IdxT(index)))
+	span := driver.Cell[driver.Span](v.data, row)
+	return int(span.Start), int(span.Start + span.Length)
 }
 
 // SkipRows is the step by which Skip moves: the rows that share a word of the validity mask.
@@ -110,26 +90,12 @@ const SkipRows = 64
 // Skip returns, for reading, a flat vector without its first rows. Their number must be a multiple of SkipRows.
 func (v Vector) Skip(rows int) Vector {
 	if v.validity != nil {
-		v.validity = unsafe.Pointer(cell[uint64](v.validity, rows/SkipRows))
+		v.validity = unsafe.Pointer(driver.Cell[uint64](v.validity, rows/SkipRows))
 	}
 	if v.data != nil {
-		v.data = unsafe.Add(v.data, rows*v.cellSize())
+		v.data = unsafe.Add(v.data, rows*v.column.CellSize())
 	}
 	return v
-}
-
-func (v *Vector) cellSize() int {
-	switch v.storage {
-	case capi.TypeBoolean, capi.TypeTinyInt, capi.TypeUTinyInt:
-		return 1
-	case capi.TypeSmallInt, capi.TypeUSmallInt:
-		return 2
-	case capi.TypeInteger, capi.TypeUInteger, capi.TypeFloat, capi.TypeDate, capi.TypeSQLNull:
-		return 4
-	case capi.TypeVarchar, capi.TypeBlob, capi.TypeHugeInt, capi.TypeUUID, capi.TypeInterval:
-		return 16
-	}
-	return 8
 }
 
 // shift moves a date or timestamp between the two epochs, and swaps the engines' spellings of -infinity.
@@ -166,10 +132,9 @@ var typeIDs = map[Form]capi.Type{
 	FormBlob: capi.TypeBlob,
 }
 
-// logicalType returns a type that the caller must destroy.
-func (r Rep) logicalType() capi.LogicalType {
+func (r Rep) shape() driver.Shape {
 	if r.Form == FormDecimal {
-		return capi.CreateDecimalType(uint8(r.Width), uint8(r.Scale))
+		return driver.Shape{Kind: capi.TypeDecimal, Width: r.Width, Scale: r.Scale}
 	}
-	return capi.CreateLogicalType(typeIDs[r.Form])
+	return driver.Shape{Kind: typeIDs[r.Form]}
 }

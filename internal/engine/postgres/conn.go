@@ -32,6 +32,9 @@ type Source struct {
 	IgnoresLog bool
 	// reached is the address of the server that took the latest session.
 	reached atomic.Pointer[string]
+	valve   *valve
+	// pooling is what has been found out about a pooler at its address.
+	pooling atomic.Int32
 }
 
 // Parse reads a libpq connection string or URL.
@@ -53,8 +56,21 @@ func Parse(conninfo string) (*Source, error) {
 	if err := followKeywords(config); err != nil {
 		return nil, err
 	}
-	return &Source{config: config}, nil
+	return &Source{config: config, valve: &valve{}}, nil
 }
+
+// Twin returns the same source, for sessions that are set up otherwise. Vacate ends those of both.
+func (s *Source) Twin() *Source { return &Source{config: s.config, valve: s.valve} }
+
+// InDatabase returns another database of the same server.
+func (s *Source) InDatabase(name string) *Source {
+	config := s.Config()
+	config.Database = name
+	return &Source{config: config, valve: &valve{}}
+}
+
+// Database is the source's name on its server.
+func (s *Source) Database() string { return s.config.Database }
 
 // Config returns a copy of the connection settings, password included.
 func (s *Source) Config() *pgconn.Config { return s.config.Copy() }
@@ -68,6 +84,7 @@ func (s *Source) String() string {
 type Conn struct {
 	*pgconn.PgConn
 	ignoresLog bool
+	valve      *valve
 }
 
 // The join leaves out the settings that an older server lacks. SQL_ASCII is read as it is, since one name that is
@@ -94,13 +111,22 @@ func (s *Source) connect(ctx context.Context, config *pgconn.Config) (*Conn, err
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "yoda-proxy"
 	}
-	raw, err := pgconn.ConnectConfig(ctx, config)
-	if err != nil {
+	if err := s.valve.admit(nil); err != nil {
 		return nil, err
 	}
+	raw, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, explainRefusal(err)
+	}
 	s.reached.Store(new(raw.Conn().RemoteAddr().String()))
-	conn := &Conn{PgConn: raw, ignoresLog: s.IgnoresLog}
-	if err := conn.Run(ctx, sessionSettings); err != nil {
+	conn := &Conn{PgConn: raw, ignoresLog: s.IgnoresLog, valve: s.valve}
+	if err = s.valve.admit(conn); err == nil {
+		err = s.checkUnpooled(ctx, raw)
+	}
+	if err == nil {
+		err = conn.Run(ctx, sessionSettings)
+	}
+	if err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -112,6 +138,7 @@ func (c *Conn) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	_ = c.PgConn.Close(ctx) // The socket is closed whatever the server says.
+	c.valve.forget(c)
 }
 
 // Run runs statements, and discards their results.

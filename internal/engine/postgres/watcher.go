@@ -32,6 +32,7 @@ type Watcher struct {
 	session *Session
 	tend    Tender
 	latest  atomic.Pointer[Sighting]
+	failure atomic.Pointer[error]
 	wake    chan struct{}
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -67,6 +68,14 @@ func (w *Watcher) Close() {
 
 // Latest returns the last successful look, or nil before the first.
 func (w *Watcher) Latest() *Sighting { return w.latest.Load() }
+
+// Err says why the last look failed, or is nil.
+func (w *Watcher) Err() error {
+	if failure := w.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
 
 // Nudge asks for a look soon, without waiting for it.
 func (w *Watcher) Nudge() {
@@ -112,7 +121,7 @@ func (w *Watcher) run(ctx context.Context) {
 			return err
 		})
 		cancel()
-		if current.err == nil {
+		if w.failure.Store(&current.err); current.err == nil {
 			current.sighting.Serial = serial
 			w.latest.Store(current.sighting)
 		}

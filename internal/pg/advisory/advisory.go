@@ -51,6 +51,26 @@ type Holder struct {
 	needsWriter bool
 }
 
+// AwaitNone returns once no lock is held.
+func (t *Table) AwaitNone(ctx context.Context) error {
+	for {
+		t.mu.Lock()
+		if t.released == nil {
+			t.released = make(chan struct{})
+		}
+		held, released := len(t.grants), t.released
+		t.mu.Unlock()
+		if held == 0 {
+			return nil
+		}
+		select {
+		case <-released:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
 // NewHolder returns a holder of no locks. holdsWriter reports whether it has the store's one write lock.
 func (t *Table) NewHolder(holdsWriter func() bool) *Holder {
 	return &Holder{table: t, holdsWriter: holdsWriter}

@@ -15,7 +15,7 @@ import (
 func (s *Settings) Execute(stmt *pg.VariableSetStmt) error {
 	switch stmt.Kind {
 	case pg.VariableSetKind_VAR_SET_VALUE:
-		value, err := joinArguments(stmt.Name, stmt.Args)
+		value, err := ValueOf(stmt)
 		if err != nil {
 			return err
 		}
@@ -40,6 +40,9 @@ func (s *Settings) Execute(stmt *pg.VariableSetStmt) error {
 	}
 	return s.Reset(stmt.Name, stmt.IsLocal)
 }
+
+// ValueOf returns the value that a SET gives.
+func ValueOf(stmt *pg.VariableSetStmt) (string, error) { return joinArguments(stmt.Name, stmt.Args) }
 
 // SetMode applies the options of BEGIN or SET TRANSACTION.
 func (s *Settings) SetMode(options []*pg.Node) error { return s.setEach("", options, true) }

@@ -35,6 +35,7 @@ func (c *Config) checkAccess(check *checker) {
 	server.require("max_message_size", c.Server.MaxMessageSize.Bytes() <= maxMessageSize, "must be at most 1GB")
 	server.valid("login_timeout", c.Server.LoginTimeout.check())
 	server.valid("stall_timeout", c.Server.StallTimeout.check())
+	server.valid("drain_timeout", c.Server.DrainTimeout.check())
 	for i, user := range c.Users {
 		entry := check.section("").item("users", i)
 		entry.require("name", user.Name != "", "is required")

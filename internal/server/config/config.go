@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
@@ -49,6 +50,7 @@ type Server struct {
 	MaxMessageSize Size     `toml:"max_message_size"`
 	LoginTimeout   Duration `toml:"login_timeout"`
 	StallTimeout   Duration `toml:"stall_timeout"`
+	DrainTimeout   Duration `toml:"drain_timeout"`
 
 	HTTP string `toml:"http"`
 	// HTTPToken is a secret.
@@ -163,6 +165,9 @@ func (c *Config) Complete(o Overrides) error {
 	} else if o.RelayOnly || c.Sidecar != nil && c.Sidecar.RelayOnly {
 		return errors.New("a relay-only instance needs --upstream, or forward_writes = true")
 	}
+	if s := c.Sidecar; s != nil && !s.ForwardWrites && (s.Databases != nil || s.CaptureSource != "") {
+		return errors.New("databases and capture_source under [sidecar] need --upstream, or forward_writes = true")
+	}
 	return c.Sidecar.complete()
 }
 
@@ -178,4 +183,15 @@ func override(setting *string, given, fallback string) {
 // PollInterval is the period of polling.
 func (c *Config) PollInterval() time.Duration {
 	return c.Engine.SyncInterval.Or(500 * time.Millisecond)
+}
+
+// OfDatabase returns the configuration of one of the upstream's further databases, whose files are in that folder of the first one's.
+func (c *Config) OfDatabase(folder string) *Config {
+	own, sidecar := *c, *c.Sidecar
+	own.Sidecar, own.Warnings, own.Engine.OLAPPath, sidecar.WatermarkPath = &sidecar, nil, "", ""
+	own.Engine.DataDir = filepath.Join(c.Engine.DataDir, folder)
+	if c.Engine.StoragePath != "" {
+		own.Engine.StoragePath = strings.TrimSuffix(c.Engine.StoragePath, "/") + "/" + folder
+	}
+	return &own
 }

@@ -31,6 +31,10 @@ type Sidecar struct {
 	Capture         string `toml:"capture"`
 	ForwardWrites   bool   `toml:"forward_writes"`
 	EnableLocalOLTP bool   `toml:"enable_local_oltp"`
+	// CaptureSource is Postgres itself, where Source is a pooler. It must never be logged either.
+	CaptureSource string `toml:"capture_source"`
+	// Databases are shell patterns of the server's databases to mirror. Without any, that is the source's own.
+	Databases []string `toml:"databases"`
 	// RelayOnly leaves out the mirror and capture.
 	RelayOnly bool `toml:"relay_only"`
 	// AllowFrom admits clients where the upstream's pg_hba.conf cannot be read.
@@ -107,6 +111,8 @@ func (s *Sidecar) check(check section) {
 	check.require("forward_writes", !s.ForwardWrites || s.SourceType != SourceSQLite, "needs a Postgres source")
 	check.require("forward_writes", !s.ForwardWrites || !s.EnableLocalOLTP, "cannot be combined with enable_local_oltp")
 	check.require("capture", s.Capture != CaptureLogical || s.SourceType != SourceSQLite, `cannot be "logical" for a SQLite source`)
+	check.valid("databases", checkPatterns(s.Databases))
+	check.require("databases", s.Databases == nil || len(s.Databases) > 0, "must have a pattern; relay_only = true mirrors nothing")
 	check.valid("include", checkPatterns(s.Include))
 	check.valid("exclude", checkPatterns(s.Exclude))
 	for i, table := range s.Tables {
@@ -159,6 +165,16 @@ func (s *Sidecar) complete() error {
 		s.PollBatchSize = 500
 	}
 	return nil
+}
+
+// Matches reports whether a database is among Databases.
+func (s *Sidecar) Matches(database string) bool {
+	// A star is to match a slash too.
+	unslashed := strings.NewReplacer("/", "\x00").Replace
+	return slices.ContainsFunc(s.Databases, func(pattern string) bool {
+		matched, _ := path.Match(unslashed(pattern), unslashed(database)) // Malformed patterns have been refused.
+		return matched
+	})
 }
 
 // Polled reports whether a listed table is followed by polling rather than by logical replication.

@@ -116,6 +116,13 @@ func (d *Dir) Lock(what, lockPath string) error {
 	return nil
 }
 
+// Peek reads the state of a directory that may be open elsewhere.
+func Peek(path string) (State, error) {
+	dir := &Dir{path: path}
+	err := dir.read()
+	return dir.State, err
+}
+
 func (d *Dir) read() error {
 	text, err := os.ReadFile(d.Path(stateFile))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -77,7 +77,9 @@ func (in *Instance) Reload(c *config.Config) error {
 		return errors.New("turning TLS on or off takes a restart")
 	}
 	in.access.Store(next)
-	in.shadow.Reset(c.Engine.Shadow)
+	for _, db := range in.databases() {
+		db.shadow.Reset(c.Engine.Shadow)
+	}
 	return nil
 }
 

@@ -48,7 +48,8 @@ func (in *Instance) lastBackup() time.Time {
 
 // backup makes a data directory at a path that is free or an empty folder. Its files get their names only once all are whole.
 func (in *Instance) backup(ctx context.Context, path string) error {
-	if in.mirror == nil {
+	further := in.databases()[1:]
+	if in.mirror == nil && (len(further) == 0 || !in.relaysOnly()) {
 		return errNoMirror
 	}
 	in.backingUp.Lock()
@@ -66,6 +67,14 @@ func (in *Instance) backup(ctx context.Context, path string) error {
 	names, err := in.copyDatabases(ctx, target)
 	if err == nil {
 		names, err = in.copyLedger(target, names)
+	}
+	for _, db := range further {
+		if err == nil && db.mirror != nil {
+			err = db.backup(ctx, target.Path(datadir.OfDatabase(db.source.Database())))
+		}
+	}
+	if err != nil && len(further) > 0 {
+		err = errors.Join(err, os.RemoveAll(target.Path(datadir.DatabasesFolder)))
 	}
 	for _, name := range names {
 		if err == nil {
@@ -87,11 +96,14 @@ func (in *Instance) backup(ctx context.Context, path string) error {
 
 // copyDatabases copies the mirror first, and then SQLite with the log of all that the mirror's copy lacks.
 func (in *Instance) copyDatabases(ctx context.Context, target *datadir.Dir) (names []string, err error) {
+	if in.mirror == nil {
+		return nil, nil
+	}
 	if in.sqlitePath != "" {
 		defer in.pipeline.HoldAcknowledgements()()
 	}
 	// A source that is down is no reason to leave history without a copy.
-	brief, cancel := context.WithTimeout(ctx, drainTime)
+	brief, cancel := context.WithTimeout(ctx, catchUpPatience)
 	defer cancel()
 	if err := in.pipeline.CatchUp(brief); err != nil {
 		in.logger.Warn("the backup holds the mirror as it stands, behind its source", "error", err)
@@ -136,7 +148,7 @@ func (in *Instance) scheduleBackups() {
 	if schedule.Path == "" {
 		return
 	}
-	in.background(func(ctx context.Context) {
+	in.onStop(inBackground(func(ctx context.Context) {
 		every := schedule.Every.Or(0)
 		for wait := time.Until(in.lastBackup().Add(every)); ; {
 			select {
@@ -145,12 +157,13 @@ func (in *Instance) scheduleBackups() {
 			case <-time.After(min(wait, every)):
 			}
 			wait = every
+			in.fleet.openAll(ctx)
 			if err := in.rotateBackups(ctx, cmp.Or(schedule.Keep, config.DefaultBackupsKept)); err != nil && ctx.Err() == nil {
 				in.logger.Error("the scheduled backup failed", "error", err)
 				wait = backupRetry
 			}
 		}
-	})
+	}))
 }
 
 // rotateBackups takes a scheduled backup, and then removes all but the newest ones.
@@ -174,6 +187,8 @@ func (in *Instance) rotateBackups(ctx context.Context, keep int) error {
 func (in *Instance) replaceBackups(ctx context.Context) error {
 	if in.config.Backup.Path == "" {
 		return nil
+	} else if in.isFurther() {
+		return in.fleet.first.replaceBackups(ctx)
 	}
 	return in.rotateBackups(ctx, 1)
 }

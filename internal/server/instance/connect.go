@@ -5,9 +5,10 @@ import (
 	"errors"
 	"net"
 	"os"
-	"syscall"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/yoda-proxy/yoda/internal/base/socket"
 )
 
 // Dialer opens a connection on which the Postgres protocol is spoken.
@@ -29,18 +30,12 @@ func OwnerConfig(dial Dialer) (*pgx.ConnConfig, error) {
 // Dial connects to the instance from inside the process.
 func (in *Instance) Dial(context.Context) (net.Conn, error) {
 	// Unlike net.Pipe, a socket pair has buffers, which a client that pipelines counts on.
-	syscall.ForkLock.RLock()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(pair[0])
-		syscall.CloseOnExec(pair[1])
-	}
-	syscall.ForkLock.RUnlock()
+	near, far, err := socket.Pair()
 	if err != nil {
 		return nil, err
 	}
-	client, clientErr := socketConn(pair[0])
-	server, serverErr := socketConn(pair[1])
+	client, clientErr := socketConn(near)
+	server, serverErr := socketConn(far)
 	switch {
 	case clientErr == nil && serverErr == nil:
 		go in.server.ServeConn(server)
@@ -53,8 +48,7 @@ func (in *Instance) Dial(context.Context) (net.Conn, error) {
 	return nil, errors.Join(clientErr, serverErr)
 }
 
-func socketConn(fd int) (net.Conn, error) {
-	file := os.NewFile(uintptr(fd), "socket pair")
+func socketConn(file *os.File) (net.Conn, error) {
 	defer file.Close()
 	return net.FileConn(file)
 }

@@ -18,7 +18,7 @@ import (
 // localSource is the name under which the mirror stores its position in the SQLite change log.
 const localSource = "local"
 
-func (in *Instance) openEmbedded(ctx context.Context) (wire.Handler, error) {
+func (in *Instance) openEmbedded(ctx context.Context) (handler, error) {
 	store, err := in.openLocal(ctx)
 	if err != nil {
 		return nil, err

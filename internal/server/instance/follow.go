@@ -9,10 +9,8 @@ import (
 
 	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/cdc/poll"
-	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/oltp"
 	"github.com/yoda-proxy/yoda/router/local"
-	"github.com/yoda-proxy/yoda/wire"
 )
 
 const (
@@ -25,7 +23,7 @@ const (
 )
 
 // openFollower opens a pure or hybrid sidecar. Both have a local store, since that holds the catalog.
-func (in *Instance) openFollower(ctx context.Context) (wire.Handler, error) {
+func (in *Instance) openFollower(ctx context.Context) (handler, error) {
 	open := in.openCatalog
 	if ModeOf(in.config) == Hybrid {
 		open = in.openLocal
@@ -93,7 +91,7 @@ func (in *Instance) startPolling(ctx context.Context) error {
 func (in *Instance) pollOptions() poll.Options {
 	sidecar, deletes := in.config.Sidecar, in.config.Sidecar.DeleteDetection
 	options := poll.Options{
-		Source: sidecar.Source, IsSQLite: sidecar.SourceType == config.SourceSQLite,
+		Postgres: in.source, SQLitePath: sidecar.Source,
 		// Behind a relay the mirror answers for roles that may see more rows than the one that polls.
 		AllRows:  sidecar.ForwardWrites,
 		Deletes:  poll.Deletes{Checked: deletes == "", SoftColumn: deletes.SoftDeleteColumn(), DiffCycles: deletes.FullDiffCycles()},

@@ -7,24 +7,24 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/internal/base/memory"
+	"github.com/yoda-proxy/yoda/internal/engine/duck"
+	"github.com/yoda-proxy/yoda/internal/engine/duck/child"
+	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/internal/server/datadir"
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/router/shadow"
 	"github.com/yoda-proxy/yoda/router/timetravel"
 	"github.com/yoda-proxy/yoda/temporal"
 	"github.com/yoda-proxy/yoda/wire"
 )
-
-// drainTime is how long Close lets running statements finish.
-const drainTime = 10 * time.Second
 
 // Mode is where writes go and where changes come from.
 type Mode string
@@ -50,37 +50,102 @@ func ModeOf(c *config.Config) Mode {
 	return Pure
 }
 
-// Instance is one open database.
+// Options are what a configuration does not say.
+type Options struct {
+	Logger *slog.Logger
+	// MirrorArgs make this program run child.Serve. If they are nil, DuckDB runs in this process.
+	MirrorArgs []string
+}
+
+// shared is what all databases of one server have in common.
+type shared struct {
+	server *wire.Server
+	access atomic.Pointer[access]
+	budget memory.Budget
+	pool   *duck.Pool
+	// mirrors counts those that are open.
+	mirrors atomic.Int64
+	// supervisor is nil if DuckDB runs in this process.
+	supervisor *child.Supervisor
+	// fleet is nil unless the server stands in front of Postgres.
+	fleet *fleet
+	// stopBy is when a stopping server is to have let go of its files.
+	stopBy atomic.Pointer[time.Time]
+}
+
+// handler is a router.
+type handler interface {
+	wire.Handler
+	Stats() *policy.Stats
+}
+
+// Instance is one open database. The one that Open returns also has the server, and any further databases.
 type Instance struct {
-	config   *config.Config
-	logger   *slog.Logger
-	budget   memory.Budget
-	dir      *datadir.Dir
-	mirror   *olap.Mirror
-	pipeline *cdc.Pipeline
-	server   *wire.Server
-	access   atomic.Pointer[access]
-	ledger   *timetravel.Ledger
-	traces   traces
-	shadow   *shadow.Sampler
+	*shared
+	config *config.Config
+	logger *slog.Logger
+	dir    *datadir.Dir
+	// source is where capture and the proxy's own sessions connect, if that is Postgres. upstream is where clients are relayed to.
+	source, upstream *postgres.Source
+	mirror           *olap.Mirror
+	pipeline         *cdc.Pipeline
+	handler          handler
+	ledger           *timetravel.Ledger
+	traces           traces
+	shadow           *shadow.Sampler
 	// sqlitePath is the store's file, if there is a store.
 	sqlitePath           string
 	verifying, backingUp sync.Mutex
 
-	// closers run last to first.
-	closers []func() error
-	close   func() error
+	stopping
 }
 
 // Open opens the state that a completed configuration names, and starts capture. It fails with
 // datadir.ErrInUse if another process has that state.
-func Open(ctx context.Context, c *config.Config, logger *slog.Logger) (*Instance, error) {
-	in := &Instance{config: c, logger: logger, shadow: shadow.New(c.Engine.Shadow, logger), budget: memory.For(c.Engine.MemoryLimit.Bytes())}
-	in.close = sync.OnceValue(in.runClosers)
-	if err := in.open(ctx); err != nil {
+func Open(ctx context.Context, c *config.Config, options Options) (_ *Instance, err error) {
+	common := &shared{budget: memory.For(c.Engine.MemoryLimit.Bytes())}
+	if common.pool = (&duck.Pool{Bytes: common.budget.Mirror()}); options.MirrorArgs != nil {
+		common.supervisor = &child.Supervisor{Args: options.MirrorArgs, Logger: options.Logger}
+	}
+	in := newInstance(common, c, options.Logger)
+	if in.server, err = in.newServer(); err == nil {
+		in.source, in.upstream, err = Sources(c)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if ModeOf(c) == Proxy {
+		in.fleet = newFleet(in)
+	}
+	if err = in.open(ctx); err == nil {
+		if in.server.Handler = in.handler; in.fleet != nil {
+			in.server.Handler = in.fleet
+			in.fleet.start()
+		}
+		err = in.createDeclaredTables(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, in.Close())
 	}
 	return in, nil
+}
+
+func newInstance(common *shared, c *config.Config, logger *slog.Logger) *Instance {
+	return &Instance{shared: common, config: c, logger: logger, shadow: shadow.New(c.Engine.Shadow, logger)}
+}
+
+// Sources returns where a configuration has capture connect, and where clients are relayed to. Both are nil unless it follows Postgres.
+func Sources(c *config.Config) (capture, upstream *postgres.Source, err error) {
+	if c.Sidecar == nil || c.Sidecar.SourceType != config.SourcePostgres {
+		return nil, nil, nil
+	}
+	if upstream, err = postgres.Parse(c.Sidecar.Source); err != nil || c.Sidecar.CaptureSource == "" {
+		return upstream, upstream, err
+	}
+	if capture, err = postgres.Parse(c.Sidecar.CaptureSource); err != nil {
+		return nil, nil, fmt.Errorf("capture_source: %w", err)
+	}
+	return capture, upstream, nil
 }
 
 func (in *Instance) open(ctx context.Context) (err error) {
@@ -92,16 +157,13 @@ func (in *Instance) open(ctx context.Context) (err error) {
 		return err
 	}
 	in.ledger = &timetravel.Ledger{Path: in.dir.Path("erasures.jsonl")}
-	if in.server, err = in.newServer(); err != nil {
-		return err
-	}
 	switch ModeOf(in.config) {
 	case Embedded:
-		in.server.Handler, err = in.openEmbedded(ctx)
+		in.handler, err = in.openEmbedded(ctx)
 	case Proxy:
-		in.server.Handler, err = in.openProxy(ctx)
+		in.handler, err = in.openProxy(ctx)
 	case Pure, Hybrid:
-		in.server.Handler, err = in.openFollower(ctx)
+		in.handler, err = in.openFollower(ctx)
 	}
 	if err != nil {
 		return err
@@ -113,11 +175,7 @@ func (in *Instance) open(ctx context.Context) (err error) {
 	if err := in.keepCopies(); err != nil {
 		return err
 	}
-	in.onClose(in.drain)
-	if err := in.dir.Save(); err != nil {
-		return err
-	}
-	return in.createDeclaredTables(ctx)
+	return in.dir.Save()
 }
 
 // settleState reconciles the configuration with what the data directory remembers.
@@ -149,8 +207,13 @@ func (in *Instance) settleState() error {
 // must be opened first, so that it is closed after them.
 func (in *Instance) openMirror(ctx context.Context) (err error) {
 	engine := in.config.Engine
-	options := olap.Options{TempDir: in.dir.Path("tmp"), MemoryLimit: in.budget.Mirror(), SummaryBytes: in.budget.Summaries(), Followed: in.followedSources()}
-	options.Exclusions, options.Logger = in.exclusions(), in.logger
+	options := olap.Options{
+		TempDir: in.dir.Path("tmp"), Memory: in.pool, Summaries: memory.Share{Total: in.budget.Summaries(), Users: &in.mirrors},
+		Followed: in.followedSources(), Exclusions: in.exclusions(), Logger: in.logger,
+	}
+	if in.supervisor != nil {
+		options.Engine = in.supervisor
+	}
 	if in.dir.State.SyncMode == config.Temporal {
 		options.Mode = temporal.Temporal
 	}
@@ -163,12 +226,10 @@ func (in *Instance) openMirror(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot open the mirror: %w", err)
 	}
-	in.mirror, in.pipeline = mirror, cdc.New(mirror, cdc.Options{Logger: in.logger, TempDir: options.TempDir, BatchBytes: in.budget.Batch()})
-	in.onClose(func() error {
-		in.pipeline.Close()
-		mirror.Close()
-		return nil
-	})
+	in.mirrors.Add(1)
+	batch := memory.Share{Total: in.budget.Batch(), Users: &in.mirrors}
+	in.mirror, in.pipeline = mirror, cdc.New(mirror, cdc.Options{Logger: in.logger, TempDir: options.TempDir, Batch: batch})
+	in.onClose(in.closeMirror)
 	return in.noteEmptyMirror()
 }
 
@@ -193,29 +254,11 @@ func (in *Instance) ServeControl() error {
 	if err != nil {
 		return fmt.Errorf("cannot open the control socket: %w", err)
 	}
+	in.onStop(func() { _ = listener.Close() }) // Serve may not have begun by then, and must not remove a successor's socket.
 	go func() {
 		if err := in.server.Serve(listener); err != nil {
 			in.logger.Error("the control socket failed", "error", err)
 		}
 	}()
 	return nil
-}
-
-func (in *Instance) onClose(closer func() error) { in.closers = append(in.closers, closer) }
-
-func (in *Instance) drain() error {
-	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
-	defer cancel()
-	in.server.Shutdown(ctx)
-	return nil
-}
-
-// Close ends the clients' connections, stops capture and closes the files.
-func (in *Instance) Close() error { return in.close() }
-
-func (in *Instance) runClosers() (err error) {
-	for _, closer := range slices.Backward(in.closers) {
-		err = errors.Join(err, closer())
-	}
-	return err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
-func init() { tasks["export"] = (*Instance).export }
+func init() { tasks["export"] = forEachDatabase((*Instance).export) }
 
 var errNoHistory = errors.New("a Parquet copy holds history, and this data directory keeps none: turn it on with --sync-mode temporal")
 
@@ -39,7 +39,7 @@ func (in *Instance) keepParquetCopy() (*lake.Copy, error) {
 	}
 	in.background(func(ctx context.Context) {
 		parquet.Follow(ctx)
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), catchUpPatience)
 		defer cancel()
 		if err := errors.Join(in.pipeline.CatchUp(ctx), parquet.Update(ctx)); err != nil {
 			in.logger.Warn("the Parquet copy is behind until the next start", "error", err)

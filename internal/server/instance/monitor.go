@@ -6,21 +6,32 @@ import (
 	"io"
 
 	"github.com/yoda-proxy/yoda/internal/server/monitor"
-	"github.com/yoda-proxy/yoda/router/policy"
 )
 
 func init() { tasks["status"] = (*Instance).status }
 
 func (in *Instance) subject() monitor.Subject {
-	return monitor.Subject{
+	s := monitor.Subject{
 		Mode: string(ModeOf(in.config)), Mirror: in.mirror, Pipeline: in.pipeline, LastBackup: in.lastBackup,
-		RelayOnly: in.relaysOnly(), Shadow: in.shadow,
-		Stats: in.server.Handler.(interface{ Stats() *policy.Stats }).Stats(),
+		RelayOnly: in.relaysOnly(), Shadow: in.shadow, Stats: in.handler.Stats(),
 	}
+	if in.fleet != nil && in.config.Sidecar.Databases != nil {
+		s.Database = in.source.Database()
+	}
+	return s
+}
+
+func (in *Instance) monitored() monitor.Server {
+	return monitor.Server{Traffic: in.server.Traffic, Supervisor: in.supervisor, DataDir: in.dir.Path(""), Databases: func() (all []monitor.Subject) {
+		for _, db := range in.databases() {
+			all = append(all, db.subject())
+		}
+		return all
+	}}
 }
 
 func (in *Instance) status(_ context.Context, task Task, out io.Writer) error {
-	report := in.subject().Report()
+	report := in.monitored().Report()
 	if !task.JSON {
 		return report.Print(out)
 	}
@@ -40,10 +51,10 @@ func (in *Instance) StartHTTP() error {
 		return err
 	}
 	in.logger.Info("serving HTTP", "address", listener.Addr().String())
-	in.background(func(ctx context.Context) {
-		if err := monitor.Serve(ctx, listener, in.subject(), server.HTTPToken); err != nil {
+	in.onStop(inBackground(func(ctx context.Context) {
+		if err := monitor.Serve(ctx, listener, in.monitored(), server.HTTPToken); err != nil {
 			in.logger.Error("the HTTP server failed", "error", err)
 		}
-	})
+	}))
 	return nil
 }

@@ -5,21 +5,16 @@ import (
 
 	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
-	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/router/relay"
 	"github.com/yoda-proxy/yoda/router/status"
 	"github.com/yoda-proxy/yoda/temporal"
-	"github.com/yoda-proxy/yoda/wire"
 )
 
 // openProxy starts even if the upstream is down or the mirror cannot be opened: the application must not depend on either.
-func (in *Instance) openProxy(ctx context.Context) (wire.Handler, error) {
-	source, err := postgres.Parse(in.config.Sidecar.Source)
-	if err != nil {
-		return nil, err
-	}
+func (in *Instance) openProxy(ctx context.Context) (_ handler, err error) {
 	options := relay.Options{
-		Source: source, Ledger: in.ledger, Shadow: in.shadow, Defaults: in.defaultSettings(), ListsHistory: in.listsHistory, Logger: in.logger,
+		Source: in.source, Upstream: in.upstream, Pooled: in.config.Sidecar.CaptureSource != "", Vacate: in.fleet.vacate,
+		Ledger: in.ledger, Shadow: in.shadow, Defaults: in.defaultSettings(), ListsHistory: in.listsHistory, Logger: in.logger,
 		AllowFrom: in.config.Sidecar.AllowFrom,
 	}
 	if in.relaysOnly() {
@@ -39,19 +34,23 @@ func (in *Instance) openProxy(ctx context.Context) (wire.Handler, error) {
 			options.AuthorKey = pglogical.AuthorKey(in.dir.State.AuthorKey)
 		}
 	} else {
-		source.IgnoresLog = true
-		options.Watcher = source.Watch(nil)
+		in.source.IgnoresLog = true
+		options.Watcher = in.source.Watch(nil)
 		in.onClose(func() error {
 			options.Watcher.Close()
 			return nil
 		})
 	}
-	handler := relay.New(options)
-	in.onClose(handler.Close)
-	return handler, nil
+	r := relay.New(options)
+	in.afterClients = r.Close
+	return r, nil
 }
 
-func (in *Instance) relaysOnly() bool { return in.config.Sidecar != nil && in.config.Sidecar.RelayOnly }
+// relaysOnly is also true of the source's own database, if only others are to be mirrored.
+func (in *Instance) relaysOnly() bool {
+	sidecar := in.config.Sidecar
+	return sidecar != nil && (sidecar.RelayOnly || sidecar.Databases != nil && !sidecar.Matches(in.source.Database()))
+}
 
 // captureUpstream starts both kinds of capture. It returns nil if every table is polled.
 func (in *Instance) captureUpstream(ctx context.Context) (*logical.Source, error) {

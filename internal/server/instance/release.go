@@ -16,7 +16,7 @@ import (
 // Release takes everything of the server's out of an embedded database's SQLite file, once the mirror has its last
 // changes. It returns the file's path, and the indexes that had to go too. It fails with datadir.ErrInUse while a server runs.
 func Release(ctx context.Context, c *config.Config, logger *slog.Logger) (path string, lost []string, err error) {
-	in, err := Open(ctx, c, logger)
+	in, err := Open(ctx, c, Options{Logger: logger})
 	if err != nil {
 		return "", nil, err
 	}

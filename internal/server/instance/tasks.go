@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
 
 	"github.com/yoda-proxy/yoda/internal/server/datadir"
+	"github.com/yoda-proxy/yoda/internal/server/render"
 )
 
 // Task is a verb's work that is not SQL. It runs in the process that has the state open.
@@ -21,7 +23,9 @@ type Task struct {
 }
 
 // tasks holds each task's implementation, which its own file adds.
-var tasks = map[string]func(in *Instance, ctx context.Context, task Task, out io.Writer) error{}
+var tasks = map[string]taskFunc{}
+
+type taskFunc func(in *Instance, ctx context.Context, task Task, out io.Writer) error
 
 // Run runs a task in this process.
 func (in *Instance) Run(ctx context.Context, task Task, out io.Writer) error {
@@ -29,6 +33,7 @@ func (in *Instance) Run(ctx context.Context, task Task, out io.Writer) error {
 	if !known {
 		return fmt.Errorf("the running server is of a release that cannot %s", task.Name)
 	}
+	in.fleet.openAll(ctx)
 	return run(in, ctx, task, out)
 }
 
@@ -75,7 +80,7 @@ func (in *Instance) serveTasks() error {
 	if err != nil {
 		return err
 	}
-	in.background(func(ctx context.Context) {
+	in.onStop(inBackground(func(ctx context.Context) {
 		var running sync.WaitGroup
 		defer running.Wait()
 		context.AfterFunc(ctx, func() { _ = listener.Close() })
@@ -86,7 +91,7 @@ func (in *Instance) serveTasks() error {
 			}
 			running.Go(func() { in.answerTask(ctx, conn) })
 		}
-	})
+	}))
 	return nil
 }
 
@@ -111,12 +116,43 @@ func (in *Instance) answerTask(ctx context.Context, conn net.Conn) {
 
 // background runs work until Close, which cancels it and waits for it before closing what was opened earlier.
 func (in *Instance) background(work func(ctx context.Context)) {
+	stop := inBackground(work)
+	in.onClose(func() error {
+		stop()
+		return nil
+	})
+}
+
+// inBackground runs work until stop, which waits for it.
+func inBackground(work func(ctx context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { work(ctx) })
-	in.onClose(func() error {
+	return func() {
 		cancel()
 		running.Wait()
-		return nil
-	})
+	}
+}
+
+// forEachDatabase makes a task of one that is about a single database. Further ones are named, and have their own folder of task.Dir.
+func forEachDatabase(run taskFunc) taskFunc {
+	return func(in *Instance, ctx context.Context, task Task, out io.Writer) (err error) {
+		all := in.databases()
+		if len(all) == 1 {
+			return run(in, ctx, task, out)
+		}
+		for _, db := range all {
+			own, name := task, db.source.Database()
+			if db.isFurther() {
+				own.Dir = strings.TrimSuffix(task.Dir, "/") + "/" + datadir.OfDatabase(name)
+			} else if db.relaysOnly() {
+				continue
+			}
+			fmt.Fprintf(out, "Database %s\n", render.Visible(name))
+			if failure := run(db, ctx, own, out); failure != nil {
+				err = errors.Join(err, fmt.Errorf("database %s: %w", render.Visible(name), failure))
+			}
+		}
+		return err
+	}
 }

@@ -11,7 +11,7 @@ import (
 
 var errNoMirror = errors.New("the server has no mirror: it only relays, or its log says why")
 
-func init() { tasks["verify"] = (*Instance).verify }
+func init() { tasks["verify"] = forEachDatabase((*Instance).verify) }
 
 // verify compares each mirrored table with its source, and checks its history.
 func (in *Instance) verify(ctx context.Context, task Task, out io.Writer) error {

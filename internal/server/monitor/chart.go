@@ -8,11 +8,13 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/yoda-proxy/yoda/router/policy"
 )
 
 const (
 	sampleEvery = 2 * time.Second
-	keptSamples = 300
+	keptSamples = int(time.Hour/sampleEvery) + 1
 	// The charts' drawing area, in the units of their SVG.
 	chartWidth, chartHeight = 600, 140
 )
@@ -29,28 +31,32 @@ type samples struct {
 	list []sample
 }
 
-func (s *samples) record(ctx context.Context, subject Subject) {
+// record adds up all databases' queries, and takes the greatest lag.
+func (s *samples) record(ctx context.Context, server Server) {
 	ticks := time.NewTicker(sampleEvery)
 	defer ticks.Stop()
-	for before := subject.routes(); ; {
+	for before := map[*policy.Stats][]Route{}; ; {
+		point, now := sample{perSecond: make([]float64, 2)}, map[*policy.Stats][]Route{}
+		for _, subject := range server.Databases() {
+			now[subject.Stats] = subject.routes()
+			for i, earlier := range before[subject.Stats] {
+				point.perSecond[i] += float64(now[subject.Stats][i].Queries-earlier.Queries) / sampleEvery.Seconds()
+			}
+			if subject.Pipeline != nil {
+				for _, status := range subject.Pipeline.Status() {
+					point.lagSeconds = max(point.lagSeconds, status.Lag.Seconds())
+				}
+			}
+		}
+		before = now
+		s.mu.Lock()
+		s.list = append(s.list[max(0, len(s.list)+1-keptSamples):], point)
+		s.mu.Unlock()
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks.C:
 		}
-		var point sample
-		now := subject.routes()
-		for i, route := range now {
-			point.perSecond = append(point.perSecond, float64(route.Queries-before[i].Queries)/sampleEvery.Seconds())
-		}
-		if before = now; subject.Pipeline != nil {
-			for _, status := range subject.Pipeline.Status() {
-				point.lagSeconds = max(point.lagSeconds, status.Lag.Seconds())
-			}
-		}
-		s.mu.Lock()
-		s.list = append(s.list[max(0, len(s.list)+1-keptSamples):], point)
-		s.mu.Unlock()
 	}
 }
 

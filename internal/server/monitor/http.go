@@ -29,7 +29,7 @@ func Listen(address, token string) (net.Listener, error) {
 }
 
 // Serve answers HTTP requests until ctx ends.
-func Serve(ctx context.Context, listener net.Listener, subject Subject, token string) error {
+func Serve(ctx context.Context, listener net.Listener, subject Server, token string) error {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{subject}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	recent := &samples{}
@@ -41,7 +41,9 @@ func Serve(ctx context.Context, listener net.Listener, subject Subject, token st
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(subject.Report())
 	})
-	guarded.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { writePage(w, subject.Report(), recent.all()) })
+	guarded.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
+		writePage(w, subject.Report(), r.URL.Query().Get("database"), recent.all())
+	})
 
 	// Probes carry no token, and learn nothing but up or down.
 	mux := http.NewServeMux()

@@ -15,14 +15,17 @@ import (
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/router/shadow"
+	"github.com/yoda-proxy/yoda/temporal"
 )
 
 // maxMissed is how many of the costliest queries that missed the mirror are reported, and how many of the reasons.
 const maxMissed = 20
 
-// Subject is the server to report on.
+// Subject is one database to report on.
 type Subject struct {
-	Mode string
+	// Database is empty unless the configuration chooses several.
+	Database string
+	Mode     string
 	// Mirror and Pipeline are nil if the mirror could not be opened.
 	Mirror     *olap.Mirror
 	Pipeline   *cdc.Pipeline
@@ -33,8 +36,9 @@ type Subject struct {
 	RelayOnly bool
 }
 
-// Report is a server's state at one moment. Its JSON form is a promise to scripts.
+// Report is a database's state at one moment. Its JSON form is a promise to scripts.
 type Report struct {
+	Database   string       `json:"database,omitempty"`
 	Mode       string       `json:"mode"`
 	SyncMode   string       `json:"sync_mode"`
 	Sources    []Source     `json:"sources"`
@@ -54,6 +58,7 @@ type Source struct {
 	State         string  `json:"state"`
 	LagSeconds    float64 `json:"lag_seconds"`
 	RetainedBytes int64   `json:"retained_wal_bytes"`
+	RetainedLimit int64   `json:"retained_wal_limit_bytes,omitempty"`
 	Error         string  `json:"error,omitempty"`
 }
 
@@ -65,6 +70,8 @@ type Table struct {
 	Rows       int64  `json:"rows"`
 	Versions   int64  `json:"versions"`
 	RowsCopied int64  `json:"rows_copied,omitempty"`
+	// Gaps counts those in its history since that began.
+	Gaps int `json:"gaps,omitempty"`
 }
 
 // Route counts the queries that one engine has answered, and those of them that were meant for the other.
@@ -106,9 +113,9 @@ func (s Subject) routes() (routes []Route) {
 	return routes
 }
 
-// Report takes the server's state.
+// Report takes the database's state.
 func (s Subject) Report() Report {
-	r := Report{Mode: s.Mode, Sources: []Source{}, Tables: []Table{}, Routes: s.routes(), Missed: []Query{}, Reasons: s.reasons(), LastBackup: s.LastBackup()}
+	r := Report{Database: s.Database, Mode: s.Mode, Sources: []Source{}, Tables: []Table{}, Routes: s.routes(), Missed: []Query{}, Reasons: s.reasons(), LastBackup: s.LastBackup()}
 	for _, q := range s.Stats.Queries() {
 		if q.Route != settings.RouteOLAP && len(r.Missed) < maxMissed {
 			r.Missed = append(r.Missed, Query{q.Shape, q.Reason, q.Calls, q.Total.Seconds()})
@@ -126,7 +133,7 @@ func (s Subject) Report() Report {
 	r.SyncMode = string(s.Mirror.Mode())
 	copied := map[int]int64{}
 	for _, status := range s.Pipeline.Status() {
-		source := Source{Name: status.Source, State: "streaming", LagSeconds: status.Lag.Seconds(), RetainedBytes: status.Retained}
+		source := Source{Name: status.Source, State: "streaming", LagSeconds: status.Lag.Seconds(), RetainedBytes: status.Retained, RetainedLimit: status.RetainedLimit}
 		for table, rows := range status.Copied {
 			source.State, copied[table] = "copying", rows
 		}
@@ -136,7 +143,10 @@ func (s Subject) Report() Report {
 		r.Sources = append(r.Sources, source)
 	}
 	for _, t := range s.Mirror.Tables() {
-		table := Table{t.Relation.Schema + "." + t.Relation.Name, string(t.State), t.Reason, t.Rows, t.Versions(), copied[t.ID]}
+		table := Table{t.Relation.Schema + "." + t.Relation.Name, string(t.State), t.Reason, t.Rows, t.Versions(), copied[t.ID], 0}
+		if s.Mirror.Mode() == temporal.Temporal && !t.IsCopied() {
+			table.Gaps = len(t.LaterGaps())
+		}
 		if t.State == olap.Ready {
 			table.Reason = ""
 		}
@@ -156,8 +166,7 @@ func (r Report) unready() string {
 	return ""
 }
 
-// Print writes the report for a terminal.
-func (r Report) Print(out io.Writer) error {
+func (r Report) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "Mode: %s, %s\n", r.Mode, r.SyncMode)
 	if !r.LastBackup.IsZero() {

@@ -42,14 +42,16 @@ type Client struct {
 type Gate struct {
 	session *postgres.Session
 	allowed []netip.Prefix
+	// pooled is set if a pooler takes the logins, and so may be meant for clients that Postgres does not list.
+	pooled bool
 	// loaded are the last rules that were read and had no error, and so are the ones in force.
 	loaded atomic.Pointer[[]rule]
 }
 
 // New returns a gate that reads the rules as the source's own role. Where it may not, it admits only clients on
 // loopback and in the allowed networks.
-func New(source *postgres.Source, allowed []netip.Prefix) *Gate {
-	return &Gate{session: source.NewSession(), allowed: allowed}
+func New(source *postgres.Source, allowed []netip.Prefix, pooled bool) *Gate {
+	return &Gate{session: source.NewSession(), allowed: allowed, pooled: pooled}
 }
 
 // Close ends the gate's connection.
@@ -60,15 +62,16 @@ const readTime = 3 * time.Second
 
 // Admit fails with 28000 unless the upstream would let the client in from where it is, by the login that it has asked for.
 func (g *Gate) Admit(ctx context.Context, c *Client) error {
+	listed := slices.ContainsFunc(g.allowed, func(network netip.Prefix) bool { return network.Contains(c.Address) })
 	// To an upstream on another machine, the proxy's loopback is the proxy.
-	if c.Address == c.SeenAs || c.Address.IsLoopback() && !c.BesideUpstream {
+	if c.Address == c.SeenAs || c.Address.IsLoopback() && !c.BesideUpstream || listed && g.pooled {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTime)
 	defer cancel()
 	rules := g.read(ctx)
 	if rules == nil {
-		if c.Address.IsLoopback() || slices.ContainsFunc(g.allowed, func(network netip.Prefix) bool { return network.Contains(c.Address) }) {
+		if c.Address.IsLoopback() || listed {
 			return nil
 		}
 		return refusal(c, "yoda-proxy cannot read pg_hba.conf to admit").WithHint("Let the proxy's role read it: " +

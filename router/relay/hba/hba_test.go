@@ -21,7 +21,7 @@ func TestWhereTheRulesCannotBeRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	gate := New(source, []netip.Prefix{netip.MustParsePrefix("192.0.2.0/28")})
+	gate := New(source, []netip.Prefix{netip.MustParsePrefix("192.0.2.0/28")}, false)
 	defer gate.Close()
 	check := func(address, want string) {
 		t.Helper()

@@ -121,6 +121,11 @@ func (l *Link) queue(template request, messages ...pgproto3.FrontendMessage) {
 // Send queues messages whose answers go to the client, as if it had sent them.
 func (l *Link) Send(messages ...pgproto3.FrontendMessage) { l.queue(request{}, messages...) }
 
+// Quietly queues messages that the client's next ones need. It hears only of an error, as if that were theirs.
+func (l *Link) Quietly(messages ...pgproto3.FrontendMessage) {
+	l.queue(request{audience: errorsToClient}, messages...)
+}
+
 // Tell queues messages whose answers, even errors, are dropped.
 func (l *Link) Tell(messages ...pgproto3.FrontendMessage) {
 	l.queue(request{audience: toNobody}, messages...)

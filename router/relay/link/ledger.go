@@ -16,6 +16,8 @@ const (
 	toClientAsQuery
 	toClientAsCopy
 	asideFromClient
+	// errorsToClient is for Quietly.
+	errorsToClient
 	toProxy
 	toNobody
 )

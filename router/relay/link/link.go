@@ -27,6 +27,13 @@ var errLost error = &pgerr.Error{Severity: "FATAL", Code: codes.ConnectionFailur
 // Reported holds the settings that the upstream has reported. It is replaced, never changed.
 type Reported map[string]string
 
+// Idle is the end of a transaction.
+type Idle struct {
+	// Answered is set if the upstream has answered all that was sent.
+	Answered bool
+	Aborted  bool
+}
+
 // Link joins a client to its upstream connection. The client's goroutine calls the methods, but for Cancel;
 // the link's own goroutine carries the answers back.
 type Link struct {
@@ -51,7 +58,9 @@ type Link struct {
 	// rows is the count in the latest command tag of a request that is timed, and failed is set by its error.
 	rows   int64
 	failed bool
-	onIdle func(answered bool)
+	onIdle func(Idle)
+	// aborted is set while the last statement has failed, or was a ROLLBACK.
+	aborted bool
 	// withheld and concluded belong to asQuery. denials is the upstream's count when the link was opened.
 	withheld  wire.Message
 	concluded bool
@@ -85,8 +94,8 @@ func newLink(upstream *Upstream, client *wire.Conn, socket net.Conn) *Link {
 
 // Serve carries answers to the client while serve handles its messages, and then closes the link. The context that
 // serve gets also ends when the upstream has gone. onIdle is called, on the link's goroutine, whenever the upstream
-// is between transactions, and told if it has answered all that was sent.
-func (l *Link) Serve(ctx context.Context, onIdle func(answered bool), serve func(context.Context) error) (err error) {
+// is between transactions.
+func (l *Link) Serve(ctx context.Context, onIdle func(Idle), serve func(context.Context) error) (err error) {
 	linked, unlink := context.WithCancelCause(ctx)
 	l.onIdle = onIdle
 	go func() {
@@ -222,7 +231,9 @@ func (l *Link) deliver(data []byte) error {
 	passed, last := l.passed[:0], byte(0)
 	for size := sizeOf(data); size <= len(data); size = sizeOf(data) {
 		if message := l.sort(data[:size]); message != nil {
-			passed, last = extend(l.release(passed, message), message), message.Type()
+			if passed, last = extend(l.release(passed, message), message), message.Type(); last == 'E' {
+				l.client.CountError(message)
+			}
 		}
 		data, l.in.next = data[size:], l.in.next+size
 	}
@@ -271,6 +282,9 @@ func (l *Link) sort(message wire.Message) wire.Message {
 	if asked.timer != nil {
 		l.time(asked, message)
 	}
+	if kind == 'C' || kind == 'E' {
+		l.aborted = kind == 'E' || string(message.Body()) == "ROLLBACK\x00"
+	}
 	switch {
 	case kind == 'S':
 		l.noteParameter(message)
@@ -284,7 +298,8 @@ func (l *Link) sort(message wire.Message) wire.Message {
 		return message
 	case kind == 'Z' && len(message) > headerSize:
 		if l.status = wire.TxStatus(message.Body()[0]); l.status == wire.TxIdle {
-			l.onIdle(l.ledger.empty())
+			l.onIdle(Idle{Answered: l.ledger.empty(), Aborted: l.aborted})
+			l.aborted = false
 		}
 	}
 	switch asked.audience {
@@ -296,6 +311,10 @@ func (l *Link) sort(message wire.Message) wire.Message {
 		return l.asQuery(message, asked.audience == toClientAsCopy)
 	case asideFromClient:
 		return l.failureOfAside(message)
+	case errorsToClient:
+		if kind == 'E' {
+			return message
+		}
 	case toProxy:
 		l.reply.add(message)
 	}

@@ -49,7 +49,7 @@ func (l *Link) exchangeRaw(message []byte) (wire.Message, error) {
 func (l *Link) challenge(message wire.Message) (kind uint32, data []byte, err error) {
 	switch {
 	case message.Type() == 'E':
-		l.client.SendRaw(message)
+		l.client.SendFailure(message)
 		return 0, nil, io.EOF
 	case message.Type() != 'R' || len(message.Body()) < 4:
 		return 0, nil, errLoginProtocol
@@ -197,6 +197,7 @@ func (l *Link) readGreeting() error {
 			l.noteParameter(message)
 		}
 		if l.client.SendRaw(message); message.Type() == 'E' {
+			l.client.CountError(message)
 			return io.EOF
 		}
 	}

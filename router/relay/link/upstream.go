@@ -10,7 +10,6 @@ import (
 	"io"
 	"maps"
 	"net"
-	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -34,10 +33,9 @@ type Upstream struct {
 	denials atomic.Int64
 }
 
-// NewUpstream relays to a source. Its credentials serve the owner's connections, and reading pg_hba.conf.
-// allowFrom is as for hba.New.
-func NewUpstream(source *postgres.Source, allowFrom []netip.Prefix) *Upstream {
-	return &Upstream{source: source, config: source.Config(), gate: hba.New(source, allowFrom)}
+// NewUpstream relays to a source, whose credentials serve the owner's connections. It takes the gate over.
+func NewUpstream(source *postgres.Source, gate *hba.Gate) *Upstream {
+	return &Upstream{source: source, config: source.Config(), gate: gate}
 }
 
 // Close frees what logins use.
@@ -108,7 +106,7 @@ func (u *Upstream) greetBy(ctx context.Context, routes []*pgconn.FallbackConfig,
 		l.hangUp()
 	}
 	if refusal != nil {
-		client.SendRaw(refusal)
+		client.SendFailure(refusal)
 		return nil, nil, io.EOF
 	}
 	return nil, nil, unreachable(failure)

@@ -87,6 +87,15 @@ func prepare(frame *eval.Frame, q plan.Query, layouts Layouts, pace emit.Pace) (
 	return x, nil
 }
 
+// Check fails with 0A000 if DuckDB could not run q exactly.
+func Check(frame *eval.Frame, q plan.Query, layouts Layouts) error {
+	x, err := prepare(frame, q, layouts, emit.Fast)
+	if err == nil {
+		x.Close()
+	}
+	return err
+}
+
 // Explain returns the SQL that DuckDB would run for q, and its plan.
 func Explain(frame *eval.Frame, conn *duck.Conn, q plan.Query, layouts Layouts) (sql, enginePlan string, err error) {
 	x, err := prepare(frame, q, layouts, emit.Fast)
