@@ -3,10 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
-	"net"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"syscall"
 	"testing"
@@ -18,33 +15,7 @@ import (
 
 // startPgBouncer runs PgBouncer in session mode in front of a server, and returns its URL.
 func startPgBouncer(b *testing.B, server *pgtest.Server) string {
-	port, err := pgtest.FreePort()
-	if err != nil {
-		b.Fatal(err)
-	}
-	settings := filepath.Join(b.TempDir(), "pgbouncer.ini")
-	text := fmt.Sprintf("[databases]\npostgres = host=127.0.0.1 port=%d user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\n"+
-		"unix_socket_dir =\nauth_type = any\npool_mode = session\n", server.Port, port)
-	if os.Getuid() == 0 {
-		text += "user = nobody\n"
-	}
-	if err := os.WriteFile(settings, []byte(text), 0o600); err != nil {
-		b.Fatal(err)
-	}
-	process := exec.Command("pgbouncer", "-q", settings)
-	if err := process.Start(); err != nil {
-		b.Fatalf("this benchmark needs pgbouncer on the PATH: %v", err)
-	}
-	b.Cleanup(func() {
-		_ = process.Process.Kill()
-		_ = process.Wait()
-	})
-	address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
-	proxytest.Eventually(b, "PgBouncer to listen", func() bool {
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	})
-	return "postgres://postgres@" + address + "/postgres?sslmode=disable"
+	return fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", pgtest.StartPgBouncer(b, server.Port, "pool_mode = session"))
 }
 
 // startBank runs Postgres with pgbench's tables, all of which can be published.
@@ -67,7 +38,7 @@ func BenchmarkRelaySelect(b *testing.B) {
 	for _, mode := range []struct {
 		protocol string
 		target   float64
-	}{{"prepared", 0.85}, {"simple", 0.8}} {
+	}{{"prepared", 1}, {"simple", 1}} {
 		tps := paired(throughput(b, ours, "-S", "-M", mode.protocol), throughput(b, theirs, "-S", "-M", mode.protocol))
 		recordThroughput("pgbench -S "+mode.protocol+", sidecar", "PgBouncer", tps[0], tps[1], mode.target)
 	}

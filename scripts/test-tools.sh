@@ -34,6 +34,6 @@ fi
 if ! locale -a | grep -qiE '^en_US\.utf-?8$' && [ "$(id -u)" = 0 ]; then
 	{ [ -f /usr/share/i18n/locales/en_US ] || apt_install locales; } && localedef -i en_US -f UTF-8 en_US.UTF-8 >&2 || true
 fi
-if [ -n "${CI:-}" ] && ! command -v chromium >/dev/null; then
-	apt_install --no-install-recommends chromium
+if [ -n "${CI:-}" ] && ! { command -v chromium && command -v promtool && [ -x /usr/sbin/pgbouncer ]; } >/dev/null; then
+	apt_install --no-install-recommends chromium pgbouncer prometheus
 fi

@@ -14,7 +14,7 @@ const vacatePatience = 5 * time.Second
 
 // vacate takes the proxy's own sessions out of a database that a client's statement needs to itself, if its role owns that.
 // The slot stays, so that nothing is lost if the statement fails. Postgres drops it with the database.
-func (f *fleet) vacate(ctx context.Context, need relay.Need) (resume func()) {
+func (f *fleet) vacate(ctx context.Context, need relay.Need) (done func()) {
 	all := f.first.databases()
 	at := slices.IndexFunc(all, func(db *Instance) bool { return db.source.Database() == need.Database })
 	if at < 0 || need.Database == need.From {

@@ -125,10 +125,10 @@ func (s scrape) queries(subject Subject, report Report) {
 	s.gauge("yoda_shadow_pinned_shapes", "Query shapes that the source answers because the mirror differed.", float64(report.Shadow.Pinned))
 	summaries := report.Summaries
 	s.gauge("yoda_summaries", "Summaries that are kept up.", float64(len(summaries.List)))
-	s.gauge("yoda_summary_bytes", "Memory that summaries take.", float64(summaries.Bytes))
-	s.counter("yoda_summary_hits_total", "Reads that summaries have answered.", summaries.Hits)
-	s.counter("yoda_summary_builds_total", "Summaries that have been built.", summaries.Builds)
-	s.counter("yoda_summary_drops_total", "Summaries that have been dropped.", summaries.Drops)
+	s.gauge("yoda_summaries_bytes", "Memory that summaries take.", float64(summaries.Bytes))
+	s.counter("yoda_summaries_hits_total", "Reads that summaries have answered.", summaries.Hits)
+	s.counter("yoda_summaries_builds_total", "Summaries that have been built.", summaries.Builds)
+	s.counter("yoda_summaries_drops_total", "Summaries that have been dropped.", summaries.Drops)
 }
 
 func (s scrape) latency(latency policy.Latency) {

@@ -10,7 +10,9 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -179,6 +181,11 @@ func (s *Server) Resume() error {
 	}
 	output, _ := os.ReadFile(logPath)
 	return fmt.Errorf("postgres did not start:\n%s", output)
+}
+
+// Unset leaves one of the options' settings to its default from the next start on.
+func (s *Server) Unset(name string) {
+	s.options.Settings = slices.DeleteFunc(s.options.Settings, func(setting string) bool { return strings.HasPrefix(setting, name+"=") })
 }
 
 // Stop ends the server: SIGINT is a clean shutdown, and SIGQUIT is a crash.

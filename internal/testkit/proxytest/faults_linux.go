@@ -9,8 +9,10 @@ func (s *Server) LimitFiles(bytes uint64) (supported bool) {
 	if bytes == 0 {
 		limit.Cur = limit.Max
 	}
-	if err := unix.Prlimit(s.process.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil); err != nil {
-		s.t.Fatalf("limiting the server (%v): %v", s.process.ProcessState, err)
+	for _, pid := range s.processes() {
+		if err := unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil); err != nil && pid == s.process.Process.Pid {
+			s.t.Fatalf("limiting the server (%v): %v", s.process.ProcessState, err)
+		}
 	}
 	return true
 }

@@ -111,7 +111,18 @@ func Launch(t testing.TB, dir string, args ...string) *Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &Server{Dir: dir, Port: port, t: t, args: append(args, "--listen", fmt.Sprintf("127.0.0.1:%d", port))}
+	return launch(&Server{Dir: dir, Port: port, t: t, args: append(args, "--listen", fmt.Sprintf("127.0.0.1:%d", port))})
+}
+
+// Succeed starts another server with the same folder, port and flags, while this one is stopping.
+func (s *Server) Succeed() *Server {
+	s.t.Helper()
+	return launch(&Server{Dir: s.Dir, Port: s.Port, t: s.t, args: s.args})
+}
+
+func launch(s *Server) *Server {
+	t := s.t
+	t.Helper()
 	t.Cleanup(func() {
 		s.Stop(syscall.SIGKILL)
 		if strings.Contains(s.Log(), "WARNING: DATA RACE") {
