@@ -33,6 +33,14 @@ func (s *Session) SetConstraints(frame *eval.Frame, stmt *pg.ConstraintsSetStmt)
 	return s.writer().SetConstraints(frame, oids, stmt.Deferred)
 }
 
+// HasDeferredTriggers reports whether any have been left for the commit.
+func (s *Session) HasDeferredTriggers() bool { return s.tx != nil && s.writes.HasDeferredTriggers() }
+
+// CheckDeferred does ahead of Commit what has waited for it.
+func (s *Session) CheckDeferred(frame *eval.Frame) error {
+	return s.change(func() error { return s.writer().CheckDeferred(frame) })
+}
+
 // findConstraints returns all the constraints of that name in the first schema that has any.
 func findConstraints(cat *catalog.Catalog, name *pg.RangeVar, path []string) (found []*catalog.Constraint, err error) {
 	if name.Schemaname != "" {
@@ -42,7 +50,7 @@ func findConstraints(cat *catalog.Catalog, name *pg.RangeVar, path []string) (fo
 	}
 	for _, schema := range path {
 		for _, relation := range cat.Relations() {
-			for _, constraint := range relation.Constraints {
+			for _, constraint := range relation.AllConstraints() {
 				if relation.Schema == schema && constraint.Name == name.Relname {
 					found = append(found, constraint)
 				}

@@ -63,12 +63,16 @@ func (s *Session) writerCursor(rows pgtypes.Rows) *cursor {
 func (s *Session) detachCursors() {
 	for _, c := range slices.Clone(s.cursors) {
 		if !c.fetching {
+			c.fetching = true
 			rest, err := spool.Of(c.rows)
-			c.err = err
+			c.fetching, c.err = false, err
 			c.replace(rest.Consume())
 		}
 	}
 }
+
+// DetachResults lets the open results outlast a rollback.
+func (s *Session) DetachResults() { s.detachCursors() }
 
 func (s *Session) breakCursors() {
 	for _, c := range slices.Clone(s.cursors) {

@@ -24,6 +24,12 @@ func (s *Session) Define(frame *eval.Frame, binder bind.Context, stmt *parse.Sta
 	if err := s.lockToWrite(frame.Ctx, "a schema change"); err != nil {
 		return ddl.Result{}, err
 	}
+	if s.defining || s.tx.conn.runner.InCallback() || s.writes.Rehearsing() {
+		return ddl.Result{}, pgerr.Unsupported("a schema change by a routine that is called in this place").
+			WithHint("Call it from the select list of a query, or in a statement of its own.")
+	}
+	s.defining = true
+	defer func() { s.defining = false }()
 	err = s.change(func() error {
 		busy, err := s.writer().Settle(frame)
 		if err != nil {
@@ -107,6 +113,11 @@ func (d *definition) Truncate(table *catalog.Relation) error {
 	return d.Conn().Exec(d.ctx, "DELETE FROM "+sqlite.Quote(table.StoredAs))
 }
 
+func (d *definition) FireTruncate(frame *eval.Frame, table *catalog.Relation, timing catalog.Timing) error {
+
+	return d.session.writer().FireTruncate(frame, table.OID, timing)
+}
+
 func (d *definition) RestartSequence(sequence *catalog.Relation, next int64) error {
 	counters, err := d.tx.store.sequences.Restart(d.ctx, d.Conn(), d.tx.schema.counters, sequence.OID, next)
 	if err == nil {
@@ -127,6 +138,9 @@ func (d *definition) TableChanged(before, after *catalog.Relation, defaulted []i
 }
 
 func (d *definition) refuseBusy(command string, table *catalog.Relation) error {
+	if d.session.writes.IsWriting(table.OID) {
+		return pgerr.New(codes.ObjectInUse, `cannot %s "%s" because it is being used by active queries in this session`, command, table.Name)
+	}
 	if slices.Contains(d.busy, table.OID) {
 		return pgerr.New(codes.ObjectInUse, `cannot %s "%s" because it has pending trigger events`, command, table.Name)
 	}

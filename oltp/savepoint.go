@@ -19,6 +19,8 @@ type savepoint struct {
 	// schema is nil for a savepoint that was made before the write lock was taken.
 	schema *schema
 	writes write.Mark
+	// changes is the writer's count of changed rows.
+	changes int64
 }
 
 // savepointSQL names SQLite's savepoints by depth, so that clients' names stay out of its SQL.
@@ -37,7 +39,7 @@ func (s *Session) Savepoint(name string) error {
 		if err := s.tx.conn.run(savepointSQL("SAVEPOINT", len(s.savepoints))); err != nil {
 			return err
 		}
-		point.schema = s.tx.schema
+		point.schema, point.changes = s.tx.schema, s.tx.conn.TotalChanges()
 	}
 	s.savepoints = append(s.savepoints, point)
 	return nil
@@ -85,12 +87,17 @@ func (s *Session) Abort() {
 }
 
 func (s *Session) rollbackTo(depth int) error {
-	point := s.savepoints[depth]
+	point, open := s.savepoints[depth], len(s.savepoints)
 	s.savepoints = s.savepoints[:depth+1]
 	s.writes.Restore(point.writes)
 	switch {
 	case point.schema == nil && !s.settings.Snapshot:
 		s.unlock()
+	case s.tx != nil && point.schema == s.tx.schema && point.changes == s.tx.conn.TotalChanges() && s.tx.conn.InTransaction() && !s.failed:
+		// There is nothing to undo, and SQLite might end a query that has called the routine which asks.
+		if open > depth+1 {
+			return s.tx.conn.run(savepointSQL("RELEASE", depth+1))
+		}
 	case s.tx != nil:
 		s.detachCursors()
 		if s.tx.conn.run(savepointSQL("ROLLBACK TO", depth)) != nil {

@@ -28,6 +28,8 @@ type Settings struct {
 	ReadOnly bool
 	// LockTimeout bounds the wait for the write lock. Zero is no bound.
 	LockTimeout time.Duration
+	// Replica is session_replication_role: foreign keys are not enforced, and other triggers fire.
+	Replica bool
 }
 
 // Session is one client's connection, for one goroutine at a time. It is always in a transaction, which
@@ -41,7 +43,11 @@ type Session struct {
 	tx       *writeTx
 	// changesAtLock is the writer's count of changed rows when the lock was taken.
 	changesAtLock int64
-	// failed is set while a write is half done.
+	// vantage is that of the innermost running statement that calls routines.
+	vantage *vantage
+	// defining is set during a schema change.
+	defining bool
+	// failed is set when a write is half done.
 	failed     bool
 	writes     write.Tx
 	savepoints []savepoint
@@ -182,7 +188,7 @@ func (s *Session) unlock() {
 
 // writer readies the transaction's write executor. It needs the lock.
 func (s *Session) writer() *write.Tx {
-	s.writes.Use(s.tx.conn.Conn, s.tx.conn.runner, s.tx.schema.rules)
+	s.writes.Use(s.tx.conn.Conn, s.tx.conn.runner, s.tx.schema.rules, s.settings.Replica)
 	return &s.writes
 }
 
@@ -195,9 +201,11 @@ func (s *Session) change(work func() error) error {
 		return errLost
 	}
 	s.detachCursors()
-	s.failed = true
+	defer s.enter(s.newVantage())()
+	done := false
+	defer func() { s.failed = !done }() // Not before, since the work's routines write too.
 	err := work()
-	s.failed = err != nil
+	done = err == nil
 	return err
 }
 

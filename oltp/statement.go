@@ -32,6 +32,8 @@ type Statement struct {
 	catalog     *catalog.Catalog
 	plan        *plan.Statement
 	readsTables bool
+	// callsRoutines is set if it calls those of the catalog.
+	callsRoutines bool
 	// trespasses is set if the statement uses another session's temporary table.
 	trespasses bool
 	query      func() (*litequery.Program, error)
@@ -53,7 +55,7 @@ type Result struct {
 // Prepare wraps a statement that was bound against cat.
 func Prepare(cat *catalog.Catalog, stmt *plan.Statement) *Statement {
 	return &Statement{
-		catalog: cat, plan: stmt,
+		catalog: cat, plan: stmt, callsRoutines: stmt.CallsRoutines(),
 		trespasses: stmt.Write != nil && cat.IsOtherTemp(stmt.Write.Common().Table.Schema) ||
 			slices.ContainsFunc(stmt.Scans, func(scan *plan.Scan) bool { return cat.IsOtherTemp(scan.Relation.Schema) }),
 		readsTables: slices.ContainsFunc(stmt.Scans, func(scan *plan.Scan) bool { return scan.Relation.Kind == catalog.Table }),
@@ -108,6 +110,8 @@ func (s *Session) Run(frame *eval.Frame, st *Statement) (result Result, err erro
 			result, err = s.write(frame, st)
 			return err
 		})
+	case st.callsRoutines:
+		result.Rows, err = s.queryWithRoutines(frame, st)
 	default:
 		result.Rows, err = s.query(frame, st)
 	}
@@ -133,8 +137,8 @@ func (s *Session) query(frame *eval.Frame, st *Statement) (pgtypes.Rows, error) 
 	}
 	if s.tx != nil {
 		rows, err := s.tx.conn.runner.Query(frame, program, nil, nil)
-		if err != nil {
-			return nil, err
+		if err != nil || program.ReadsAhead() {
+			return rows, err
 		}
 		return s.writerCursor(rows), nil
 	}
@@ -146,12 +150,17 @@ func (s *Session) query(frame *eval.Frame, st *Statement) (pgtypes.Rows, error) 
 		view.release()
 		return nil, ErrCatalogChanged
 	}
-	rows, err := view.conn.runner.Query(frame, program, nil, nil)
+	return view.query(frame, program)
+}
+
+// query hands the caller's hold on the snapshot to the result.
+func (s *snapshot) query(frame *eval.Frame, program *litequery.Program) (pgtypes.Rows, error) {
+	rows, err := s.conn.runner.Query(frame, program, nil, nil)
 	if err != nil {
-		view.release()
+		s.release()
 		return nil, err
 	}
-	return &cursor{rows: rows, release: view.release}, nil
+	return &cursor{rows: rows, release: s.release}, nil
 }
 
 // view returns what a query reads outside a write transaction. The caller must release it.

@@ -76,6 +76,11 @@ func (s *Session) DiscardTemporary(ctx context.Context) error {
 	for _, relation := range s.temporaryRelations() {
 		expired = append(expired, depend.Relation(relation.OID))
 	}
+	for _, f := range s.Catalog().AllRoutines() {
+		if f.Schema == s.temporary.schema {
+			expired = append(expired, depend.Routine(f.OID))
+		}
+	}
 	return s.dropExpired(ctx, expired)
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"io"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -52,6 +53,8 @@ type Readiness struct {
 	// If IdleLimit is positive, a client that stays silent for so long is ended with IdleError.
 	IdleLimit time.Duration
 	IdleError error
+	// Meanwhile, if not nil, runs in a goroutine of its own until the client's next message has come. It may send.
+	Meanwhile func(done <-chan struct{})
 }
 
 // Serve answers the simple and extended protocols from session, beginning with ReadyForQuery, until the client
@@ -71,6 +74,8 @@ type dispatcher struct {
 	// skipping is set from an error in the extended protocol to the next Sync.
 	skipping bool
 	bind     pgproto3.Bind
+	// meanwhile is that of the last Readiness, until the next message.
+	meanwhile func(done <-chan struct{})
 }
 
 // step handles one message. An error ends the connection.
@@ -78,7 +83,7 @@ func (d *dispatcher) step() error {
 	if !d.conn.Pending() {
 		d.session.Pause()
 	}
-	message, err := d.conn.Receive()
+	message, err := d.receive()
 	if err != nil {
 		return err
 	}
@@ -105,6 +110,18 @@ func (d *dispatcher) step() error {
 	return d.report(err)
 }
 
+func (d *dispatcher) receive() (Message, error) {
+	if work := d.meanwhile; work != nil && !d.conn.Pending() {
+		var working sync.WaitGroup
+		done := make(chan struct{})
+		working.Go(func() { work(done) })
+		defer working.Wait()
+		defer close(done)
+	}
+	d.meanwhile = nil
+	return d.conn.Receive()
+}
+
 // report sends an error and fails the transaction. It returns the error instead if it ends the connection.
 func (d *dispatcher) report(err error) error {
 	switch {
@@ -129,6 +146,7 @@ func (d *dispatcher) conclude(err error) error {
 
 func (d *dispatcher) ready() error {
 	readiness := d.session.Ready()
+	d.meanwhile = readiness.Meanwhile
 	err := d.conn.SendReady(readiness.Status)
 	d.conn.setReadTimeout(readiness.IdleLimit, readiness.IdleError)
 	return err

@@ -33,10 +33,8 @@ func (r *runner) administrativeAction(node *pg.Node) func() error {
 
 func refusal(node *pg.Node) error {
 	switch node.GetNode().(type) {
-	case *pg.Node_CreateTrigStmt, *pg.Node_CreateEventTrigStmt:
-		return pgerr.Unsupported("a trigger")
-	case *pg.Node_CreateFunctionStmt, *pg.Node_AlterFunctionStmt:
-		return pgerr.Unsupported("a user-defined function or procedure, in PL/pgSQL or any other language,")
+	case *pg.Node_CreateEventTrigStmt:
+		return pgerr.Unsupported("an event trigger")
 	case *pg.Node_CreatePolicyStmt, *pg.Node_AlterPolicyStmt:
 		return errRowSecurity
 	case *pg.Node_RuleStmt:
@@ -67,6 +65,8 @@ func (r *runner) alterOwner(stmt *pg.AlterOwnerStmt) (err error) {
 		_, err = r.userSchema(name[0])
 	case pg.ObjectType_OBJECT_TYPE, pg.ObjectType_OBJECT_DOMAIN:
 		_, err = r.findEnum(name)
+	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE:
+		_, err = r.openRoutine(stmt.ObjectType, stmt.Object.GetObjectWithArgs())
 	default:
 		err = r.absentObject(stmt.ObjectType, name)
 	}

@@ -119,6 +119,9 @@ func (r *runner) alterInPlace(table *catalog.Relation, cmd *pg.AlterTableCmd) (e
 		}
 		return change(table, column, cmd)
 	}
+	if fires, is := triggerSwitches[cmd.Subtype]; is {
+		return switchTriggers(table, cmd, fires)
+	}
 	switch cmd.Subtype {
 	case pg.AlterTableType_AT_AddConstraint:
 		return r.addConstraint(table, cmd.Def.GetConstraint(), cmd.Def.GetConstraint().Conname)
@@ -130,8 +133,7 @@ func (r *runner) alterInPlace(table *catalog.Relation, cmd *pg.AlterTableCmd) (e
 		return changeOptions(&table.Options, cmd, tableOptions)
 	case pg.AlterTableType_AT_SetLogged, pg.AlterTableType_AT_SetUnLogged:
 		table.Unlogged = cmd.Subtype == pg.AlterTableType_AT_SetUnLogged
-	case pg.AlterTableType_AT_EnableTrigAll, pg.AlterTableType_AT_DisableTrigAll:
-		table.TriggersDisabled = cmd.Subtype == pg.AlterTableType_AT_DisableTrigAll
+
 	case pg.AlterTableType_AT_ClusterOn, pg.AlterTableType_AT_DropCluster:
 		return clusterOn(table, cmd.Name)
 	case pg.AlterTableType_AT_ReplicaIdentity:
@@ -145,15 +147,13 @@ func (r *runner) alterInPlace(table *catalog.Relation, cmd *pg.AlterTableCmd) (e
 // checkInert accepts the subcommands that ask for what is already so, and refuses all others.
 func checkInert(table *catalog.Relation, cmd *pg.AlterTableCmd) error {
 	switch cmd.Subtype {
-	case pg.AlterTableType_AT_ChangeOwner, pg.AlterTableType_AT_DropOids, pg.AlterTableType_AT_EnableTrigUser,
-		pg.AlterTableType_AT_DisableTrigUser, pg.AlterTableType_AT_DisableRowSecurity, pg.AlterTableType_AT_NoForceRowSecurity:
+	case pg.AlterTableType_AT_ChangeOwner, pg.AlterTableType_AT_DropOids, pg.AlterTableType_AT_DisableRowSecurity, pg.AlterTableType_AT_NoForceRowSecurity:
 		return nil
 	case pg.AlterTableType_AT_SetTableSpace:
 		return checkPlacement(cmd.Name, "")
 	case pg.AlterTableType_AT_SetAccessMethod:
 		return checkPlacement("", cmd.Name)
-	case pg.AlterTableType_AT_EnableTrig, pg.AlterTableType_AT_EnableAlwaysTrig, pg.AlterTableType_AT_EnableReplicaTrig, pg.AlterTableType_AT_DisableTrig:
-		return pgerr.New(codes.UndefinedObject, `trigger "%s" for table "%s" does not exist`, cmd.Name, table.Name)
+
 	case pg.AlterTableType_AT_EnableRowSecurity, pg.AlterTableType_AT_ForceRowSecurity:
 		return errRowSecurity
 	case pg.AlterTableType_AT_AddInherit, pg.AlterTableType_AT_DropInherit:

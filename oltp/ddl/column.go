@@ -51,6 +51,9 @@ func appendColumn(relation *catalog.Relation, column *catalog.Column) error {
 }
 
 func checkColumnType(name string, t pgtypes.Type) error {
+	if t.Def != nil && t.Def.RowType != 0 {
+		return pgerr.Unsupported("a column of the composite type %s", t)
+	}
 	if category, _ := t.Category(); category == pgtypes.CategoryPseudo || category == pgtypes.CategoryUnknown {
 		return pgerr.New(codes.InvalidTableDefinition, `column "%s" has pseudo-type %s`, name, t)
 	}

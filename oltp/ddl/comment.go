@@ -24,6 +24,20 @@ func (r *runner) comment(stmt *pg.CommentStmt) error {
 		r.put(target.Relation)
 	case pg.ObjectType_OBJECT_COLUMN, pg.ObjectType_OBJECT_TABCONSTRAINT:
 		return r.commentOnPart(stmt, name[:len(name)-1], name[len(name)-1])
+	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE:
+		f, err := r.openRoutine(stmt.Objtype, stmt.Object.GetObjectWithArgs())
+		if err != nil {
+			return err
+		}
+		f.Definition.Comment = stmt.Comment
+		r.putRoutine(f)
+	case pg.ObjectType_OBJECT_TRIGGER:
+		table, trigger, err := r.openTrigger(name)
+		if err != nil {
+			return err
+		}
+		trigger.Comment = stmt.Comment
+		r.put(table)
 	case pg.ObjectType_OBJECT_SCHEMA:
 		schema, err := r.userSchema(name[0])
 		if err != nil {

@@ -28,6 +28,7 @@ type Tx interface {
 	Write(frame *eval.Frame, stmt *plan.Statement) (rows int64, err error)
 	// Truncate deletes every row, without regard to foreign keys.
 	Truncate(table *catalog.Relation) error
+	FireTruncate(frame *eval.Frame, table *catalog.Relation, timing catalog.Timing) error
 	// RestartSequence makes next the sequence's next value, until a rollback.
 	RestartSequence(sequence *catalog.Relation, next int64) error
 	// TableChanging comes before an existing table is altered or dropped in SQLite.
@@ -99,6 +100,15 @@ func (r *runner) action(node *pg.Node) func() error {
 		return tagged(r, "CREATE TYPE", r.createEnum, n.CreateEnumStmt)
 	case *pg.Node_AlterEnumStmt:
 		return tagged(r, "ALTER TYPE", r.alterEnum, n.AlterEnumStmt)
+	case *pg.Node_CreateFunctionStmt:
+		if n.CreateFunctionStmt.IsProcedure {
+			return tagged(r, "CREATE PROCEDURE", r.createRoutine, n.CreateFunctionStmt)
+		}
+		return tagged(r, "CREATE FUNCTION", r.createRoutine, n.CreateFunctionStmt)
+	case *pg.Node_AlterFunctionStmt:
+		return tagged(r, "ALTER "+keyword(n.AlterFunctionStmt.Objtype), r.alterRoutine, n.AlterFunctionStmt)
+	case *pg.Node_CreateTrigStmt:
+		return tagged(r, "CREATE TRIGGER", r.createTrigger, n.CreateTrigStmt)
 	case *pg.Node_RenameStmt:
 		return tagged(r, "ALTER "+keyword(renamedKind(n.RenameStmt)), r.rename, n.RenameStmt)
 	case *pg.Node_AlterObjectSchemaStmt:

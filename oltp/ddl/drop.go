@@ -54,6 +54,18 @@ func (r *runner) dropTarget(kind pg.ObjectType, node *pg.Node) (depend.Object, e
 	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX,
 		pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_FOREIGN_TABLE:
 		return r.classToDrop(kind, rangeVar(name))
+	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE:
+		f, err := r.openRoutine(kind, node.GetObjectWithArgs())
+		if err != nil {
+			return depend.Object{}, err
+		}
+		return depend.Routine(f.OID), nil
+	case pg.ObjectType_OBJECT_TRIGGER:
+		table, trigger, err := r.openTrigger(name)
+		if err != nil {
+			return depend.Object{}, err
+		}
+		return depend.Trigger(table.OID, trigger.OID), nil
 	case pg.ObjectType_OBJECT_SCHEMA:
 		schema, err := r.userSchema(name[0])
 		if err != nil {
@@ -98,13 +110,13 @@ func (r *runner) classToDrop(kind pg.ObjectType, name *pg.RangeVar) (depend.Obje
 func (r *runner) absentObject(kind pg.ObjectType, name []string) error {
 	last := name[len(name)-1]
 	switch kind {
-	case pg.ObjectType_OBJECT_TRIGGER, pg.ObjectType_OBJECT_RULE, pg.ObjectType_OBJECT_POLICY:
+	case pg.ObjectType_OBJECT_RULE, pg.ObjectType_OBJECT_POLICY:
 		table, err := r.find(rangeVar(name[:len(name)-1]))
 		if err != nil {
 			return err
 		}
 		return pgerr.New(codes.UndefinedObject, `%s "%s" for table "%s" does not exist`, noun(kind), last, table.Name)
-	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE, pg.ObjectType_OBJECT_AGGREGATE:
+	case pg.ObjectType_OBJECT_AGGREGATE:
 		if schema := rangeVar(name).Schemaname; schema != "" && schema != catalog.SystemSchema || len(pgsig.Procs(catalog.SystemSchema, last)) == 0 {
 			return pgerr.New(codes.UndefinedFunction, "%s %s does not exist", noun(kind), strings.Join(name, "."))
 		}

@@ -39,9 +39,7 @@ func (r *runner) grant(stmt *pg.GrantStmt) error {
 
 // restrictedBy names a role that can log in, and that would go on doing what a REVOKE forbids.
 func (r *runner) restrictedBy(stmt *pg.GrantStmt) string {
-	// Nobody can pass a privilege on, use a language, or make a function.
-	onNewFunctions := stmt.Targtype == pg.GrantTargetType_ACL_TARGET_DEFAULTS && stmt.Objtype == pg.ObjectType_OBJECT_FUNCTION
-	if stmt.GrantOption || onNewFunctions || stmt.Objtype == pg.ObjectType_OBJECT_LANGUAGE {
+	if stmt.GrantOption { // Nobody can pass a privilege on.
 		return ""
 	}
 	self, logins := r.frame.Session.User(), r.tx.Logins()

@@ -28,18 +28,21 @@ func (r *runner) renaming(change func() error) error {
 		return err
 	}
 	r.cat = deparse.Respell(before, r.cat)
-	return nil
+	return r.checkStandardBodies(before)
 }
 
 func (r *runner) rename(stmt *pg.RenameStmt) error {
 	return r.renaming(func() error {
+		if isRoutineKind(stmt.RenameType) {
+			return r.moveRoutine(stmt.RenameType, stmt.Object.GetObjectWithArgs(), "", stmt.Newname)
+		}
 		switch stmt.RenameType {
 		case pg.ObjectType_OBJECT_SCHEMA:
 			return r.renameSchema(stmt.Subname, stmt.Newname)
 		case pg.ObjectType_OBJECT_TYPE:
 			return r.moveEnum(parse.Names(stmt.Object.GetList().GetItems()), "", stmt.Newname)
 		case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX,
-			pg.ObjectType_OBJECT_COLUMN, pg.ObjectType_OBJECT_TABCONSTRAINT:
+			pg.ObjectType_OBJECT_COLUMN, pg.ObjectType_OBJECT_TABCONSTRAINT, pg.ObjectType_OBJECT_TRIGGER:
 			return r.renameInRelation(stmt)
 		}
 		return pgerr.Unsupported("ALTER %s", keyword(stmt.RenameType))
@@ -56,6 +59,8 @@ func (r *runner) renameInRelation(stmt *pg.RenameStmt) error {
 		err = renameColumn(target, stmt.Subname, stmt.Newname)
 	case pg.ObjectType_OBJECT_TABCONSTRAINT:
 		err = r.renameConstraint(target.Relation, stmt.Subname, stmt.Newname)
+	case pg.ObjectType_OBJECT_TRIGGER:
+		err = renameTrigger(target.Relation, stmt.Subname, stmt.Newname)
 	case pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_SEQUENCE:
 		if err = target.mustBe(stmt.RenameType); err == nil {
 			err = r.renameClass(target, stmt.Newname)
@@ -125,6 +130,9 @@ func missingTableConstraint(table *catalog.Relation, name string) error {
 
 func (r *runner) setSchema(stmt *pg.AlterObjectSchemaStmt) error {
 	return r.renaming(func() error {
+		if isRoutineKind(stmt.ObjectType) {
+			return r.moveRoutine(stmt.ObjectType, stmt.Object.GetObjectWithArgs(), stmt.Newschema, "")
+		}
 		switch stmt.ObjectType {
 		case pg.ObjectType_OBJECT_TYPE:
 			return r.moveEnum(parse.Names(stmt.Object.GetList().GetItems()), stmt.Newschema, "")

@@ -67,6 +67,13 @@ func (r *runner) renameSchema(old, name string) error {
 			return err
 		}
 	}
+	for _, f := range r.cat.AllRoutines() {
+		if f.Schema == old {
+			f = f.Clone()
+			f.Schema = name
+			r.putRoutine(f)
+		}
+	}
 	for _, def := range r.cat.Types() {
 		if def.Schema == old {
 			moved := *def

@@ -35,6 +35,10 @@ func (r *runner) truncate(stmt *pg.TruncateStmt) error {
 		r.notice(codes.SuccessfulCompletion, `truncate cascades to table "%s"`, child.Name)
 		tables = append(tables, child.OID)
 	}
+	if err := r.fireTruncate(tables, catalog.Before); err != nil {
+		return err
+	}
+
 	for _, oid := range tables {
 		if err := r.tx.Truncate(r.cat.Relation(oid)); err != nil {
 			return err
@@ -43,6 +47,20 @@ func (r *runner) truncate(stmt *pg.TruncateStmt) error {
 	for _, relation := range r.cat.Relations() {
 		if stmt.RestartSeqs && relation.Sequence != nil && slices.Contains(tables, relation.Sequence.OwnerTable) {
 			r.restartLater(relation, relation.Sequence.Start)
+		}
+	}
+	if err := r.flush(); err != nil {
+		return err
+	}
+	return r.fireTruncate(tables, catalog.After)
+}
+
+func (r *runner) fireTruncate(tables []pgtypes.OID, timing catalog.Timing) error {
+	for _, oid := range tables {
+		if table := r.cat.Relation(oid); table.Triggers != nil {
+			if err := r.tx.FireTruncate(r.frame, table, timing); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

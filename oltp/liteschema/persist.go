@@ -17,7 +17,7 @@ const (
 	writeObject   = `INSERT OR REPLACE INTO _yoda_catalog VALUES (?1, ?2, ?3)`
 	deleteObject  = `DELETE FROM _yoda_catalog WHERE oid = ?1`
 
-	counterKind, schemaKind, typeKind, relationKind = "next oid", "schema", "type", "relation"
+	counterKind, schemaKind, typeKind, relationKind, routineKind = "next oid", "schema", "type", "relation", "routine"
 )
 
 // Load reads the file's catalog. A file that has none gets that of a new database.
@@ -51,6 +51,8 @@ func loadObject(into *catalog.Catalog, kind string, definition []byte) error {
 		return decode(definition, into.PutSchema)
 	case typeKind:
 		return decode(definition, into.PutType)
+	case routineKind:
+		return decode(definition, into.AddRoutine)
 	case relationKind:
 		return decode(definition, func(relation *catalog.Relation) {
 			for _, column := range relation.Columns {
@@ -82,6 +84,9 @@ func Save(ctx context.Context, conn *sqlite.Conn, before, after *catalog.Catalog
 		return err
 	}
 	if err := saveAll(ctx, conn, relationKind, before.Relations(), after.Relations(), func(r *catalog.Relation) pgtypes.OID { return r.OID }); err != nil {
+		return err
+	}
+	if err := saveAll(ctx, conn, routineKind, before.AllRoutines(), after.AllRoutines(), func(f *catalog.Routine) pgtypes.OID { return f.OID }); err != nil {
 		return err
 	}
 	return save(ctx, conn, 0, counterKind, after.NextOID)

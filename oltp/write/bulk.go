@@ -38,7 +38,7 @@ type loader struct {
 
 // batchRows is how many rows go in one statement. It is zero if each needs attention once it is written.
 func (t *table) batchRows() int {
-	if t.Adopted || len(t.Columns) == 0 || slices.ContainsFunc(t.uniqueKeys, (*uniqueKey).checkedInGo) {
+	if t.Adopted || t.triggers != nil || t.callsRoutines || len(t.Columns) == 0 || slices.ContainsFunc(t.uniqueKeys, (*uniqueKey).checkedInGo) {
 		return 0
 	}
 	return batchValues / len(t.Columns)
@@ -46,7 +46,8 @@ func (t *table) batchRows() int {
 
 // add takes a completed row.
 func (l *loader) add(row []pgtypes.Value) error {
-	if l.count < singleRows || l.table.batchRows() == 0 {
+	// A batch switches SQLite's triggers off, which would end a query that has called the routine which loads.
+	if r := l.run; l.count < singleRows || l.table.batchRows() == 0 || r.callsRoutines || r.tx.runner.InCallback() {
 		stored, err := l.run.insert(l.table, row)
 		if stored != nil {
 			l.count++
@@ -120,6 +121,9 @@ func (l *loader) writeBatch(rows []pgtypes.Value) (err error) {
 	r.args = r.args[:0]
 	for row := range slices.Chunk(rows, len(t.Columns)) {
 		r.args = t.appendStored(r.args, t.insertion.columns, row)
+	}
+	if err := r.tx.noteWrite(t); err != nil {
+		return err
 	}
 	r.wrote = true
 	r.bypassTriggers(l.packs)

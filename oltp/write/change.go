@@ -17,6 +17,8 @@ type change struct {
 	table   *table
 	sql     string
 	columns []int
+	// assigned are the columns that an update was asked to set.
+	assigned []int
 }
 
 func (t *table) names(positions []int, suffix, separator string) string {
@@ -59,14 +61,14 @@ func (t *table) newInsertion() *change {
 	if len(columns) > 0 {
 		values = " (" + t.names(columns, "", ", ") + ") VALUES " + placeholders(len(columns))
 	}
-	return &change{t, "INSERT INTO " + sqlite.Quote(t.StoredAs) + values + t.returning(), columns}
+	return &change{table: t, sql: "INSERT INTO " + sqlite.Quote(t.StoredAs) + values + t.returning(), columns: columns}
 }
 
 func (t *table) newUpdate(assigned []int) *change {
 	columns := t.positions(func(at int) bool {
 		return !t.Columns[at].StoredGenerated && (slices.Contains(assigned, at) || t.generated[at] != nil)
 	})
-	return &change{t, "UPDATE " + sqlite.Quote(t.StoredAs) + " SET " + t.names(columns, " = ?", ", ") + t.whereOldRow() + t.returning(), columns}
+	return &change{t, "UPDATE " + sqlite.Quote(t.StoredAs) + " SET " + t.names(columns, " = ?", ", ") + t.whereOldRow() + t.returning(), columns, assigned}
 }
 
 func (t *table) newDeletion() *change {
@@ -77,6 +79,9 @@ func (t *table) newDeletion() *change {
 // own triggers and conflict clauses can leave the row unwritten.
 func (r *run) apply(c *change, old *storedRow, row []pgtypes.Value) (id int64, written bool, err error) {
 	t := c.table
+	if err := r.tx.noteWrite(t); err != nil {
+		return 0, false, err
+	}
 	r.bypassTriggers(false)
 	stmt, err := r.tx.conn.Cached(c.sql)
 	if err != nil {
@@ -105,7 +110,7 @@ func (r *run) apply(c *change, old *storedRow, row []pgtypes.Value) (id int64, w
 		id = old.id
 	}
 	r.wrote = true
-	return id, true, r.rehearsal.record(c, old, row)
+	return id, true, r.tx.recorder.record(c, old, row)
 }
 
 func (r *run) arguments(c *change, old *storedRow, row []pgtypes.Value) []sqlite.Value {

@@ -42,11 +42,11 @@ func (r *run) postpone(constraint *catalog.Constraint, kind eventKind, key []pgt
 	return enqueue(&r.checks, constraint.OID, kind, key)
 }
 
-// drain handles a queue's events, also those that the handler adds. wanted, if not nil, selects among them.
-func drain(queue *spool.Spool, wanted func(constraint pgtypes.OID, position int64) bool, handle func(*batch) error) error {
-	for reader := queue.Read(); reader.Position() < queue.End(); {
+// drain handles a queue's events up to a position. wanted, if not nil, selects among them.
+func drain(reader *spool.Reader, end int64, wanted func(constraint pgtypes.OID, position int64) bool, handle func(*batch) error) error {
+	for reader.Position() < end {
 		var batches []*batch
-		for size := 0; size < maxBatchKeys && reader.Position() < queue.End(); {
+		for size := 0; size < maxBatchKeys && reader.Position() < end; {
 			position := reader.Position()
 			event, err := reader.Next()
 			if err != nil {
@@ -72,17 +72,8 @@ func drain(queue *spool.Spool, wanted func(constraint pgtypes.OID, position int6
 	return nil
 }
 
-// finish runs the statement's referential actions, and then its checks.
-func (r *run) finish() error {
-	err := drain(&r.actions, nil, func(b *batch) error { return r.tx.rules.foreignKeys[b.constraint].act(r, b.kind, b.keys) })
-	if err != nil {
-		return err
-	}
-	return drain(&r.checks, nil, r.recheck)
-}
-
 func (r *run) recheck(b *batch) error {
-	rules := r.tx.rules
+	rules := r.rules
 	if rules.uniqueKeys[b.constraint] == nil && rules.foreignKeys[b.constraint] == nil {
 		// The schema has changed since the check was deferred.
 		owner := rules.ownerOf(b.constraint)

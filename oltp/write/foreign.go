@@ -77,7 +77,7 @@ type knownParent struct {
 // removes it later will look for children. One that is missing may yet come. old is nil for a new row.
 func (r *run) checkReferences(t *table, old, row []pgtypes.Value) error {
 	for _, fk := range t.references {
-		if old != nil && !differAt(fk.childColumns, old, row) {
+		if r.replica || old != nil && !differAt(fk.childColumns, old, row) {
 			continue
 		}
 		key, err := fk.childKey.of(r.frame, row)
@@ -116,7 +116,7 @@ func (r *run) findParent(fk *foreignKey, key []pgtypes.Value) error {
 // noteRemovedKeys queues the work that follows when a parent row is deleted (row is nil) or changes its key.
 func (r *run) noteRemovedKeys(t *table, old, row []pgtypes.Value) error {
 	for _, fk := range t.referrers {
-		if row != nil && !differAt(fk.parentColumns, old, row) {
+		if r.replica || row != nil && !differAt(fk.parentColumns, old, row) {
 			continue
 		}
 		key := pick(old, fk.parentColumns)
@@ -227,10 +227,15 @@ func (fk *foreignKey) act(r *run, kind eventKind, keys [][]pgtypes.Value) error 
 	if err != nil {
 		return err
 	}
-	t := r.tx.rules.table(fk.child.OID)
-	return r.each(children.Read(), func(result []pgtypes.Value) error {
+	t := r.rules.table(fk.child.OID)
+	op := operation{t, catalog.Update, fk.childColumns}
+	if action == catalog.Cascade && kind == parentDeleted {
+		op.event = catalog.Delete
+	}
+	r.overtaken = nil // The children have only now been read.
+	handle := func(result []pgtypes.Value) error {
 		key, child := keys[result[0].Int()], rowFrom(result[1:])
-		if action == catalog.Cascade && kind == parentDeleted {
+		if op.event == catalog.Delete {
 			_, err := r.delete(t, child)
 			return err
 		}
@@ -241,7 +246,8 @@ func (fk *foreignKey) act(r *run, kind eventKind, keys [][]pgtypes.Value) error 
 			}
 		}
 		return fk.repoint(r, t, child, kind, action, key[width:])
-	})
+	}
+	return r.withStatementTriggers([]operation{op}, func() error { return r.each(children.Read(), handle) })
 }
 
 func (fk *foreignKey) repoint(r *run, t *table, child *storedRow, kind eventKind, action catalog.Action, newKey []pgtypes.Value) (err error) {

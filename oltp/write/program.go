@@ -22,7 +22,8 @@ type Program struct {
 	readsTargets bool
 	rehearses    bool
 	// tracksRows is set if the statement could come to the same row twice.
-	tracksRows bool
+	tracksRows    bool
+	callsRoutines bool
 }
 
 // step is one INSERT, UPDATE, DELETE or MERGE. Its expressions read a scope: the input row, the table's row,
@@ -38,6 +39,8 @@ type step struct {
 	rowID                  int
 	old                    []int
 
+	// operations are the kinds of write that it may do, in the order of their BEFORE STATEMENT triggers.
+	operations []operation
 	actions    []*action
 	isMerge    bool
 	onConflict *conflictAction
@@ -73,11 +76,13 @@ type conflictAction struct {
 type expression struct {
 	program eval.Program
 	query   *litequery.Program
+	// late is set if it calls a volatile routine, which must see the rows that were written before its own.
+	late bool
 }
 
 // Compile prepares a statement that is a write, or has data-modifying CTEs.
 func (r *Rules) Compile(stmt *plan.Statement) (_ *Program, err error) {
-	p := &Program{tracksRows: len(stmt.Writes) > 0}
+	p := &Program{tracksRows: len(stmt.Writes) > 0, callsRoutines: stmt.CallsRoutines()}
 	ctes := slices.Clone(stmt.Writes)
 	if stmt.Write != nil {
 		ctes = append(ctes, &plan.CTE{Write: stmt.Write})
@@ -129,6 +134,14 @@ func Writable(relation *catalog.Relation) error {
 	return nil
 }
 
+// Takes is Writable, but also lets a view through that has a trigger for that kind of write.
+func Takes(relation *catalog.Relation, event catalog.Event) error {
+	if relation.IsWrittenByTrigger(event) {
+		return nil
+	}
+	return Writable(relation)
+}
+
 // stepCompiler keeps its first error.
 type stepCompiler struct {
 	*step
@@ -139,7 +152,7 @@ type stepCompiler struct {
 
 func (r *Rules) compileStep(cte *plan.CTE) (*step, error) {
 	common := cte.Write.Common()
-	if err := Writable(common.Table); err != nil {
+	if err := Writable(common.Table); err != nil && common.Table.Kind != catalog.View { // The binder has found the view's trigger.
 		return nil, err
 	}
 	c := &stepCompiler{step: &step{cte: cte, table: r.table(common.Table.OID), rowID: -1}, with: common.With}
@@ -168,7 +181,31 @@ func (r *Rules) compileStep(cte *plan.CTE) (*step, error) {
 		c.returnsLate = c.returnsLate || !eval.Evaluable(projection.Expr)
 	}
 	c.scopeWidth = len(c.scope)
+	c.listOperations()
 	return c.step, c.err
+}
+
+func (s *step) listOperations() {
+	actions := s.actions
+	if s.onConflict != nil && s.onConflict.update != nil {
+		actions = append(slices.Clip(actions), s.onConflict.update)
+	}
+	for verb, event := range []catalog.Event{plan.MergeInsert: catalog.Insert, plan.MergeUpdate: catalog.Update, plan.MergeDelete: catalog.Delete} {
+		op, used := operation{table: s.table, event: event}, false
+		for _, a := range actions {
+			if used = used || a.verb == plan.MergeVerb(verb); a.update != nil {
+				op.assigned = append(op.assigned, a.update.assigned...)
+			}
+		}
+		if used && event != "" {
+			s.operations = append(s.operations, op)
+		}
+	}
+	for _, a := range actions {
+		if a.update != nil && s.isMerge { // Triggers see the columns of all the actions as assigned.
+			a.update.assigned = s.operations[0].assigned
+		}
+	}
 }
 
 func (c *stepCompiler) input(query plan.Query) {
@@ -237,6 +274,7 @@ func (c *stepCompiler) expression(e plan.Expr) *expression {
 	compiled := &expression{}
 	if eval.Evaluable(e) {
 		compiled.program, c.err = eval.Compile(e, c.scope)
+		compiled.late = plan.CallsVolatileRoutine(e)
 		return compiled
 	}
 	var query plan.Query = &plan.Select{Targets: []plan.Projection{{Expr: e, Column: &plan.Column{ID: firstColumnID, T: e.Type()}}}}

@@ -13,12 +13,12 @@ import (
 type rehearsal struct {
 	changes []*change
 	// log has the change's position, the old rowid or NULL, then the old and new rows that there are.
-	log       spool.Spool
-	recording bool
+	log spool.Spool
 }
 
+// record also takes the changes of the statements that triggers run. It does nothing to a nil rehearsal.
 func (h *rehearsal) record(c *change, old *storedRow, row []pgtypes.Value) error {
-	if !h.recording {
+	if h == nil {
 		return nil
 	}
 	at := slices.Index(h.changes, c)
@@ -39,14 +39,16 @@ func (r *run) rehearse(write func() error) error {
 	if err := conn.Run(ctx, "SAVEPOINT rehearsal"); err != nil {
 		return err
 	}
+	defer func(outer *rehearsal) { r.tx.recorder = outer }(r.tx.recorder)
+	r.tx.recorder = nil
 	if err := r.replay(); err != nil {
 		return err
 	}
-	r.rehearsal.recording = true
+	r.tx.recorder = &r.rehearsal
 	if err := write(); err != nil {
 		return err
 	}
-	r.rehearsal.recording, r.wrote = false, false
+	r.wrote = false
 	if err := conn.Run(ctx, "ROLLBACK TO rehearsal"); err != nil {
 		return err
 	}

@@ -1,7 +1,10 @@
 package write
 
 import (
+	"slices"
+
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litecodec"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
@@ -50,8 +53,50 @@ func (r *run) complete(t *table, row []pgtypes.Value, isNew bool) (err error) {
 	return nil
 }
 
-// insert adds a completed row. Like update and delete, it returns the row, or nil if SQLite skipped it.
+// beforeInsert lets the BEFORE triggers change a new row, or skip it, and then completes it.
+func (r *run) beforeInsert(t *table, row []pgtypes.Value) (proceed bool, err error) {
+	if t.triggers != nil {
+		if proceed, err := r.fireInTurn(operation{table: t, event: catalog.Insert}, catalog.Before, nil, row); !proceed || err != nil {
+			return false, err
+		}
+	}
+	return true, r.complete(t, row, true)
+}
+
+// beforeChange is the same for a row that is to be updated or deleted. It does not complete it.
+func (r *run) beforeChange(op operation, old *storedRow, row []pgtypes.Value) (proceed bool, err error) {
+	t := op.table
+	if err := r.checkOvertaken(t, old, op.event); err != nil || t.triggers == nil {
+		return err == nil, err
+	}
+	for at := range row {
+		if t.generated[at] != nil {
+			row[at] = pgtypes.Null
+		}
+	}
+	if proceed, err := r.fireInTurn(op, catalog.Before, old.values, row); !proceed || err != nil {
+		return false, err
+	}
+	return true, r.checkOvertaken(t, old, op.event)
+}
+
+// instead has a view's triggers do a write.
+func (r *run) instead(op operation, old, row []pgtypes.Value) (*storedRow, error) {
+	if done, err := r.fireInTurn(op, catalog.InsteadOf, old, row); !done || err != nil {
+		return nil, err
+	}
+	if row == nil {
+		row = old
+	}
+	return &storedRow{values: row}, nil
+}
+
+// insert adds a completed row. Like update and delete, it returns the row, or nil if that was skipped.
 func (r *run) insert(t *table, row []pgtypes.Value) (*storedRow, error) {
+	op, before := operation{table: t, event: catalog.Insert}, r.backlog()
+	if t.Kind == catalog.View {
+		return r.instead(op, nil, row)
+	}
 	id, written, err := r.apply(t.insertion, nil, row)
 	if !written || err != nil {
 		return nil, err
@@ -60,14 +105,29 @@ func (r *run) insert(t *table, row []pgtypes.Value) (*storedRow, error) {
 	if err := r.checkUnique(t, stored); err != nil {
 		return nil, err
 	}
-	return stored, r.checkReferences(t, nil, row)
+	if err := r.checkReferences(t, nil, row); err != nil {
+		return nil, err
+	}
+	return stored, r.afterRow(op, before, nil, row)
 }
 
 func (r *run) update(c *change, old *storedRow, row []pgtypes.Value) (*storedRow, error) {
 	t := c.table
+	op := operation{t, catalog.Update, c.assigned}
+	if t.Kind == catalog.View {
+		return r.instead(op, old.values, row)
+	}
+	if proceed, err := r.beforeChange(op, old, row); !proceed || err != nil {
+		return nil, err
+	}
+	if t.triggers != nil {
+		c = t.updateFor(c, old.values, row)
+	}
 	if err := r.complete(t, row, false); err != nil {
 		return nil, err
 	}
+	before := r.backlog()
+	r.overtake(t, old)
 	id, written, err := r.apply(c, old, row)
 	if !written || err != nil {
 		return nil, err
@@ -79,14 +139,41 @@ func (r *run) update(c *change, old *storedRow, row []pgtypes.Value) (*storedRow
 	if err := r.noteRemovedKeys(t, old.values, row); err != nil {
 		return nil, err
 	}
-	return stored, r.checkReferences(t, old.values, row)
+	if err := r.checkReferences(t, old.values, row); err != nil {
+		return nil, err
+	}
+	return stored, r.afterRow(op, before, old.values, row)
+}
+
+// updateFor returns an update that also writes the columns which triggers have changed.
+func (t *table) updateFor(c *change, old, row []pgtypes.Value) *change {
+	columns := t.positions(func(at int) bool { return old[at] != row[at] || slices.Contains(c.columns, at) })
+	if len(columns) == len(c.columns) {
+		return c
+	}
+	if t.widerUpdate == nil || !slices.Equal(t.widerUpdate.assigned, columns) {
+		t.widerUpdate = t.newUpdate(columns)
+	}
+	return t.widerUpdate
 }
 
 func (r *run) delete(t *table, old *storedRow) (*storedRow, error) {
+	op := operation{table: t, event: catalog.Delete}
+	if t.Kind == catalog.View {
+		return r.instead(op, old.values, nil)
+	}
+	if proceed, err := r.beforeChange(op, old, nil); !proceed || err != nil {
+		return nil, err
+	}
+	before := r.backlog()
+	r.overtake(t, old)
 	if _, written, err := r.apply(t.deletion, old, nil); !written || err != nil {
 		return nil, err
 	}
-	return old, r.noteRemovedKeys(t, old.values, nil)
+	if err := r.noteRemovedKeys(t, old.values, nil); err != nil {
+		return nil, err
+	}
+	return old, r.afterRow(op, before, old.values, nil)
 }
 
 // rowSet is a set of stored rows. Each entry covers 64 neighbouring rowids, or one row of a table without them.
@@ -114,6 +201,13 @@ func (s rowSet) add(t *table, row *storedRow) {
 	if s != nil {
 		group, bit := t.groupOf(row)
 		s[group] |= bit
+	}
+}
+
+func (s rowSet) remove(t *table, row *storedRow) {
+	if len(s) > 0 {
+		group, bit := t.groupOf(row)
+		s[group] &^= bit
 	}
 }
 

@@ -50,6 +50,13 @@ type table struct {
 	// references are the table's own foreign keys, and referrers those that point at it.
 	references, referrers []*foreignKey
 	insertion, deletion   *change
+	// callsRoutines is set if a default or a check does.
+	callsRoutines bool
+
+	// triggers is nil if there are none. Otherwise rowType is set, and widerUpdate is the last that updateFor has made.
+	triggers    []*trigger
+	rowType     pgtypes.Type
+	widerUpdate *change
 }
 
 type check struct {
@@ -67,10 +74,11 @@ func (r *Rules) table(oid pgtypes.OID) *table {
 		t.locator = positionsOf(relation, relation.PrimaryKey().Columns)
 	}
 	for _, column := range relation.Columns {
-		t.defaults = append(t.defaults, r.compile(column.Default, nil, column.Type, bind.Default))
-		t.generated = append(t.generated, r.compile(column.Generated, relation, column.Type, bind.Generated))
+		t.defaults = append(t.defaults, r.compile(t, column.Default, column.Type, bind.Default))
+		t.generated = append(t.generated, r.compile(t, column.Generated, column.Type, bind.Generated))
 	}
 	r.addConstraints(t)
+	r.addTriggers(t)
 	t.insertion, t.deletion = t.newInsertion(), t.newDeletion()
 	r.tables[oid] = t
 	return t
@@ -81,7 +89,7 @@ func (r *Rules) addConstraints(t *table) {
 	for _, constraint := range t.Constraints {
 		switch constraint.Kind {
 		case catalog.Check:
-			t.checks = append(t.checks, check{constraint.Name, r.compile(constraint.Check, t.Relation, pgtypes.Bool, bind.Check)})
+			t.checks = append(t.checks, check{constraint.Name, r.compile(t, constraint.Check, pgtypes.Bool, bind.Check)})
 		case catalog.ForeignKey:
 			t.references = append(t.references, r.foreignKey(t.Relation, constraint))
 		}
@@ -115,14 +123,15 @@ func (r *Rules) bind(sql string, relation *catalog.Relation, target pgtypes.Type
 }
 
 // compile returns nil for no expression. One that cannot be compiled fails only the writes that need it.
-func (r *Rules) compile(sql string, relation *catalog.Relation, target pgtypes.Type, use bind.Use) eval.Program {
+func (r *Rules) compile(t *table, sql string, target pgtypes.Type, use bind.Use) eval.Program {
 	if sql == "" {
 		return nil
 	}
-	e, columns, err := r.bind(sql, relation, target, use)
+	e, columns, err := r.bind(sql, t.Relation, target, use)
 	if err != nil {
 		return failing(err)
 	}
+	t.callsRoutines = t.callsRoutines || plan.CallsRoutine(e)
 	return compileOrFail(e, columns)
 }
 

@@ -18,13 +18,22 @@ import (
 type run struct {
 	tx    *Tx
 	frame *eval.Frame
+	// rules and replica are as when it began, whatever its routines do.
+	rules   *Rules
+	replica bool
+	// outer is the statement whose routine or trigger has started it, or nil.
+	outer *run
 	ctes  map[*plan.CTE]func() pgtypes.Rows
-
-	// actions and checks queue the events for the statement's end.
-	actions, checks spool.Spool
-	knownParents    map[knownParent]bool
-	touched         rowSet
-	rehearsal       rehearsal
+	// actions, checks and after queue the events for the statement's end.
+	actions, checks, after spool.Spool
+	effects                []*effect
+	targets                []pgtypes.OID
+	knownParents           map[knownParent]bool
+	// touched are the rows that it has written itself, and overtaken those that statements inside it have.
+	touched, overtaken rowSet
+	rehearsal          rehearsal
+	// callsRoutines is set if they could look at its rows before it ends.
+	callsRoutines bool
 	// wrote is set while SQLite shows changes of this statement, which its queries might see if readsTargets.
 	wrote, readsTargets bool
 	bypassing           bool
@@ -35,14 +44,21 @@ func (r *run) close() {
 	r.bypassTriggers(false)
 	r.actions.Close()
 	r.checks.Close()
+	r.after.Close()
 	r.rehearsal.log.Close()
+	for _, effect := range r.effects {
+		effect.old.Close()
+		effect.new.Close()
+	}
+	r.tx.running = r.outer
 }
 
 // Run executes a statement. count is the number of rows that its main write handled.
 // rows is nil if the statement has no result, and does not depend on the connection.
 func (tx *Tx) Run(frame *eval.Frame, p *Program) (count int64, rows pgtypes.Rows, err error) {
-	r := &run{tx: tx, frame: frame, readsTargets: p.readsTargets}
+	r := tx.start(frame)
 	defer r.close()
+	r.readsTargets, r.callsRoutines = p.readsTargets, p.callsRoutines
 	if p.tracksRows {
 		r.touched = rowSet{}
 	}
@@ -150,14 +166,14 @@ func (r *run) evaluateAll(row []pgtypes.Value, exprs []*expression, scope []pgty
 // CopyIn inserts rows that hold values for the columns at those positions, and closes the stream.
 func (tx *Tx) CopyIn(frame *eval.Frame, relation *catalog.Relation, columns []int, rows pgtypes.Rows) (count int64, err error) {
 	defer rows.Close()
-	if err := Writable(relation); err != nil {
+	if err := Takes(relation, catalog.Insert); err != nil {
 		return 0, err
 	}
-	r, t := &run{tx: tx, frame: frame}, tx.rules.table(relation.OID)
+	r, t := tx.start(frame), tx.rules.table(relation.OID)
 	defer r.close()
 	omitted := t.positions(func(at int) bool { return !slices.Contains(columns, at) })
 	row, load := make([]pgtypes.Value, len(t.Columns)), &loader{run: r, table: t, copying: true}
-	err = r.each(rows, func(given []pgtypes.Value) (err error) {
+	add := func(given []pgtypes.Value) (err error) {
 		for i, at := range columns {
 			row[at] = given[i]
 		}
@@ -166,12 +182,13 @@ func (tx *Tx) CopyIn(frame *eval.Frame, relation *catalog.Relation, columns []in
 				return err
 			}
 		}
-		if err := r.complete(t, row, true); err != nil {
+		if proceed, err := r.beforeInsert(t, row); !proceed || err != nil {
 			return err
 		}
 		return load.add(row)
-	})
-	if err := load.finish(err); err != nil {
+	}
+	err = r.withStatementTriggers([]operation{{table: t, event: catalog.Insert}}, func() error { return load.finish(r.each(rows, add)) })
+	if err != nil {
 		return 0, err
 	}
 	return load.count, r.finish()

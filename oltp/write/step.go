@@ -5,6 +5,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/spool"
@@ -34,13 +35,16 @@ func (r *run) runStep(s *step, rehearses bool, returned *spool.Spool) (count int
 	x := &stepRun{run: r, step: s, returned: returned, scope: values[:s.scopeWidth], next: values[s.scopeWidth:]}
 	x.row = x.scope[s.inputWidth:][:width]
 	defer x.late.Close()
-	var input spool.Spool
-	defer input.Close()
-	if err := x.readInput(&input); err != nil {
+	r.targets = append(r.targets, s.table.OID)
+	input, err := x.readInput()
+	if err != nil {
 		return 0, err
 	}
+	defer input.Close()
 	x.load = loader{run: r, table: s.table}
-	write := func() error { return x.load.finish(r.each(input.Read(), x.handle)) }
+	write := func() error {
+		return r.withStatementTriggers(s.operations, func() error { return x.load.finish(r.each(input, x.handle)) })
+	}
 	if rehearses {
 		err = r.rehearse(write)
 	} else {
@@ -52,13 +56,31 @@ func (r *run) runStep(s *step, rehearses bool, returned *spool.Spool) (count int
 	return x.count + x.load.count, err
 }
 
-func (x *stepRun) readInput(into *spool.Spool) (err error) {
+// readInput leaves only the calls of volatile routines to be made row by row.
+func (x *stepRun) readInput() (pgtypes.Rows, error) {
+	if x.query != nil && x.query.ReadsAhead() {
+		return x.tx.runner.Query(x.frame, x.query, nil, x.ctes)
+	}
+	rows := &spool.Spool{}
+	if err := x.spoolInput(rows); err != nil {
+		rows.Close()
+		return nil, err
+	}
+	return rows.Consume(), nil
+}
+
+func (x *stepRun) spoolInput(into *spool.Spool) (err error) {
 	if x.query != nil {
 		return x.spoolQuery(x.query, into)
 	}
 	for _, exprs := range x.values {
-		if x.output, err = x.evaluateAll(x.output[:0], exprs, nil); err != nil {
-			return err
+		x.output = slices.Grow(x.output[:0], len(exprs))[:len(exprs)]
+		for i, e := range exprs {
+			if x.output[i] = pgtypes.Null; e != nil && !e.late {
+				if x.output[i], err = x.evaluate(e, nil); err != nil {
+					return err
+				}
+			}
 		}
 		if err := into.Add(x.output...); err != nil {
 			return err
@@ -127,7 +149,7 @@ func (x *stepRun) perform(a *action, old *storedRow) (*storedRow, error) {
 		return nil, nil
 	case a.verb == plan.MergeInsert:
 		return x.insertOrResolve(a)
-	case !x.touched.has(x.table, old):
+	case x.table.Kind == catalog.View, !x.touched.has(x.table, old):
 	case x.isMerge:
 		return nil, pgerr.New(codes.CardinalityViolation, "MERGE command cannot affect row a second time").
 			WithHint("Ensure that not more than one source row matches any one target row.")
@@ -145,9 +167,12 @@ func (x *stepRun) perform(a *action, old *storedRow) (*storedRow, error) {
 func (x *stepRun) assign(a *action) (err error) {
 	for _, set := range a.set {
 		writtenAsDefault := x.values != nil && set.input >= 0 && x.values[x.position][set.input] == nil
-		if set.value == nil || writtenAsDefault {
+		switch {
+		case set.value == nil || writtenAsDefault:
 			x.next[set.column], err = x.defaultOf(x.table, set.column)
-		} else {
+		case x.values != nil && set.input >= 0 && x.values[x.position][set.input].late:
+			x.next[set.column], err = x.evaluate(x.values[x.position][set.input], nil)
+		default:
 			x.next[set.column], err = x.evaluate(set.value, x.scope)
 		}
 		if err != nil {
@@ -169,12 +194,12 @@ func (x *stepRun) insertOrResolve(a *action) (written *storedRow, err error) {
 	if err := x.assign(a); err != nil {
 		return nil, err
 	}
-	if err := x.complete(x.table, x.next, true); err != nil {
+	if proceed, err := x.beforeInsert(x.table, x.next); !proceed || err != nil {
 		return nil, err
 	}
 	switch {
 	case x.onConflict != nil:
-	case x.returning == nil && !x.isMerge && !x.rehearsal.recording:
+	case x.returning == nil && !x.isMerge && !x.tx.Rehearsing():
 		return nil, x.load.add(x.next)
 	default:
 		return x.insert(x.table, x.next)
@@ -211,6 +236,7 @@ func (x *stepRun) resolve(existing *storedRow) (*storedRow, error) {
 		return nil, pgerr.New(codes.CardinalityViolation, "ON CONFLICT DO UPDATE command cannot affect row a second time").
 			WithHint("Ensure that no rows proposed for insertion within the same command have duplicate constrained values.")
 	}
+	x.overtaken.remove(x.table, existing) // It has only now been read.
 	copy(x.scope[x.inputWidth:], slices.Concat(existing.values, x.next))
 	if holds, err := x.holds(a.cond); !holds || err != nil {
 		return nil, err

@@ -21,8 +21,17 @@ type Tx struct {
 	runner *litequery.Runner
 	rules  *Rules
 
-	deferred spool.Spool
+	// replica is session_replication_role.
+	replica bool
+
+	deferred, deferredTriggers spool.Spool
 	timing
+
+	// running is the innermost statement, and recorder the rehearsal that is going on. Either may be nil.
+	running  *run
+	recorder *rehearsal
+	clock    int64
+	stamps   []stamp
 }
 
 // timing says when constraints are checked. Its maps are replaced, never changed, so that a Mark can share them.
@@ -37,27 +46,38 @@ type timing struct {
 // Mark is the state of a Tx at a savepoint.
 type Mark struct {
 	timing
-	end int64
+	checks, triggers, rehearsed int64
 }
 
 // Use gives the transaction its connection and the rules of its current catalog.
-func (tx *Tx) Use(conn *sqlite.Conn, runner *litequery.Runner, rules *Rules) {
-	tx.conn, tx.runner, tx.rules = conn, runner, rules
+func (tx *Tx) Use(conn *sqlite.Conn, runner *litequery.Runner, rules *Rules, replica bool) {
+	tx.conn, tx.runner, tx.rules, tx.replica = conn, runner, rules, replica
 }
 
 // Mark notes the present state.
-func (tx *Tx) Mark() Mark { return Mark{tx.timing, tx.deferred.End()} }
+func (tx *Tx) Mark() Mark {
+	mark := Mark{timing: tx.timing, checks: tx.deferred.End(), triggers: tx.deferredTriggers.End()}
+	if tx.recorder != nil {
+		mark.rehearsed = tx.recorder.log.End()
+	}
+	return mark
+}
 
 // Restore goes back to a mark.
 func (tx *Tx) Restore(mark Mark) {
 	tx.timing = mark.timing
-	tx.deferred.Truncate(mark.end)
+	tx.deferred.Truncate(mark.checks)
+	tx.deferredTriggers.Truncate(mark.triggers)
+	if tx.recorder != nil {
+		tx.recorder.log.Truncate(mark.rehearsed)
+	}
 }
 
 // Reset readies tx for the next transaction.
 func (tx *Tx) Reset() {
 	tx.deferred.Close()
-	*tx = Tx{}
+	tx.deferredTriggers.Close()
+	*tx = Tx{stamps: tx.stamps[:0]}
 }
 
 func (tx *Tx) isDeferred(constraint *catalog.Constraint) bool {
@@ -83,14 +103,14 @@ func (tx *Tx) SetConstraints(frame *eval.Frame, constraints []pgtypes.OID, defer
 	if deferred {
 		return nil
 	}
-	return tx.check(frame, func(constraint pgtypes.OID) bool {
+	return tx.settleDeferred(frame, func(constraint pgtypes.OID) bool {
 		return constraints == nil || slices.Contains(constraints, constraint)
 	})
 }
 
-// CheckDeferred runs the checks that have waited for the commit.
+// CheckDeferred runs the checks and triggers that have waited for the commit.
 func (tx *Tx) CheckDeferred(frame *eval.Frame) error {
-	return tx.check(frame, func(pgtypes.OID) bool { return true })
+	return tx.settleDeferred(frame, func(pgtypes.OID) bool { return true })
 }
 
 // Settle comes before a schema change, which could make the keys of waiting checks meaningless. It disposes of the
@@ -111,19 +131,29 @@ func (tx *Tx) Settle(frame *eval.Frame) (busy []pgtypes.OID, err error) {
 			return nil, err
 		}
 	}
-	return busy, nil
+	err = tx.eachDeferred(func(q queued) error {
+		if !slices.Contains(busy, q.table.OID) {
+			busy = append(busy, q.table.OID)
+		}
+		return nil
+	})
+	return busy, err
 }
 
 func (tx *Tx) check(frame *eval.Frame, wanted func(constraint pgtypes.OID) bool) error {
 	if tx.deferred.End() == 0 {
 		return nil
 	}
-	r, passed := &run{tx: tx, frame: frame}, cloneMap(tx.passed)
+	return tx.checkUpTo(frame, tx.deferred.Read(), tx.deferred.End(), wanted)
+}
+
+func (tx *Tx) checkUpTo(frame *eval.Frame, checks *spool.Reader, end int64, wanted func(constraint pgtypes.OID) bool) error {
+	r, passed := &run{tx: tx, rules: tx.rules, frame: frame}, cloneMap(tx.passed)
 	due := func(constraint pgtypes.OID, position int64) bool {
 		return position >= tx.passed[constraint] && wanted(constraint)
 	}
-	err := drain(&tx.deferred, due, func(b *batch) error {
-		passed[b.constraint] = tx.deferred.End()
+	err := drain(checks, end, due, func(b *batch) error {
+		passed[b.constraint] = end
 		return r.recheck(b)
 	})
 	if err == nil {

@@ -44,7 +44,7 @@ func (s *session) resolveCopyTarget(node *pg.CopyStmt) (target copyTarget, err e
 		return target, withoutPosition(err)
 	}
 	switch {
-	case table.Kind == catalog.Table, table.Kind == catalog.Virtual && !node.IsFrom:
+	case table.Kind == catalog.Table, table.Kind == catalog.Virtual && !node.IsFrom, node.IsFrom && table.IsWrittenByTrigger(catalog.Insert):
 	case table.Kind == catalog.Virtual:
 		return target, pgerr.New(codes.InsufficientPrivilege, "permission denied for table %s", table.Name)
 	case node.IsFrom:
@@ -158,7 +158,7 @@ func (s *session) lockCopyTarget(frame *eval.Frame, node *pg.CopyStmt) (copyTarg
 	if err != nil {
 		return target, err
 	}
-	return target, write.Writable(target.table)
+	return target, write.Takes(target.table, catalog.Insert)
 }
 
 func (s *session) copyIn(frame *eval.Frame, node *pg.CopyStmt) (int64, error) {

@@ -95,6 +95,8 @@ func (s *session) openFeed(frame *eval.Frame, b *binding) (err error) {
 }
 
 func (s *session) closeFeed() {
-	s.feed.Close()
-	s.feed = nil
+	if s.feed != nil { // A trigger's own feed may have taken its place, once it had been read to its end.
+		s.feed.Close()
+		s.feed = nil
+	}
 }

@@ -74,7 +74,7 @@ func (s *session) refresh(p *prepared) error {
 }
 
 func sameColumn(a, b wire.Column) bool {
-	return a.Name == b.Name && a.Type.OID == b.Type.OID && a.Type.Mod == b.Type.Mod
+	return a.Name == b.Name && a.Type.Listed() == b.Type.Listed() && a.Type.Mod == b.Type.Mod
 }
 
 // resultColumns describes the rows that p returns. It is nil if p returns none.
@@ -88,6 +88,8 @@ func (s *session) resultColumns(p *prepared) ([]wire.Column, error) {
 	switch node := p.Node.Node.(type) {
 	case *pg.Node_ExplainStmt:
 		return planColumns, nil
+	case *pg.Node_CallStmt:
+		return p.binding.columns, nil
 	case *pg.Node_VariableShowStmt:
 		shown, err := s.show(node.VariableShowStmt.Name)
 		return shown.columns, err
@@ -107,7 +109,9 @@ func (s *session) resultColumns(p *prepared) ([]wire.Column, error) {
 }
 
 // isQuery reports whether the statement is a plain read or write.
-func (p *prepared) isQuery() bool { return p.statement != nil && p.query == p.Node }
+func (p *prepared) isQuery() bool {
+	return p.statement != nil && p.query == p.Node && p.Node.GetCallStmt() == nil
+}
 
 func textColumns(names ...string) []wire.Column {
 	columns := make([]wire.Column, len(names))

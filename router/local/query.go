@@ -79,8 +79,21 @@ func commandOf(write plan.Write) string {
 	return "MERGE"
 }
 
+// readForRoutine keeps to the store, which alone can show a routine what its caller sees.
+func (s *session) readForRoutine(frame *eval.Frame, p *prepared) (outcome, error) {
+	run := s.store.Run
+	if p.stable {
+		run = s.store.RunAsCaller
+	}
+	result, err := run(frame, p.binding.stored)
+	return outcome{rows: result.Rows, tag: wire.Tag{Command: "SELECT", Counted: true}}, err
+}
+
 // read starts a SELECT.
 func (s *session) read(frame *eval.Frame, p *prepared) (outcome, error) {
+	if p.variables != nil && !p.binding.profile.NeedsMirror() {
+		return s.readForRoutine(frame, p)
+	}
 	run, err := s.router.reader.Open(frame.Ctx, s.identify(p, frame.Params), reading{s, frame, p.binding})
 	if err != nil || run.Route == settings.RouteOLAP { // The store notices a changed table by itself.
 		changed := s.checkTables(frame.Ctx, p.binding)

@@ -15,8 +15,10 @@ import (
 
 	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/internal/pg/advisory"
+	"github.com/yoda-proxy/yoda/internal/pg/notify"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
+	"github.com/yoda-proxy/yoda/internal/sql/routine"
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/oltp"
 	"github.com/yoda-proxy/yoda/router"
@@ -69,6 +71,7 @@ type Router struct {
 	loads     recentLoads
 	locks     advisory.Table
 
+	hub       notify.Hub
 	following atomic.Pointer[following]
 
 	lastProcessID     atomic.Uint32
@@ -125,7 +128,7 @@ func (r *Router) Handle(ctx context.Context, conn *wire.Conn) (err error) {
 		store: r.options.Store.NewSession(), settings: parameters,
 		statements: map[string]*prepared{}, portals: map[string]*portal{},
 	}
-	s.locks = r.locks.NewHolder(s.holdsWriteLock)
+	s.locks, s.routines, s.notifications = r.locks.NewHolder(s.holdsWriteLock), routine.NewMachine(s), r.hub.NewClient(s.processID)
 	s.activity.connected = pgtypes.TimestampOf(time.Now())
 	s.noteActivity("")
 	r.register(s)

@@ -10,12 +10,14 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/advisory"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/notify"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/internal/sql/bind"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/pgcatalog"
+	"github.com/yoda-proxy/yoda/internal/sql/routine"
 	"github.com/yoda-proxy/yoda/oltp"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/skim"
@@ -33,7 +35,10 @@ type session struct {
 	store    *oltp.Session
 	settings *settings.Settings
 	locks    *advisory.Holder
+	routines *routine.Machine
 	tx       transaction
+	// notifications has the session's channels, and what its transaction is going to send.
+	notifications *notify.Client
 	// pin serves a transaction that holds a snapshot.
 	pin router.Pin
 	// mask is that of the latest simple query.
@@ -131,7 +136,12 @@ func (s *session) Ready() wire.Readiness {
 	case txFailed:
 		return wire.Readiness{Status: wire.TxFailed, IdleLimit: values.IdleInTransactionTimeout, IdleError: errIdleInTransaction}
 	}
-	return wire.Readiness{Status: wire.TxIdle, IdleLimit: values.IdleSessionTimeout, IdleError: errIdleSession}
+	idle := wire.Readiness{Status: wire.TxIdle, IdleLimit: values.IdleSessionTimeout, IdleError: errIdleSession}
+	if len(s.notifications.Channels()) > 0 {
+		s.deliver()
+		idle.Meanwhile = s.deliverWhileIdle
+	}
+	return idle
 }
 
 // Notice sends a notice, if client_min_messages allows.
@@ -149,6 +159,7 @@ func (s *session) warn(code codes.Code, format string, args ...any) {
 func (s *session) close() {
 	// The locks must go even if a panic has left a portal unfit to close.
 	defer s.closeStore()
+	defer s.notifications.Close()
 	defer s.locks.UnlockAll()
 	defer s.store.Rollback()
 	s.closePortals(func(*portal) bool { return true })

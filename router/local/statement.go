@@ -10,6 +10,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/sql/bind"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
@@ -30,6 +31,9 @@ type statement struct {
 	// shape and literals are those of the query.
 	shape    func() string
 	literals func() skim.Hash
+	// variables is set for a statement of a routine, and stable if it is to see what the routine's caller does.
+	variables *bind.Variables
+	stable    bool
 	// latest is the last binding that any session made.
 	latest atomic.Pointer[binding]
 }
@@ -68,7 +72,7 @@ func queryIn(node *pg.Node) *pg.Node {
 		if first.IntoClause == nil {
 			return node
 		}
-	case *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt, *pg.Node_MergeStmt:
+	case *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt, *pg.Node_MergeStmt, *pg.Node_CallStmt:
 		return node
 	case *pg.Node_DeclareCursorStmt:
 		return n.DeclareCursorStmt.Query
@@ -148,12 +152,15 @@ func (s *session) sharedBinding(stmt *statement, declared []pgtypes.OID) (*bindi
 	}
 	binder := s.binder()
 	binder.Catalog = scope.catalog // Another session may have published a newer one meanwhile.
+	binder.Variables = stmt.variables
 	tree, err := binder.Statement(stmt.Inner(stmt.query), types)
 	if err != nil {
 		return nil, wire.InStatement(err, stmt.script)
 	}
 	b := &binding{meaning: scope.meaning, declared: declared, tree: tree, profile: policy.Analyze(tree), stored: oltp.Prepare(scope.catalog, tree)}
-	if outputs := tree.Outputs(); tree.Write == nil || len(outputs) > 0 {
+	if outputs := tree.Outputs(); stmt.query.GetCallStmt() != nil {
+		b.columns = callColumns(tree)
+	} else if tree.Write == nil || len(outputs) > 0 {
 		b.columns = make([]wire.Column, len(outputs))
 		for i, output := range outputs {
 			b.columns[i] = wire.Column{Name: output.Name, Type: output.T, Table: output.Table, Num: output.Num}

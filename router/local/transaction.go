@@ -6,6 +6,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/yoda-proxy/yoda/internal/pg/notify"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/router"
@@ -49,6 +50,7 @@ type level struct {
 	settings settings.Mark
 	locks    int
 	author   temporal.Author
+	notified notify.Mark
 }
 
 func (s *session) begin() {
@@ -59,11 +61,15 @@ func (s *session) begin() {
 }
 
 // inBlock reports whether later statements will run in this transaction too.
-func (s *session) inBlock() bool { return s.tx.state != txImplicit || s.tx.script }
+func (s *session) inBlock() bool {
+	return s.tx.state != txImplicit || s.tx.script || s.routines.Running()
+}
 
 // checkAlone refuses a statement that must be a transaction of its own.
 func (s *session) checkAlone(statement string) error {
 	switch {
+	case s.routines.Running():
+		return pgerr.New(codes.ActiveSQLTransaction, "%s cannot be executed from a function", statement)
 	case s.inBlock():
 		return pgerr.New(codes.ActiveSQLTransaction, "%s cannot run inside a transaction block", statement)
 	case s.tx.executed:
@@ -110,6 +116,7 @@ func (s *session) undoTo(depth int) {
 	s.closePortals(func(p *portal) bool { return p.depth >= depth })
 	s.settings.Restore(s.tx.levels[depth].settings)
 	s.locks.ReleaseTo(s.tx.levels[depth].locks)
+	s.notifications.Restore(s.tx.levels[depth].notified)
 	s.tx.levels, s.tx.author = s.tx.levels[:depth+1], s.tx.levels[depth].author
 	if depth > 0 {
 		s.settings.Savepoint()
@@ -132,7 +139,10 @@ func (s *session) noteAuthor() {
 }
 
 func (s *session) commit() error {
-	err := s.holdCursors()
+	err := s.fireDeferred()
+	if err == nil {
+		err = s.holdCursors()
+	}
 	if err == nil && s.tx.wrote {
 		s.noteAuthor()
 		s.store.Sign(s.tx.author)
@@ -140,7 +150,7 @@ func (s *session) commit() error {
 	}
 	if err == nil {
 		s.closePortals(func(p *portal) bool { return !p.options.Has(cursor.Hold) })
-		err = s.store.Commit(s.frame(s.ctx, nil))
+		err = s.notifications.Commit(func() error { return s.store.Commit(s.frame(s.ctx, nil)) })
 	}
 	if err != nil {
 		s.rollback()
@@ -214,10 +224,16 @@ func (s *session) savepoint(name string) error {
 	if s.tx.state != txBlock {
 		return router.NeedsBlock("SAVEPOINT")
 	}
+	return s.pushLevel(name)
+}
+
+func (s *session) pushLevel(name string) error {
 	if err := s.store.Savepoint(name); err != nil {
 		return err
 	}
-	s.tx.levels = append(s.tx.levels, level{name: name, settings: s.settings.Savepoint(), locks: s.locks.Mark(), author: s.tx.author})
+	s.tx.levels = append(s.tx.levels, level{
+		name: name, settings: s.settings.Savepoint(), locks: s.locks.Mark(), author: s.tx.author, notified: s.notifications.Mark(),
+	})
 	return nil
 }
 
@@ -238,7 +254,11 @@ func (s *session) release(name string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.store.Release(name); err != nil {
+	return s.releaseLevel(depth)
+}
+
+func (s *session) releaseLevel(depth int) error {
+	if err := s.store.Release(s.tx.levels[depth].name); err != nil {
 		return err
 	}
 	for _, p := range s.portals {

@@ -50,6 +50,10 @@ func (s *session) execute(frame *eval.Frame, p *prepared) (outcome, error) {
 	case *pg.Node_CopyStmt:
 		rows, err := s.copy(frame, p.statement, node.CopyStmt)
 		return outcome{tag: wire.Tag{Command: "COPY", Rows: rows, Counted: true}}, err
+	case *pg.Node_CallStmt:
+		return s.call(frame, p)
+	case *pg.Node_DoStmt:
+		return tagged("DO", s.do(frame, node.DoStmt))
 	case *pg.Node_ExplainStmt:
 		return s.explain(frame, p, node.ExplainStmt)
 	}
@@ -60,7 +64,7 @@ func (s *session) execute(frame *eval.Frame, p *prepared) (outcome, error) {
 func countsAsQuery(node *pg.Node) bool {
 	switch node.Node.(type) {
 	case *pg.Node_TransactionStmt, *pg.Node_VariableSetStmt, *pg.Node_VariableShowStmt, *pg.Node_LockStmt,
-		*pg.Node_ConstraintsSetStmt, *pg.Node_FetchStmt, *pg.Node_UnlistenStmt, *pg.Node_CheckPointStmt:
+		*pg.Node_ConstraintsSetStmt, *pg.Node_FetchStmt, *pg.Node_ListenStmt, *pg.Node_NotifyStmt, *pg.Node_UnlistenStmt, *pg.Node_CheckPointStmt:
 		return false
 	}
 	return true
@@ -79,17 +83,20 @@ func (s *session) administer(frame *eval.Frame, stmt *statement) (string, error)
 		return "LOCK TABLE", s.lock(frame, node.LockStmt)
 	case *pg.Node_ConstraintsSetStmt:
 		s.warnOutsideBlock("SET CONSTRAINTS")
+		s.useStore(false)
 		return "SET CONSTRAINTS", s.store.SetConstraints(frame, node.ConstraintsSetStmt)
 	case *pg.Node_VacuumStmt:
 		return s.vacuum(frame, node.VacuumStmt)
 	case *pg.Node_CheckPointStmt:
 		return "CHECKPOINT", nil // Every commit is durable already.
 	case *pg.Node_UnlistenStmt:
+		s.notifications.Unlisten(node.UnlistenStmt.Conditionname)
 		return "UNLISTEN", nil
-	case *pg.Node_ListenStmt, *pg.Node_NotifyStmt:
-		return "", pgerr.Unsupported("LISTEN/NOTIFY without an upstream Postgres")
-	case *pg.Node_DoStmt, *pg.Node_CallStmt:
-		return "", pgerr.Unsupported("procedural code (PL/pgSQL, DO and CALL)")
+	case *pg.Node_ListenStmt:
+		s.notifications.Listen(node.ListenStmt.Conditionname)
+		return "LISTEN", nil
+	case *pg.Node_NotifyStmt:
+		return "NOTIFY", s.notifications.Notify(node.NotifyStmt.Conditionname, node.NotifyStmt.Payload)
 	}
 	if ddl.Handles(stmt.Node) {
 		return s.define(frame, stmt)
@@ -107,7 +114,7 @@ func (s *session) useStore(writes bool) {
 	s.locks.NeedsWriter(writes)
 	values, mode := s.settings.Current(), s.settings.Mode()
 	s.store.Configure(oltp.Settings{
-		Snapshot: mode.HoldsSnapshot(), ReadOnly: mode.ReadOnly || s.whyReadOnly() != "", LockTimeout: values.LockTimeout,
+		Snapshot: mode.HoldsSnapshot(), ReadOnly: mode.ReadOnly || s.whyReadOnly() != "", LockTimeout: values.LockTimeout, Replica: values.Replica,
 	})
 }
 
@@ -143,7 +150,11 @@ func (s *session) define(frame *eval.Frame, stmt *statement) (string, error) {
 	s.useStore(true)
 	s.tx.changed.defined = true
 	defer s.router.reader.Reconsider()
-	result, err := s.store.Define(frame, s.binder(), stmt.Statement)
+	binder := s.binder()
+	if stmt.Node.GetCreateTableAsStmt() != nil {
+		binder.Variables = stmt.variables
+	}
+	result, err := s.store.Define(frame, binder, stmt.Statement)
 	for _, notice := range result.Notices {
 		s.Notice(notice)
 	}
@@ -215,6 +226,7 @@ func (s *session) discard(frame *eval.Frame, target pg.DiscardMode) (tag string,
 		s.closePortals(func(*portal) bool { return true })
 		clear(s.statements)
 		s.locks.UnlockAll()
+		s.notifications.Unlisten("")
 		s.store.DiscardSequences()
 		if err := s.store.DiscardTemporary(frame.Ctx); err != nil {
 			return "", err

@@ -6,6 +6,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/pgcatalog"
+	"github.com/yoda-proxy/yoda/internal/sql/routine"
 	"github.com/yoda-proxy/yoda/router/status"
 )
 
@@ -21,6 +22,8 @@ func (s *session) VirtualRows(ctx context.Context, relation *catalog.Relation) (
 	switch r := s.router; {
 	case relation.Schema == feedSchema:
 		return s.feed, nil
+	case relation.Schema == routine.TransitionSchema:
+		return s.routines.TransitionRows(relation.Name)
 	case relation.Kind == catalog.Sequence:
 		last, called := s.store.SequenceState(relation)
 		return pgtypes.RowsOf([]pgtypes.Value{pgtypes.IntValue(last), pgtypes.IntValue(0), pgtypes.BoolValue(called)}), nil

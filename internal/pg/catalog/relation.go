@@ -33,6 +33,7 @@ type Relation struct {
 	LastColumnNum int16
 	Constraints   []*Constraint `json:",omitempty"`
 	Indexes       []*Index      `json:",omitempty"`
+	Triggers      []*Trigger    `json:",omitempty"`
 	Comment       string        `json:",omitempty"`
 
 	// Options are storage parameters, each as name=value. Like Unlogged, they are recorded and change nothing.
@@ -109,6 +110,8 @@ const (
 	Unique     ConstraintKind = "u"
 	Check      ConstraintKind = "c"
 	ForeignKey ConstraintKind = "f"
+	// OfTrigger is the kind of a Trigger's constraint.
+	OfTrigger ConstraintKind = "t"
 )
 
 // Action is what a foreign key does when the row that it refers to changes, as in pg_constraint.
@@ -246,6 +249,9 @@ func (r *Relation) PrimaryKey() *Constraint {
 func (r *Relation) Clone() *Relation {
 	clone := *r
 	clone.Columns, clone.Constraints, clone.Indexes = cloneEach(r.Columns), cloneEach(r.Constraints), cloneEach(r.Indexes)
+	if r.Triggers != nil {
+		clone.Triggers = cloneEach(r.Triggers)
+	}
 	for _, index := range clone.Indexes {
 		index.Keys = slices.Clone(index.Keys)
 	}

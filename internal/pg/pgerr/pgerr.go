@@ -95,6 +95,12 @@ func (e Error) At(location int32) *Error {
 	return &e
 }
 
+// Unplaced returns a copy without a position.
+func (e Error) Unplaced() *Error {
+	e.Offset = 0
+	return &e
+}
+
 // From finds the Postgres error in err. Anything without a SQLSTATE is internal.
 func From(err error) *Error {
 	var known *Error

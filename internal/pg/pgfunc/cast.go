@@ -11,6 +11,9 @@ func CastFor(from, to pgtypes.Type, explicit bool) Scalar {
 	if !pgtypes.Supported(from) || !pgtypes.Supported(to) {
 		return nil
 	}
+	if ConvertsRow(from, to) {
+		return rowCast(from, to, explicit)
+	}
 	fit := func(_ *Call, args []pgtypes.Value) (pgtypes.Value, error) { return pgtypes.Fit(to, args[0], explicit) }
 	_, fromCollated := from.Uncollated()
 	if _, toCollated := to.Uncollated(); from.OID == to.OID || fromCollated || toCollated {
@@ -41,4 +44,33 @@ func throughText(from, to pgtypes.Type, explicit bool) Scalar {
 		}
 		return pgtypes.Fit(to, v, explicit)
 	}
+}
+
+// ConvertsRow reports whether a cast makes a record of known shape into a row of another relation.
+func ConvertsRow(from, to pgtypes.Type) bool {
+	return from.OID == pgtypes.RecordOID && from.Def != nil && to.OID == pgtypes.RecordOID && to.Listed() != pgtypes.RecordOID && to.Listed() != from.Listed()
+}
+
+func rowCast(from, to pgtypes.Type, explicit bool) Scalar {
+	if len(from.Def.Fields) != len(to.Def.Fields) {
+		return nil
+	}
+	casts := make([]Scalar, len(to.Def.Fields))
+	for i, field := range to.Def.Fields {
+		if casts[i] = CastFor(from.Def.Fields[i].Type, field.Type, explicit); casts[i] == nil {
+			return nil
+		}
+	}
+	return strict(func(call *Call, args []pgtypes.Value) (pgtypes.Value, error) {
+		fields, err := pgtypes.UnpackRecord(from, args[0])
+		for i := 0; err == nil && i < len(fields); i++ {
+			part := *call
+			part.Args, part.Result = []pgtypes.Type{from.Def.Fields[i].Type}, to.Def.Fields[i].Type
+			fields[i], err = casts[i](&part, fields[i:i+1])
+		}
+		if err != nil {
+			return pgtypes.Null, err
+		}
+		return pgtypes.RecordValue(to, fields), nil
+	})
 }

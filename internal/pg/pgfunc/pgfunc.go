@@ -100,6 +100,9 @@ func RegisterCaster(c Caster) { casters = append(casters, c) }
 
 // ScalarFor returns proc's implementation with strictness applied, or nil.
 func ScalarFor(proc *pgsig.Proc) Scalar {
+	if proc.UserDefined {
+		return userScalar(proc)
+	}
 	f := scalars[proc.Signature]
 	if f == nil {
 		return nil
@@ -121,6 +124,9 @@ func strict(f Scalar) Scalar {
 
 // SetFor returns proc's implementation with strictness applied, or nil.
 func SetFor(proc *pgsig.Proc) Set {
+	if proc.UserDefined {
+		return userSet(proc)
+	}
 	f := sets[proc.Signature]
 	if f == nil || !proc.Strict {
 		return f
@@ -142,7 +148,7 @@ func Implemented(proc *pgsig.Proc) bool {
 }
 
 // NeedsSession reports whether proc reads or changes the connection's state.
-func NeedsSession(proc *pgsig.Proc) bool { return needsSession[proc.Signature] }
+func NeedsSession(proc *pgsig.Proc) bool { return proc.UserDefined || needsSession[proc.Signature] }
 
 // Signatures lists everything that is registered.
 func Signatures() []string {

@@ -20,6 +20,7 @@ const (
 	Function  ProcKind = 'f'
 	Aggregate ProcKind = 'a'
 	Window    ProcKind = 'w'
+	Procedure ProcKind = 'p'
 )
 
 // Volatility is pg_proc.provolatile.
@@ -39,6 +40,8 @@ type Proc struct {
 	Name   string
 	// InExtension is set if Schema is the name of an Extension, or of one that has pgtypes.ContribTypes.
 	InExtension bool
+	// UserDefined is set for a routine of the session's catalog, which the session runs.
+	UserDefined bool
 	// Signature is the key of the implementation, in pg_type's names: "lpad(text,int4,text)".
 	// A function outside pg_catalog has its schema in front.
 	Signature  string

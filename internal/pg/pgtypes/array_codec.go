@@ -112,7 +112,7 @@ func encodeArray(dst []byte, t Type, v Value) []byte {
 	a := heldArray(t, v)
 	elem, _ := t.Elem()
 	hasNulls := BoolValue(slices.Contains(a.Elems, Null))
-	dst = appendWord(appendWord(appendWord(dst, len(a.Dims)), int(hasNulls.word)), int(elem.OID))
+	dst = appendWord(appendWord(appendWord(dst, len(a.Dims)), int(hasNulls.word)), int(elem.Listed()))
 	for _, dim := range a.Dims {
 		dst = appendWord(appendWord(dst, dim.Length), dim.Lower)
 	}

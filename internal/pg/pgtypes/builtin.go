@@ -96,7 +96,7 @@ func (t Type) Size() int16 {
 
 // String names the type as Postgres's messages do, without its modifier.
 func (t Type) String() string {
-	if info, known := Builtin(t.OID); known {
+	if info, known := Builtin(t.Listed()); known {
 		return info.SQLName
 	}
 	switch {

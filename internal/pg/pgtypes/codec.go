@@ -58,7 +58,7 @@ func Storable(t Type) bool {
 		t = elem
 	}
 	_, isRange := t.Subtype()
-	return Supported(t) && !isRange && t.OID != InetOID && t.OID != CidrOID
+	return Supported(t) && !isRange && t.OID != InetOID && t.OID != CidrOID && t.OID != RefCursorOID
 }
 
 // Ordered reports whether values of t can be compared, sorted and grouped.

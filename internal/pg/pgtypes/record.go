@@ -160,7 +160,7 @@ func encodeRecord(dst []byte, t Type, v Value) []byte {
 	dst = appendWord(dst, len(t.Def.Fields))
 	for i, field := range heldRecord(t, v) {
 		fieldType := t.Def.Fields[i].Type
-		declared := fieldType.OID
+		declared := fieldType.Listed()
 		if t.Def.Fields[i].Untyped {
 			declared = UnknownOID
 		}

@@ -32,6 +32,7 @@ func init() {
 	codecs[ACLItemOID] = &codec{parse: parseString, format: formatVerbatim, key: bytewiseKey}
 	codecs[CharOID] = &codec{parse: parseChar, format: formatVerbatim, decode: decodeChar, encode: encodeChar, key: charKey}
 	codecs[VoidOID] = &codec{parse: parseVoid, format: formatVerbatim, encode: encodeVerbatim}
+	codecs[RefCursorOID] = &codec{parse: parseString, format: formatVerbatim, decode: decodeString, encode: encodeVerbatim}
 	opaqueCodec = &codec{parse: parseString, format: formatVerbatim}
 }
 

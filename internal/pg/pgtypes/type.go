@@ -34,6 +34,7 @@ const (
 	IntervalOID     OID = 1186
 	TimeTZOID       OID = 1266
 	NumericOID      OID = 1700
+	RefCursorOID    OID = 1790
 	RegProcedureOID OID = 2202
 	RegOperOID      OID = 2203
 	RegOperatorOID  OID = 2204
@@ -41,6 +42,7 @@ const (
 	RegTypeOID      OID = 2206
 	RecordOID       OID = 2249
 	VoidOID         OID = 2278
+	TriggerOID      OID = 2279
 	UUIDOID         OID = 2950
 	JSONBOID        OID = 3802
 	JSONPathOID     OID = 4072
@@ -67,6 +69,8 @@ type Def struct {
 	Name     string
 	Labels   []string `json:",omitempty"` // of an enum, in order
 	Fields   []Field  `json:",omitempty"` // of a record
+	// RowType is set for a record that is a relation's row. It is the OID by which clients know the type: see Listed.
+	RowType OID `json:",omitempty"`
 	// Opaque values can be stored and returned as text, but not compared or computed on.
 	Opaque  bool   `json:",omitempty"`
 	Comment string `json:",omitempty"`
@@ -108,6 +112,7 @@ var (
 	Numeric     = Of(NumericOID)
 	UUID        = Of(UUIDOID)
 	Void        = Of(VoidOID)
+	RefCursor   = Of(RefCursorOID)
 )
 
 // Of returns the built-in type with that OID and no modifier.
@@ -120,6 +125,26 @@ func RecordOf(fields []Field) Type {
 
 // Type returns the type that d defines.
 func (d *Def) Type() Type { return Type{OID: d.OID, Mod: NoMod, Def: d} }
+
+// Listed is the type's OID in pg_type. The OID before that of a row type is its array's.
+func (t Type) Listed() OID {
+	switch {
+	case t.Def == nil || t.Def.RowType == 0:
+		return t.OID
+	case t.OID == RecordOID:
+		return t.Def.RowType
+	}
+	return t.Def.RowType - 1
+}
+
+// VariadicElem is the type of each argument that a variadic parameter of type t collects, or zero if t cannot be one.
+func VariadicElem(t Type) OID {
+	if elem, isArray := t.Elem(); isArray {
+		return elem.OID
+	}
+	const anyArray, anyElement, anyCompatibleArray, anyCompatible = 2277, 2283, 5078, 5077
+	return map[OID]OID{anyArray: anyElement, anyCompatibleArray: anyCompatible}[t.OID]
+}
 
 // Bare drops the modifier.
 func (t Type) Bare() Type {

@@ -1,6 +1,8 @@
 package settings
 
 import (
+	"strings"
+
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
@@ -92,3 +94,29 @@ func (s *Settings) Release(mark Mark) { s.mode, s.inSavepoint = mark.mode, mark.
 
 // Restore undoes all changes since the mark.
 func (s *Settings) Restore(mark Mark) { s.state = mark.state }
+
+// Override applies a routine's SET clauses, each as name=value. restore takes back those that it has not SET for good meanwhile.
+func (s *Settings) Override(clauses []string) (restore func(), err error) {
+	before := s.state
+	var changed []*parameter
+	for _, clause := range clauses {
+		name, value, _ := strings.Cut(clause, "=")
+		if err := s.Set(name, value, true); err != nil {
+			s.current = before.current
+			return nil, err
+		}
+		changed = append(changed, s.find(name))
+	}
+	inside := s.current
+	return func() {
+		if s.current == inside {
+			s.current = before.current
+			return
+		}
+		for _, p := range changed {
+			if s.lasting.held(p) == before.lasting.held(p) {
+				_ = s.assign(p, before.current.held(p), true) // It was valid before.
+			}
+		}
+	}, nil
+}

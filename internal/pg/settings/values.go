@@ -35,6 +35,8 @@ type Values struct {
 	Charset *charset.Charset
 	// BackslashEscapes is set while standard_conforming_strings is off.
 	BackslashEscapes bool
+	// Replica is set while session_replication_role is replica.
+	Replica bool
 	// SessionUser and Role are session_authorization and role. Role is empty for none.
 	SessionUser, Role string
 	ApplicationName   string
@@ -157,6 +159,7 @@ func appliers() map[string]applier {
 		"standard_conforming_strings": store(func(v *Values, s string) { v.BackslashEscapes = s == "off" }),
 		"client_min_messages":         store(func(v *Values, s string) { v.quietLevel = slices.Index(messageLevels, s) }),
 		"session_authorization":       store(func(v *Values, s string) { v.SessionUser = s }),
+		"session_replication_role":    store(func(v *Values, s string) { v.Replica = s == "replica" }),
 		"yoda.route":                  store(func(v *Values, s string) { v.Route = Route(s) }),
 		"yoda.summaries":              store(func(v *Values, s string) { v.Summaries = s == "on" }),
 		"yoda.consistency":            store(func(v *Values, s string) { v.Eventual = s == "eventual" }),
@@ -172,12 +175,12 @@ func appliers() map[string]applier {
 		"idle_session_timeout":                store(func(v *Values, s string) { v.IdleSessionTimeout = milliseconds(s) }),
 
 		// Other values of these would change answers in ways that are not implemented.
-		"array_nulls":                 only("array_nulls", "on"),
-		"transform_null_equals":       only("transform_null_equals", "off"),
-		"quote_all_identifiers":       only("quote_all_identifiers", "off"),
-		"exit_on_error":               only("exit_on_error", "off"),
-		"backslash_quote":             only("backslash_quote", "safe_encoding", "on"),
-		"session_replication_role":    only("session_replication_role", "origin", "local"),
+		"array_nulls":           only("array_nulls", "on"),
+		"transform_null_equals": only("transform_null_equals", "off"),
+		"quote_all_identifiers": only("quote_all_identifiers", "off"),
+		"exit_on_error":         only("exit_on_error", "off"),
+		"backslash_quote":       only("backslash_quote", "safe_encoding", "on"),
+
 		"timezone_abbreviations":      only("timezone_abbreviations", "Default"),
 		"default_tablespace":          only("default_tablespace", "", "pg_default"),
 		"default_table_access_method": only("default_table_access_method", "heap"),

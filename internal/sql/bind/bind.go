@@ -39,6 +39,8 @@ type Context struct {
 	Readable func() (tables []*catalog.Relation, all bool, err error)
 	// Sought, unless nil, is added to.
 	Sought *Sought
+	// Variables is set for a statement of a routine.
+	Variables *Variables
 }
 
 func (c Context) before16() bool { return c.Version15 || c.Env.Upstream != nil && c.Env.Version() < 16 }
@@ -152,6 +154,8 @@ func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
 	root := &scope{}
 	if query := node.GetSelectStmt(); query != nil {
 		b.out.Query = b.typedQuery(root, query)
+	} else if call := node.GetCallStmt(); call != nil {
+		b.out.Query = b.procedureCall(root, call)
 	} else {
 		b.out.Write = b.write(root, node)
 	}
@@ -166,8 +170,8 @@ func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
 		b.out.Params = append(b.out.Params, param.T)
 	}
 	for _, column := range b.out.Outputs() {
-		// Clients decode by type, and a table's row type has an OID of its own, which ours lack.
-		if def := column.T.Def; def != nil && def.OID == pgtypes.RecordOID && def.Schema != "" {
+		// Clients decode by type, and the OID of another database's row type is not known.
+		if def := column.T.Def; def != nil && def.OID == pgtypes.RecordOID && def.Schema != "" && def.RowType == 0 && b.Variables == nil {
 			fail(pgerr.Unsupported(`returning whole rows of "%s" as one value`, def.Name).WithHint("Cast it to text, or use to_json()."))
 		}
 	}
@@ -182,6 +186,44 @@ func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
 func (c Context) Type(name *pg.TypeName) (t pgtypes.Type, err error) {
 	err = run(func() { t = c.typeNamed(name) })
 	return t, err
+}
+
+// ParameterType is Type for a routine's parameter or result, which may be a pseudo-type, or be given as table.column%TYPE.
+func (c Context) ParameterType(name *pg.TypeName) (t pgtypes.Type, err error) {
+	if name.PctType {
+		return c.ColumnType(parse.Names(name.Names))
+	}
+	plain := &pg.TypeName{Names: name.Names, Typmods: name.Typmods, ArrayBounds: name.ArrayBounds, Location: name.Location}
+	err = run(func() {
+		schema, last := c.splitName(name.Names, name.Location)
+		if t, _ = c.Catalog.FindType(schema, last, c.SearchPath); t.OID != pgtypes.TriggerOID && !IsPolymorphic(t.OID) || name.ArrayBounds != nil {
+			t = c.typeNamed(plain)
+		}
+	})
+	return t, err
+}
+
+// ColumnType resolves table.column%TYPE.
+func (c Context) ColumnType(names []string) (pgtypes.Type, error) {
+	if len(names) < 2 {
+		return pgtypes.Type{}, pgerr.New(codes.Syntax, `invalid type name "%s%%TYPE"`, names[0])
+	}
+	table, err := c.RelationNamed(names[:len(names)-1])
+	if err != nil {
+		return pgtypes.Type{}, err
+	}
+	column := names[len(names)-1]
+	if at := table.ColumnIndex(column); at >= 0 {
+		return table.Columns[at].Type, nil
+	}
+	return pgtypes.Type{}, pgerr.New(codes.UndefinedColumn, `column "%s" of relation "%s" does not exist`, column, table.Name)
+}
+
+// RelationNamed is Relation for the parts of a dotted name.
+func (c Context) RelationNamed(names []string) (*catalog.Relation, error) {
+	names = append([]string{"", ""}, names...)
+	last := len(names) - 1
+	return c.Relation(&pg.RangeVar{Catalogname: names[last-2], Schemaname: names[last-1], Relname: names[last], Location: -1})
 }
 
 // Relation resolves a relation's name.

@@ -25,7 +25,31 @@ type writtenCall struct {
 	// names holds the names of the last arguments, where those are given by name.
 	names    []string
 	variadic bool
-	location int32
+	// procedure is set for the call of a CALL.
+	procedure bool
+	location  int32
+}
+
+func (call writtenCall) String() string {
+	names := make([]string, len(call.args))
+	for i, arg := range call.args {
+		if names[i] = arg.Type().String(); i >= len(call.args)-len(call.names) {
+			names[i] = call.names[i-len(call.args)+len(call.names)] + " => " + names[i]
+		}
+	}
+	return qualified(call.schema, call.name) + "(" + strings.Join(names, ", ") + ")"
+}
+
+func (call writtenCall) kind() string {
+	if call.procedure {
+		return "procedure"
+	}
+	return "function"
+}
+
+func (call writtenCall) ambiguous() error {
+	return pgerr.New(codes.AmbiguousFunction, "%s %s is not unique", call.kind(), call).
+		WithHint("Could not choose a best candidate %s. You might need to add explicit type casts.", call.kind()).At(call.location)
 }
 
 // funcCall binds a call. inFrom lets a set-returning one through as it is.
@@ -48,7 +72,7 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 			call.args = append(call.args, b.unordered(key.Expr))
 		}
 	}
-	candidates := call.candidates(overloads)
+	candidates := b.withFittingRows(call, call.candidates(overloads))
 	chosen, exact := exactCandidate(candidates, typesOf(call.args))
 	if b.checkChoice(call, candidates, exact); !exact {
 		if cast := b.functionStyleCast(call); cast != nil {
@@ -57,19 +81,23 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 		if field := b.functionStyleField(call, candidates); field != nil && node.Over == nil {
 			return field
 		}
-		chosen = call.choose(candidates)
+		chosen = call.choose(slices.Clone(candidates))
 		b.checkStoredChoice(chosen, typesOf(call.args), node.Location)
 	}
-	if node.Over != nil || chosen.proc.Kind != pgsig.Function {
+	if node.Over != nil || chosen.proc.Kind != pgsig.Function && chosen.proc.Kind != pgsig.Procedure {
 		return b.aggregateOrWindow(s, node, chosen, call.args, order)
 	}
 	if node.AggStar || node.AggDistinct || node.AggOrder != nil || node.AggFilter != nil {
 		failAt(node.Location, codes.WrongObjectType, "*, DISTINCT, ORDER BY or FILTER specified, but %s is not an aggregate function", call.name)
 	}
-	if f := b.userFunction(chosen.proc); f != nil {
+	var bound *plan.Call
+	if chosen.proc.UserDefined {
+		bound = b.routineCall(call, chosen, candidates)
+	} else if f := b.userFunction(chosen.proc); f != nil {
 		return b.inlineScalar(s, f, call, chosen)
+	} else {
+		bound = b.finishCall(call, chosen)
 	}
-	bound := b.finishCall(call, chosen)
 	if bound.Proc.ReturnsSet && !inFrom {
 		return b.expand(s, bound, node.Location)
 	}
@@ -91,7 +119,7 @@ func (b *binder) overloads(schema, name string) []*pgsig.Proc {
 	}
 	overloads := b.procsIn(catalog.SystemSchema, name)
 	for _, schema := range b.SearchPath {
-		if schema != catalog.SystemSchema {
+		if schema != catalog.SystemSchema && schema != catalog.TempSchema {
 			overloads = append(slices.Clip(overloads), b.procsIn(schema, name)...)
 		}
 	}
@@ -200,21 +228,13 @@ func exactCandidate(candidates []candidate, types []pgtypes.Type) (candidate, bo
 }
 
 func (call writtenCall) choose(candidates []candidate) candidate {
-	types := typesOf(call.args)
-	if candidates = choose(candidates, types); len(candidates) == 1 {
+	if candidates = choose(candidates, typesOf(call.args)); len(candidates) == 1 {
 		return candidates[0]
+	} else if len(candidates) > 1 {
+		fail(call.ambiguous())
 	}
-	names := make([]string, len(types))
-	for i, t := range types {
-		names[i] = t.String()
-	}
-	written := qualified(call.schema, call.name) + "(" + strings.Join(names, ", ") + ")"
-	if len(candidates) > 1 {
-		fail(pgerr.New(codes.AmbiguousFunction, "function %s is not unique", written).
-			WithHint("Could not choose a best candidate function. You might need to add explicit type casts.").At(call.location))
-	}
-	fail(pgerr.New(codes.UndefinedFunction, "function %s does not exist", written).
-		WithHint("No function matches the given name and argument types. You might need to add explicit type casts.").At(call.location))
+	fail(pgerr.New(codes.UndefinedFunction, "%s %s does not exist", call.kind(), call).
+		WithHint("No %s matches the given name and argument types. You might need to add explicit type casts.", call.kind()).At(call.location))
 	return candidate{}
 }
 
@@ -385,6 +405,9 @@ func (b *binder) expand(s *scope, call *plan.Call, location int32) plan.Expr {
 		at, stage.Funcs = len(stage.Funcs), append(stage.Funcs, b.setColumns(s, call, call.Proc.Name))
 	}
 	columns := stage.Funcs[at].Columns
+	if call.Proc.UserDefined && call.T.OID == pgtypes.RecordOID {
+		return &plan.Row{Fields: asExprs(columns), T: call.T}
+	}
 	if len(columns) == 1 {
 		return columns[0]
 	}

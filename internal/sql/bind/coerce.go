@@ -62,7 +62,9 @@ func (b *binder) coerce(e plan.Expr, to pgtypes.Type, context pgsig.CastContext)
 		e = b.typeUnknown(e, to)
 	}
 	from, explicit := e.Type(), context == pgsig.Explicit
-	if from.OID == to.OID && from.IsOpaque() == to.IsOpaque() && (from.Mod == to.Mod || to.Mod == pgtypes.NoMod && !explicit) {
+	if pgfunc.ConvertsRow(from, to) {
+		b.checkRowCast(e, to, context)
+	} else if from.OID == to.OID && from.IsOpaque() == to.IsOpaque() && (from.Mod == to.Mod || to.Mod == pgtypes.NoMod && !explicit) {
 		return e
 	}
 	if from.IsOpaque() || to.IsOpaque() {
@@ -102,7 +104,7 @@ func (b *binder) typeUnknown(e plan.Expr, to pgtypes.Type) plan.Expr {
 	if literal.Value.IsNull() {
 		return &plan.Const{T: to}
 	}
-	if to.IsOpaque() || to.OID == pgtypes.RecordOID {
+	if to.IsOpaque() || to.Listed() == pgtypes.RecordOID {
 		unsupported(b.locate(e), "a literal of type %s", to)
 	}
 	text := literal.Value.Text()

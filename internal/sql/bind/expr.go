@@ -20,7 +20,7 @@ const maxParams = math.MaxUint16
 func (b *binder) expr(s *scope, node *pg.Node) plan.Expr {
 	switch n := node.GetNode().(type) {
 	case *pg.Node_ColumnRef:
-		return b.columnRef(s, n.ColumnRef)
+		return b.columnOrVariable(s, n.ColumnRef)
 	case *pg.Node_AConst:
 		return b.at(n.AConst.Location, b.literal(n.AConst))
 	case *pg.Node_ParamRef:
@@ -144,6 +144,9 @@ func integer(n int64) *plan.Const {
 func (b *binder) param(ref *pg.ParamRef) plan.Expr {
 	if b.parameters != nil {
 		return b.parameters.numberedParameter(ref)
+	}
+	if b.Variables != nil {
+		return b.numberedVariable(ref)
 	}
 	index := int(ref.Number) - 1
 	if index < 0 || index >= maxParams {

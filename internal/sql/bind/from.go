@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -78,6 +79,10 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 			failAt(period.Location, codes.WrongObjectType, `"%s" is a WITH query, which has no history`, name.Relname)
 		}
 		return b.cteItem(s, entry, name)
+	}
+	if table := b.transitionTable(name); table != nil {
+		it, _ := b.scanItem(s, table, name.Alias)
+		return it
 	}
 	stored := b.Stored != nil && b.policyOf == nil && name.Schemaname == b.Stored.Schema && name.Relname == b.Stored.Name
 	if schema, isHistory := catalog.SchemaOfHistory(name.Schemaname); isHistory && !stored {
@@ -237,15 +242,18 @@ func (b *binder) functionItem(s *scope, function *pg.RangeFunction) *item {
 	// A lone function that returns one unnamed value lends that value its alias.
 	first := scan.Funcs[0]
 	call, isCall := first.Expr.(*plan.Call)
-	lone := len(scan.Funcs) == 1 && len(first.Columns) == 1 && len(function.Coldeflist) == 0
-	if lone && scan.Alias != "" && (!isCall || len(call.Proc.Outputs) == 0) {
+	ownRows := isCall && call.Proc.UserDefined && call.T.OID == pgtypes.RecordOID
+	lone := len(scan.Funcs) == 1 && len(first.Columns) == 1 && len(function.Coldeflist) == 0 && !ownRows
+	if lone && scan.Alias != "" && (!isCall || len(call.Proc.Outputs) == 0 || call.Proc.Outputs[0].Name == "") {
 		first.Columns[0].Name = scan.Alias
 	}
 	if function.Ordinality {
 		scan.Ordinality = b.newColumn(s, "ordinality", pgtypes.Int8)
 	}
 	it := columnsItem(name, function.Alias, scan)
-	it.scalar = lone && !function.Ordinality
+	if it.scalar = lone && !function.Ordinality; ownRows && call.T.Def.RowType != 0 && len(it.columns) == len(first.Columns) {
+		it.rowType = call.T.Def
+	}
 	return it
 }
 
@@ -277,12 +285,12 @@ func (b *binder) tableFunc(s *scope, node *pg.Node, definitions []*pg.Node) plan
 		failAt(parse.Location(node), codes.Syntax, `a column definition list is required for functions returning "record"`)
 	case shapeless && isCall:
 		call.T = b.recordDefinedBy(definitions)
-	case len(definitions) > 0 && e.Type().OID == pgtypes.RecordOID && returnsSet && len(call.Proc.Outputs) == 0:
+	case len(definitions) > 0 && e.Type().OID == pgtypes.RecordOID && returnsSet && len(call.Proc.Outputs) == 0 && !call.Proc.UserDefined:
 		unsupported(parse.Location(node), "expanding an array of rows in FROM")
 	case len(definitions) > 0:
 		failAt(parse.Location(node), codes.Syntax, `a column definition list is only allowed for functions returning "record"`)
 	}
-	if e.Type().OID == pgtypes.RecordOID && returnsSet && !shapeless && len(call.Proc.Outputs) == 0 {
+	if e.Type().OID == pgtypes.RecordOID && returnsSet && !shapeless && len(call.Proc.Outputs) == 0 && !call.Proc.UserDefined {
 		unsupported(parse.Location(node), "expanding an array of rows in FROM")
 	}
 	if e.Type().OID == pgtypes.RecordOID && !returnsSet {
@@ -306,7 +314,7 @@ func (b *binder) setColumns(s *scope, e plan.Expr, name string) plan.TableFunc {
 		return f
 	}
 	if isCall && len(call.Proc.Outputs) == 1 {
-		name = call.Proc.Outputs[0].Name
+		name = cmp.Or(call.Proc.Outputs[0].Name, name)
 	}
 	f.Columns = []*plan.Column{b.newColumn(s, name, e.Type())}
 	b.inherit(f.Columns[0], false, e)

@@ -25,7 +25,9 @@ func (b *binder) withRowsInFrom(stmt *pg.SelectStmt) *pg.SelectStmt {
 	}
 	name := outputName(target.Val)
 	routines := b.Catalog.Routines(name)
-	other := func(f *catalog.Routine) bool { return !f.ReturnsSet || f.RowOf != 0 || len(f.Outputs) > 1 }
+	other := func(f *catalog.Routine) bool {
+		return f.UserDefined || !f.ReturnsSet || f.RowOf != 0 || len(f.Outputs) > 1
+	}
 	if len(routines) == 0 || slices.ContainsFunc(routines, other) || !proto.Equal(stmt, parse.Select(stmt.TargetList).GetSelectStmt()) {
 		return stmt
 	}
@@ -45,7 +47,7 @@ func (b *binder) userFunctionItem(s *scope, function *pg.RangeFunction) *item {
 	}
 	call := writtenCall{variadic: node.FuncVariadic, location: node.Location}
 	call.schema, call.name = b.splitName(node.Funcname, node.Location)
-	if !slices.ContainsFunc(b.Catalog.Routines(call.name), func(f *catalog.Routine) bool { return f.ReturnsSet }) {
+	if !slices.ContainsFunc(b.Catalog.Routines(call.name), func(f *catalog.Routine) bool { return f.ReturnsSet && !f.UserDefined }) {
 		return nil
 	}
 	b.bindArguments(s, &call, node.Args)

@@ -75,6 +75,8 @@ type item struct {
 	scalar   bool
 	relation *catalog.Relation
 	source   plan.Source
+	// rowType is set for a function that returns a relation's rows.
+	rowType *pgtypes.Def
 	// history is set for a table whose versions may be asked for.
 	history *tableHistory
 	// parts are the tables inside a join.
@@ -232,6 +234,10 @@ func (b *binder) columnRef(s *scope, ref *pg.ColumnRef) plan.Expr {
 		if e == nil {
 			call := writtenCall{args: []plan.Expr{rowOf(it.columns)}}
 			if len(choose(call.candidates(b.overloads("", name)), typesOf(call.args))) > 0 {
+				if b.Catalog.Routines(name) != nil && b.Catalog.Upstream == nil {
+					whole := pg.MakeColumnRefNode(append(slices.Clip(qualifier), pg.MakeAStarNode()), ref.Location)
+					return b.expr(s, pg.MakeFuncCallNode([]*pg.Node{last}, []*pg.Node{whole}, ref.Location))
+				}
 				unsupported(ref.Location, "writing %s(%s) as %s.%s", name, it.name, it.name, name)
 			}
 			failAt(ref.Location, codes.UndefinedColumn, "column %s.%s does not exist", it.name, name)
@@ -256,6 +262,9 @@ func (b *binder) columnRef(s *scope, ref *pg.ColumnRef) plan.Expr {
 func (b *binder) star(s *scope, ref *pg.ColumnRef) ([]namedExpr, bool) {
 	if ref == nil || ref.Fields[len(ref.Fields)-1].GetAStar() == nil {
 		return nil, false
+	}
+	if fields := b.variableStar(s, ref); fields != nil {
+		return fields, true
 	}
 	if len(ref.Fields) > 1 {
 		return b.allColumns(b.itemNamed(s, ref.Fields[:len(ref.Fields)-1], ref.Location), ref.Location), true
@@ -294,6 +303,11 @@ func (b *binder) wholeRow(it *item, location int32) plan.Expr {
 		for i, column := range it.relation.Columns { // The row has its table's type, whatever an alias calls the columns.
 			row.T.Def.Fields[i].Name = column.Name
 		}
+		if b.Catalog.Upstream == nil && it.relation.HasRowType() && len(row.Fields) == len(it.relation.Columns) {
+			row.T.Def.RowType = it.relation.OID + catalog.RowTypeOffset
+		}
+	} else if it.rowType != nil {
+		*row.T.Def = *it.rowType
 	}
 	var whole plan.Expr = row
 	if it.nullable {

@@ -79,6 +79,9 @@ func (b *binder) optionalCondition(s *scope, node *pg.Node) plan.Expr {
 func (b *binder) targets(s *scope, nodes []*pg.Node) (targets []plan.Projection) {
 	for _, node := range nodes {
 		target := node.GetResTarget()
+		if target.Indirection != nil {
+			return []plan.Projection{b.project(s, b.elementAssignment(s, target), anonymousColumn)}
+		}
 		columns, expanded := b.expandStar(s, target.Val)
 		if !expanded {
 			name := target.Name

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -34,6 +35,13 @@ func (b *binder) writeTarget(s *scope, verb string, with *pg.WithClause, name *p
 	case catalog.Virtual:
 		failAt(-1, codes.InsufficientPrivilege, "permission denied for table %s", named.Name)
 	case catalog.View:
+		event := catalog.Event(strings.ToUpper(strings.Fields(verb)[0]))
+		if named.IsWrittenByTrigger(event) {
+			break
+		}
+		if hasInsteadTrigger(b.viewItem(s, named, name, nil).source, event) {
+			unsupported(name.Location, `writing through view "%s" to another that has an INSTEAD OF trigger`, named.Name)
+		}
 		if verb == mergeVerb || slices.ContainsFunc(named.Columns, func(c *catalog.Column) bool { return c.Default != "" }) {
 			unsupported(name.Location, `this way of writing through view "%s"`, named.Name)
 		}

@@ -24,6 +24,9 @@ func (c Context) typeNamed(name *pg.TypeName) pgtypes.Type {
 	}
 	schema, last := c.splitName(name.Names, name.Location)
 	t, found := c.Catalog.FindType(schema, last, c.SearchPath)
+	if relation := c.Catalog.FindRelation(schema, last, c.SearchPath); !found && relation != nil && relation.HasRowType() && c.Catalog.Upstream == nil {
+		t, found = relation.RowType(), true
+	}
 	switch {
 	case found:
 	case schema != "" && c.Catalog.Schema(schema) == nil && schema != "pg_catalog":

@@ -11,6 +11,9 @@ import (
 
 // userProcs lists the catalog's functions of a name in one schema.
 func (b *binder) userProcs(schema, name string) (procs []*pgsig.Proc) {
+	if schema == catalog.TempSchema {
+		schema = b.Catalog.Temp
+	}
 	for _, f := range b.Catalog.Routines(name) {
 		if b.out.FunctionNames = appendNew(b.out.FunctionNames, name); f.Schema == schema && !b.isContrib(f) {
 			procs = append(procs, f.Proc)
@@ -51,7 +54,7 @@ func withoutHidden(candidates []candidate) (visible []candidate) {
 func (b *binder) checkChoice(call writtenCall, candidates []candidate, exact bool) {
 	for i, c := range candidates {
 		f := b.userFunction(c.proc)
-		if f == nil || len(candidates) == 1 {
+		if f == nil || f.UserDefined || len(candidates) == 1 {
 			continue
 		}
 		b.out.Overloaded = true

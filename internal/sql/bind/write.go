@@ -38,9 +38,11 @@ func (b *binder) write(outer *scope, node *pg.Node) plan.Write {
 // rowFinder builds the query that finds the rows of an UPDATE, DELETE or MERGE.
 type rowFinder struct {
 	*binder
-	scope  *scope
-	query  *plan.Select
-	scan   *plan.Scan
+	scope *scope
+	query *plan.Select
+	// source yields row, which matches the table's columns.
+	source plan.Source
+	row    []*plan.Column
 	target plan.Target
 	to     destination
 	// shown are the conditions of the view that is written through.
@@ -48,12 +50,15 @@ type rowFinder struct {
 }
 
 func (b *binder) findRows(s *scope, to destination) *rowFinder {
+	if to.table.Kind == catalog.View {
+		return b.findViewRows(s, to)
+	}
 	_, scan := b.scanItem(s, to.table, to.name.Alias)
 	it, shown := b.targetItem(s, to, to.name.Alias, scan.Columns)
 	it.source = scan
 	scan.RowID = b.newColumn(s, "rowid", pgtypes.Int8)
 	s.items, s.level.all = []*item{it}, []*item{it}
-	f := &rowFinder{binder: b, scope: s, query: &plan.Select{From: scan}, scan: scan, to: to, shown: shown}
+	f := &rowFinder{binder: b, scope: s, query: &plan.Select{From: scan}, source: scan, row: scan.Columns, to: to, shown: shown}
 	f.target.RowID = f.output(scan.RowID)
 	for _, column := range scan.Columns {
 		f.target.Old = append(f.target.Old, f.output(column))
@@ -88,7 +93,7 @@ func (f *rowFinder) filter(others []*pg.Node, where *pg.Node) {
 	if where.GetCurrentOfExpr() != nil {
 		unsupported(-1, "WHERE CURRENT OF")
 	}
-	f.query.From = crossJoin(f.scan, f.from(f.scope, others))
+	f.query.From = crossJoin(f.source, f.from(f.scope, others))
 	if f.query.Where = f.optionalCondition(f.scope.in(&whereClause), where); len(f.shown) > 0 {
 		terms := append(f.shown, plan.Conjuncts(f.query.Where)...)
 		if f.query.Where = terms[0]; len(terms) > 1 {
@@ -120,7 +125,7 @@ func (b *binder) update(s *scope, stmt *pg.UpdateStmt) plan.Write {
 	common, to := b.writeTarget(s, "update", stmt.WithClause, stmt.Relation)
 	update, f := &plan.Update{WriteCommon: common}, b.findRows(s, to)
 	f.filter(stmt.FromClause, stmt.WhereClause)
-	update.Target, update.Set = f.target, b.assignments(s, to, f.scan.Columns, stmt.TargetList)
+	update.Target, update.Set = f.target, b.assignments(s, to, f.row, stmt.TargetList)
 	for i, assignment := range update.Set {
 		if assignment.Value != nil {
 			update.Set[i].Value = f.output(assignment.Value)
@@ -148,7 +153,7 @@ func (b *binder) merge(s *scope, stmt *pg.MergeStmt) plan.Write {
 	source, sourceItems := b.fromItem(s.seeing(nil), stmt.SourceRelation)
 	s.items = combineItems(s.items, sourceItems)
 	on := b.condition(b.expr(s.in(&joinClause), stmt.JoinCondition), "JOIN/ON")
-	f.query.From = &plan.Join{Kind: plan.LeftJoin, Left: source, Right: f.scan, On: on}
+	f.query.From = &plan.Join{Kind: plan.LeftJoin, Left: source, Right: f.source, On: on}
 	for _, node := range stmt.MergeWhenClauses {
 		when, visible := node.GetMergeWhenClause(), s.in(&clause{name: "MERGE WHEN conditions"})
 		action := plan.MergeAction{Matched: when.MatchKind == pg.MergeMatchKind_MERGE_WHEN_MATCHED}
@@ -163,7 +168,7 @@ func (b *binder) merge(s *scope, stmt *pg.MergeStmt) plan.Write {
 		action.Cond = f.overOutputs(b.optionalCondition(visible, when.Condition))
 		switch when.CommandType {
 		case pg.CmdType_CMD_UPDATE:
-			action.Verb, action.Set = plan.MergeUpdate, b.assignments(visible, to, f.scan.Columns, when.TargetList)
+			action.Verb, action.Set = plan.MergeUpdate, b.assignments(visible, to, f.row, when.TargetList)
 		case pg.CmdType_CMD_INSERT:
 			columns := newInsertColumns(to, when.TargetList, when.Override)
 			action.Verb, action.Set = plan.MergeInsert, b.insertAssignments(columns, b.valuesOrDefaults(visible.in(&valuesClause), when.Values))

@@ -237,7 +237,7 @@ func (w *writer) function(e *plan.Call) {
 	default:
 		w.write(w.functionName(e.Proc), "(")
 		const anyOID = 2276
-		for i, arg := range e.Args {
+		for i, arg := range e.Args[:len(e.Args)-e.Omitted] {
 			w.write(choose(i > 0, ", ", ""), choose(i == len(e.Args)-1 && e.Proc.Variadic != 0 && e.Proc.Variadic != anyOID, "VARIADIC ", ""))
 			w.expr(arg)
 		}

@@ -14,10 +14,10 @@ import (
 
 // A relation's OID is followed by those of the objects that Postgres makes with it.
 const (
-	RowArrayOffset = 1 + iota
-	RowTypeOffset
-	RuleOffset
-	OIDsPerRelation
+	RowArrayOffset  = catalog.RowArrayOffset
+	RowTypeOffset   = catalog.RowTypeOffset
+	RuleOffset      = RowTypeOffset + 1
+	OIDsPerRelation = RuleOffset + 1
 )
 
 // Names finds and spells a catalog's objects as a session with that search path does.
@@ -30,7 +30,7 @@ type Names struct {
 
 // directory holds what a catalog could answer only by a scan.
 type directory struct {
-	// owners gives the table of each index and constraint.
+	// owners gives the table of each index, constraint and trigger.
 	owners  map[pgtypes.OID]*catalog.Relation
 	indexes map[[2]string]pgtypes.OID
 }
@@ -47,8 +47,11 @@ func (n Names) directory() *directory {
 		for _, index := range table.Indexes {
 			d.owners[index.OID], d.indexes[[2]string{table.Schema, index.Name}] = table, index.OID
 		}
-		for _, constraint := range table.Constraints {
+		for _, constraint := range table.AllConstraints() {
 			d.owners[constraint.OID] = table
+		}
+		for _, trigger := range table.Triggers {
+			d.owners[trigger.OID] = table
 		}
 	}
 	directories.Add(n.Catalog, d)
@@ -158,6 +161,9 @@ func (n Names) Relation(schema, name string) string {
 func (n Names) Type(t pgtypes.Type) string {
 	if t.Def == nil {
 		return pgtypes.FormatType(t, nil)
+	}
+	if t.Def.RowType != 0 {
+		return n.typeName(t.Listed())
 	}
 	if current, found := n.Catalog.TypeByOID(t.OID); found && current.Def != nil {
 		t.Def = current.Def

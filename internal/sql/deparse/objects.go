@@ -1,6 +1,7 @@
 package deparse
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -50,19 +51,23 @@ func (n Names) typeName(oid pgtypes.OID) string {
 		return n.Type(t)
 	}
 	for offset, suffix := range map[pgtypes.OID]string{RowTypeOffset: "", RowArrayOffset: "[]"} {
-		if relation := n.Catalog.Relation(oid - offset); relation != nil && HasRowType(relation) {
+		if relation := n.Catalog.Relation(oid - offset); relation != nil && relation.HasRowType() {
 			return n.Relation(relation.Schema, relation.Name) + suffix
 		}
 	}
 	return ""
 }
 
-// HasRowType reports whether a relation's OID is followed by that of a composite type.
-func HasRowType(relation *catalog.Relation) bool {
-	return relation.Kind == catalog.Table && !relation.Followed || relation.Kind == catalog.View
-}
-
 func (n Names) procName(regType, oid pgtypes.OID) string {
+	switch f := n.Catalog.Routine(oid, ""); {
+	case f == nil:
+	case regType == pgtypes.RegProcedureOID:
+		return n.Routine(f)
+	case len(n.overloads("", f.Name)) > 1:
+		return n.qualifiedRoutine(f)
+	default:
+		return n.RoutineName(f)
+	}
 	proc := pgsig.ByOID(oid)
 	switch {
 	case proc == nil:
@@ -80,6 +85,11 @@ func (n Names) procName(regType, oid pgtypes.OID) string {
 }
 
 func (n Names) functionName(proc *pgsig.Proc) string {
+	if proc.UserDefined {
+		if f := n.Catalog.Routine(proc.OID, proc.Name); f != nil {
+			return n.RoutineName(f)
+		}
+	}
 	schema, visible := proc.Schema, proc.Schema == catalog.SystemSchema
 	if proc.InExtension {
 		if _, home := n.Catalog.Extension(proc.Schema); home != nil {
@@ -108,7 +118,7 @@ func (n Names) ObjectOID(regType pgtypes.OID, text string) (pgtypes.OID, error) 
 	case pgtypes.RegClassOID:
 		return n.classOID(schema, name)
 	case pgtypes.RegProcOID:
-		return procOID(schema, name, text)
+		return n.procOID(schema, name, text)
 	case pgtypes.RegNamespaceOID:
 		if found := n.Catalog.Schema(name); found != nil && schema == "" {
 			return found.OID, nil
@@ -154,7 +164,7 @@ func (n Names) resolveType(name *pg.TypeName) (pgtypes.OID, error) {
 	schema, last := parts[len(parts)-2].GetString_().GetSval(), parts[len(parts)-1].GetString_().GetSval()
 	if t, found := n.Catalog.FindType(schema, last, n.SearchPath); found && len(name.ArrayBounds) == 0 {
 		return t.OID, nil
-	} else if relation := n.Catalog.FindRelation(schema, last, n.SearchPath); !found && relation != nil && HasRowType(relation) {
+	} else if relation := n.Catalog.FindRelation(schema, last, n.SearchPath); !found && relation != nil && relation.HasRowType() {
 		if len(name.ArrayBounds) > 0 {
 			return relation.OID + RowArrayOffset, nil
 		}
@@ -174,19 +184,20 @@ func withoutPosition(err error) error {
 	return &bare
 }
 
-func overloads(schema, name string) []*pgsig.Proc {
-	if schema == "" {
-		schema = catalog.SystemSchema
+func (n Names) overloads(schema, name string) []*pgsig.Proc {
+	procs := slices.Clip(pgsig.Procs(cmp.Or(schema, catalog.SystemSchema), name))
+	for _, f := range n.Catalog.FindRoutines(schema, name, n.SearchPath) {
+		procs = append(procs, f.Proc)
 	}
-	return pgsig.Procs(schema, name)
+	return procs
 }
 
 func missingFunction(text string) error {
 	return pgerr.New(codes.UndefinedFunction, `function "%s" does not exist`, text)
 }
 
-func procOID(schema, name, text string) (pgtypes.OID, error) {
-	switch procs := overloads(schema, name); {
+func (n Names) procOID(schema, name, text string) (pgtypes.OID, error) {
+	switch procs := n.overloads(schema, name); {
 	case len(procs) == 1:
 		return procs[0].OID, nil
 	case len(procs) > 1:
@@ -205,25 +216,23 @@ func (n Names) procedureOID(text string) (pgtypes.OID, error) {
 	if function.ArgsUnspecified {
 		return 0, pgerr.New(codes.InvalidTextRepresentation, "expected a left parenthesis")
 	}
-	var args []string
+	var args []pgtypes.OID
 	for _, arg := range function.Objargs {
 		oid, err := n.resolveType(arg.GetTypeName())
 		if err != nil {
 			return 0, err
 		}
-		if info, builtin := pgtypes.Builtin(oid); builtin {
-			args = append(args, info.Name)
-		} else {
-			return 0, missingFunction(text)
+		args = append(args, oid)
+	}
+	parts := append([]string{""}, parse.Names(function.Objname)...)
+	for _, proc := range n.overloads(parts[len(parts)-2], parts[len(parts)-1]) {
+		declared := proc.Args
+		if proc.UserDefined {
+			declared = n.Catalog.Routine(proc.OID, proc.Name).InputTypes()
 		}
-	}
-	var parts []string
-	for _, part := range function.Objname {
-		parts = append(parts, part.GetString_().Sval)
-	}
-	name := strings.TrimPrefix(strings.Join(parts, "."), catalog.SystemSchema+".")
-	if proc := pgsig.BySignature(name + "(" + strings.Join(args, ",") + ")"); proc != nil {
-		return proc.OID, nil
+		if slices.Equal(declared, args) {
+			return proc.OID, nil
+		}
 	}
 	return 0, missingFunction(text)
 }

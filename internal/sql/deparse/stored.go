@@ -103,6 +103,11 @@ func Respell(before, after *catalog.Catalog) *catalog.Catalog {
 				replace(text, printer.Expr(bound))
 			}
 		}
+		for _, trigger := range relation.Triggers {
+			if when, err := BindCondition(before, trigger.When, old); err == nil {
+				replace(&trigger.When, printer.Condition(when, old))
+			}
+		}
 		if relation.Kind == catalog.View {
 			if stmt, err := BindView(before, old); err == nil {
 				if text, err := printer.Query(stmt.Query, relation); err == nil {
@@ -114,6 +119,7 @@ func Respell(before, after *catalog.Catalog) *catalog.Catalog {
 			respelled.PutRelation(relation)
 		}
 	}
+	respellDefaults(before, respelled)
 	return respelled
 }
 

@@ -26,13 +26,15 @@ const (
 	// RuleClass is a view's query.
 	RuleClass
 	ExtensionClass
+	RoutineClass
+	TriggerClass
 )
 
-// Object identifies an object. OID is that of a schema, an extension, a type, or the relation that the object is or is in.
+// Object identifies an object. OID is that of a schema, an extension, a type, a routine, or the relation that the object is or is in.
 type Object struct {
 	Class Class
 	OID   pgtypes.OID
-	// Part is the OID of an index or constraint.
+	// Part is the OID of an index, constraint or trigger.
 	Part   pgtypes.OID
 	Column int16
 }
@@ -104,11 +106,15 @@ func Of(c *catalog.Catalog) *Graph {
 	for _, def := range c.Types() {
 		g.addSchema(Type(def.OID), def.Schema)
 	}
+	for _, f := range c.AllRoutines() {
+		g.addRoutine(f)
+	}
 	for _, relation := range c.Relations() {
 		g.addSchema(Relation(relation.OID), relation.Schema)
 		g.addColumns(relation)
 		g.addIndexes(relation)
 		g.addConstraints(relation)
+		g.addTriggers(relation)
 		switch {
 		case relation.Kind == catalog.View:
 			g.addView(relation)
@@ -140,6 +146,8 @@ func (g *Graph) addSchema(from Object, name string) {
 func (g *Graph) addType(from Object, t pgtypes.Type) {
 	if t.Def != nil && t.Def.OID >= catalog.FirstUserOID {
 		g.add(from, Type(t.Def.OID), Normal)
+	} else if t.Def != nil && t.Def.RowType != 0 {
+		g.add(from, Relation(t.Def.RowType-catalog.RowTypeOffset), Normal)
 	}
 }
 
@@ -157,7 +165,9 @@ func (g *Graph) addReads(from Object, relation pgtypes.OID, nums []int16, kind K
 func (g *Graph) addMention(from Object, e plan.Expr) {
 	switch e := e.(type) {
 	case *plan.Call:
-		if e.Proc.InExtension {
+		if e.Proc.UserDefined {
+			g.add(from, Routine(e.Proc.OID), Normal)
+		} else if e.Proc.InExtension {
 			extension, _ := g.catalog.Extension(e.Proc.Schema)
 			g.add(from, Extension(extension.OID), Normal)
 		}

@@ -75,6 +75,8 @@ func Remove(c *catalog.Catalog, doomed []Object) {
 			c.DropSchema(deparse.Names{Catalog: c}.Schema(object.OID).Name)
 		case object.Class == ExtensionClass:
 			removeExtension(c, object.OID)
+		case object.Class == RoutineClass:
+			c.DropRoutine(object.OID)
 		case object.Class == TypeClass:
 			if t, found := c.TypeByOID(object.OID); found {
 				c.DropType(t.Def)
@@ -105,6 +107,10 @@ func without(relation *catalog.Relation, part Object) *catalog.Relation {
 		relation.Indexes = slices.DeleteFunc(relation.Indexes, func(i *catalog.Index) bool { return i.OID == part.Part })
 	case ConstraintClass:
 		relation.Constraints = slices.DeleteFunc(relation.Constraints, func(c *catalog.Constraint) bool { return c.OID == part.Part })
+	case TriggerClass:
+		if relation.Triggers = slices.DeleteFunc(relation.Triggers, func(t *catalog.Trigger) bool { return t.OID == part.Part }); len(relation.Triggers) == 0 {
+			relation.Triggers = nil
+		}
 	case DefaultClass:
 		if column := relation.Column(part.Column); column != nil {
 			column.Default = ""
@@ -124,6 +130,8 @@ func Describe(names deparse.Names, object Object) string {
 				return "extension " + extension.Name
 			}
 		}
+	case RoutineClass:
+		return "function " + names.ObjectName(pgtypes.RegProcedureOID, object.OID)
 	case TypeClass:
 		return "type " + names.ObjectName(pgtypes.RegTypeOID, object.OID)
 	case IndexClass:
@@ -139,6 +147,9 @@ func Describe(names deparse.Names, object Object) string {
 	case ConstraintClass:
 		_, constraint := names.Constraint(object.Part)
 		return fmt.Sprintf("constraint %s on %s", constraint.Name, whole)
+	case TriggerClass:
+		_, trigger := names.Trigger(object.Part)
+		return fmt.Sprintf("trigger %s on %s", trigger.Name, whole)
 	case RuleClass:
 		return "rule _RETURN on " + whole
 	}

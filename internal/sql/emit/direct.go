@@ -16,11 +16,10 @@ type Direct struct {
 // CompileDirect prepares a VALUES list, or a SELECT that has only a select list, unless it holds a subquery.
 // It returns nil for any other query.
 func CompileDirect(q plan.Query, inputs []*plan.Column) (*Direct, error) {
-	rows := expressionRows(q)
-	needsEngine := func(e plan.Expr) bool { return !eval.Evaluable(e) }
-	if rows == nil || slices.ContainsFunc(rows, func(row []plan.Expr) bool { return slices.ContainsFunc(row, needsEngine) }) {
+	if !IsDirect(q) {
 		return nil, nil
 	}
+	rows := expressionRows(q)
 	direct := &Direct{rows: make([][]eval.Program, len(rows))}
 	for i, row := range rows {
 		for _, e := range row {
@@ -32,6 +31,13 @@ func CompileDirect(q plan.Query, inputs []*plan.Column) (*Direct, error) {
 		}
 	}
 	return direct, nil
+}
+
+// IsDirect reports whether CompileDirect takes a query.
+func IsDirect(q plan.Query) bool {
+	rows := expressionRows(q)
+	needsEngine := func(e plan.Expr) bool { return !eval.Evaluable(e) }
+	return rows != nil && !slices.ContainsFunc(rows, func(row []plan.Expr) bool { return slices.ContainsFunc(row, needsEngine) })
 }
 
 func expressionRows(q plan.Query) [][]plan.Expr {

@@ -227,7 +227,7 @@ func isImmutable(e plan.Expr) bool {
 	}
 	switch e := e.(type) {
 	case *plan.Call:
-		return e.Proc.Volatility == pgsig.Immutable && !e.Proc.ReturnsSet
+		return e.Proc.Volatility == pgsig.Immutable && !e.Proc.ReturnsSet && !e.Proc.UserDefined
 	case *plan.Cast:
 		return isPlain(e.Arg.Type()) && isPlain(e.T)
 	case *plan.Compare, *plan.In, *plan.Not, *plan.IsNull, *plan.NullIf, *plan.MinMax, *plan.Array:

@@ -32,3 +32,29 @@ func FunctionBody(body string, standard bool) (*pg.SelectStmt, error) {
 	}
 	return node.GetSelectStmt(), nil
 }
+
+// RoutineBody returns the statements of a routine in SQL, with a SELECT in place of RETURN. standard is as in FunctionBody.
+func RoutineBody(body string, standard bool) (statements []*Statement, err error) {
+	if !standard {
+		return Script(body)
+	}
+	whole, err := One("CREATE FUNCTION f() " + body)
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range StandardBody(whole.Node.GetCreateFunctionStmt()) {
+		if value := node.GetReturnStmt().GetReturnval(); value != nil {
+			node = Select([]*pg.Node{pg.MakeResTargetNodeWithVal(value, -1)})
+		}
+		statements = append(statements, &Statement{Node: node, Text: body, Periods: whole.Periods})
+	}
+	return statements, nil
+}
+
+// StandardBody lists the RETURN of a routine, or the statements of its BEGIN ATOMIC.
+func StandardBody(stmt *pg.CreateFunctionStmt) []*pg.Node {
+	if block := stmt.SqlBody.GetList(); block != nil {
+		return block.Items[0].GetList().GetItems()
+	}
+	return []*pg.Node{stmt.SqlBody}
+}

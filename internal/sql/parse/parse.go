@@ -156,3 +156,12 @@ func syntaxError(sql string, err error) error {
 	}
 	return reported
 }
+
+// Tokens scans a text, and leaves its comments out.
+func Tokens(sql string) ([]*pg.ScanToken, error) {
+	scanned, err := pg.Scan(sql)
+	if err != nil {
+		return nil, syntaxError(sql, err)
+	}
+	return withoutComments(scanned.Tokens), nil
+}

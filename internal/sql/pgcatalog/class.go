@@ -57,11 +57,12 @@ func count[T any](items []T, matches func(T) bool) int {
 	return n
 }
 
-// withTriggers tells which tables have the internal triggers with which Postgres enforces foreign keys.
+// withTriggers tells which relations have triggers, if only the internal ones with which Postgres enforces foreign keys.
 // Clients look for foreign keys only on those.
 func (l *listing) withTriggers() map[pgtypes.OID]bool {
 	has := map[pgtypes.OID]bool{}
-	for _, table := range l.relations(catalog.Table) {
+	for _, table := range l.relations() {
+		has[table.OID] = has[table.OID] || table.Triggers != nil
 		for _, key := range table.Constraints {
 			if key.Kind == catalog.ForeignKey || key.Deferrable {
 				has[table.OID], has[key.RefTable] = true, true
@@ -102,7 +103,7 @@ func (l *listing) classes() {
 			"relisshared": flag(system != nil && system.Relation == relation && system.shared),
 			"relpages":    number(bytes / pageSize), "reloptions": textArray(relation.Options),
 		}
-		if deparse.HasRowType(relation) {
+		if relation.HasRowType() {
 			row["reltype"] = number(relation.OID + deparse.RowTypeOffset)
 		}
 		if kind != "v" {

@@ -15,10 +15,7 @@ func init() {
 	register(pretty(constraintDefinition), "pg_get_constraintdef")
 	register(pretty(viewDefinitionOf), "pg_get_viewdef")
 	register(pretty(ruleDefinition), "pg_get_ruledef")
-	register(functionArguments, "pg_get_function_arguments", "pg_get_function_identity_arguments")
-	register(functionResult, "pg_get_function_result")
-	// The bodies of built-in functions are not SQL here.
-	register(always(pgtypes.Null), "pg_get_function_sqlbody")
+
 }
 
 // pretty reads the last argument that asks for fewer parentheses, where there is one.
@@ -54,6 +51,16 @@ func indexDefinition(in invocation) (pgtypes.Value, error) {
 }
 
 func constraintDefinition(in invocation) (pgtypes.Value, error) {
+	if _, trigger := in.Trigger(in.oid(0)); trigger != nil && trigger.OID != in.oid(0) {
+		definition := "TRIGGER"
+		if trigger.Constraint.Deferrable {
+			definition += " DEFERRABLE"
+		}
+		if trigger.Constraint.InitiallyDeferred {
+			definition += " INITIALLY DEFERRED"
+		}
+		return text(definition), nil
+	}
 	table, constraint := in.Constraint(in.oid(0))
 	if constraint == nil {
 		return pgtypes.Null, nil

@@ -64,15 +64,12 @@ func init() {
 	register(tableIsVisible, "pg_table_is_visible")
 	register(typeIsVisible, "pg_type_is_visible")
 	for name, relation := range map[string]string{
-		"function": "pg_proc", "operator": "pg_operator", "opclass": "pg_opclass", "opfamily": "pg_opfamily", "collation": "pg_collation",
+		"operator": "pg_operator", "opclass": "pg_opclass", "opfamily": "pg_opfamily", "collation": "pg_collation",
 		"conversion": "pg_conversion", "statistics_obj": "pg_statistic_ext", "ts_config": "pg_ts_config", "ts_dict": "pg_ts_dict",
 		"ts_parser": "pg_ts_parser", "ts_template": "pg_ts_template",
 	} {
 		// All objects of these kinds are in pg_catalog.
-		register(func(in invocation) (pgtypes.Value, error) {
-			_, found := builtinByOID(relation, in.oid(0))
-			return when(found, yes), nil
-		}, "pg_"+name+"_is_visible")
+		register(isBuiltin(relation), "pg_"+name+"_is_visible")
 	}
 	register(ownTempSchema, "pg_my_temp_schema")
 	register(isOtherTempSchema, "pg_is_other_temp_schema")
@@ -80,14 +77,22 @@ func init() {
 	register(encodingName, "pg_encoding_to_char")
 	register(encodingNumber, "pg_char_to_encoding")
 
-	// There are no triggers, extended statistics, partitions, policies or updatable views.
-	register(always(pgtypes.Null), "pg_get_triggerdef", "pg_get_statisticsobjdef", "pg_get_statisticsobjdef_columns",
+	// There are no extended statistics, partitions or policies.
+	register(always(pgtypes.Null), "pg_get_statisticsobjdef", "pg_get_statisticsobjdef_columns",
 		"pg_get_statisticsobjdef_expressions", "pg_get_partkeydef", "pg_get_partition_constraintdef", "pg_partition_root")
 	register(always(no), "row_security_active")
 	register(always(text("")), "pg_tablespace_location")
 	register(isUpdatable, "pg_column_is_updatable")
 	// An index's size is counted in its table's.
 	register(always(number(0)), "pg_indexes_size")
+}
+
+// isBuiltin is true for the objects that a system relation has from the start, and NULL for any other.
+func isBuiltin(relation string) function {
+	return func(in invocation) (pgtypes.Value, error) {
+		_, found := builtinByOID(relation, in.oid(0))
+		return when(found, yes), nil
+	}
 }
 
 func formatType(in invocation) (pgtypes.Value, error) {
@@ -175,6 +180,12 @@ func commentOn(names deparse.Names, oid pgtypes.OID) (class, comment string) {
 	if t, found := names.Catalog.TypeByOID(oid); found && t.IsEnum() {
 		return "pg_type", t.Def.Comment
 	}
+	if _, trigger := names.Trigger(oid); trigger != nil && trigger.OID == oid {
+		return "pg_trigger", trigger.Comment
+	}
+	if f := names.Catalog.Routine(oid, ""); f != nil {
+		return "pg_proc", f.Definition.Comment
+	}
 	if schema := names.Schema(oid); schema != nil {
 		return "pg_namespace", schema.Comment
 	}
@@ -220,7 +231,7 @@ func typeIsVisible(in invocation) (pgtypes.Value, error) {
 		return yes, nil
 	}
 	for _, offset := range []pgtypes.OID{deparse.RowTypeOffset, deparse.RowArrayOffset} {
-		if relation := in.Catalog.Relation(in.oid(0) - offset); relation != nil && deparse.HasRowType(relation) {
+		if relation := in.Catalog.Relation(in.oid(0) - offset); relation != nil && relation.HasRowType() {
 			return flag(in.Visible(relation.Schema, relation.Name)), nil
 		}
 	}

@@ -79,7 +79,7 @@ func (l *listing) indexKeys(table *catalog.Relation, index *catalog.Index) cells
 
 func (l *listing) constraints() {
 	for _, table := range l.relations(catalog.Table) {
-		for _, c := range table.Constraints {
+		for _, c := range table.AllConstraints() {
 			match := " "
 			if c.Kind == catalog.ForeignKey {
 				match = map[bool]string{false: "s", true: "f"}[c.MatchFull]

@@ -51,7 +51,7 @@ func (l *listing) dependencies() {
 	extension := address{class: "pg_extension", oid: builtinNamed("pg_extension", "plpgsql")}
 	for _, relation := range l.allRelations() {
 		self, rowType := address{class: "pg_class", oid: relation.OID}, relation.OID+deparse.RowTypeOffset
-		if deparse.HasRowType(relation) {
+		if relation.HasRowType() {
 			l.addDependency(address{class: "pg_type", oid: rowType}, self, depend.Internal)
 			addArray(rowType, relation.OID+deparse.RowArrayOffset)
 		}
@@ -74,6 +74,10 @@ func addressOf(object depend.Object, defaults map[depend.Object]pgtypes.OID) add
 		return address{class: "pg_extension", oid: object.OID}
 	case depend.TypeClass:
 		return address{class: "pg_type", oid: object.OID}
+	case depend.RoutineClass:
+		return address{class: "pg_proc", oid: object.OID}
+	case depend.TriggerClass:
+		return address{class: "pg_trigger", oid: object.Part}
 	case depend.IndexClass:
 		return address{class: "pg_class", oid: object.Part}
 	case depend.ConstraintClass:
@@ -97,10 +101,16 @@ func comments(c *catalog.Catalog, visit func(address, string)) {
 	for _, def := range c.Types() {
 		visit(address{class: "pg_type", oid: def.OID}, def.Comment)
 	}
+	for _, f := range c.AllRoutines() {
+		visit(address{class: "pg_proc", oid: f.OID}, f.Definition.Comment)
+	}
 	for _, relation := range c.Relations() {
 		visit(address{class: "pg_class", oid: relation.OID}, relation.Comment)
 		for _, column := range relation.Columns {
 			visit(address{"pg_class", relation.OID, column.Num}, column.Comment)
+		}
+		for _, trigger := range relation.Triggers {
+			visit(address{class: "pg_trigger", oid: trigger.OID}, trigger.Comment)
 		}
 		for _, index := range relation.Indexes {
 			visit(address{class: "pg_class", oid: index.OID}, index.Comment)

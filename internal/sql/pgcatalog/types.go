@@ -43,7 +43,7 @@ func (l *listing) types() {
 		l.addType(enumFamily(), def.Schema, def.Name, def.OID, def.ArrayOID, 0)
 	}
 	for _, relation := range l.relations() {
-		if deparse.HasRowType(relation) {
+		if relation.HasRowType() {
 			l.addType(rowFamily(), relation.Schema, relation.Name, relation.OID+deparse.RowTypeOffset, relation.OID+deparse.RowArrayOffset, relation.OID)
 		}
 	}

@@ -46,6 +46,8 @@ type Call struct {
 	Operator, Keyword string
 	// ASCII is as in pgfunc.Call.
 	ASCII bool
+	// Omitted counts the last arguments of a user's routine that are its defaults.
+	Omitted int
 }
 
 // Cast converts a value, or applies a type modifier, as pgfunc.CastFor does.

@@ -37,6 +37,11 @@ func (s *Statement) Outputs() []*Column {
 	return s.Query.Outputs()
 }
 
+// CallsRoutines reports whether the statement calls any that its session runs.
+func (s *Statement) CallsRoutines() bool {
+	return slices.ContainsFunc(s.Procs, func(proc *pgsig.Proc) bool { return proc.UserDefined })
+}
+
 // ReadsTransactions reports whether the statement reads yoda.transactions from the mirror.
 func (s *Statement) ReadsTransactions() bool {
 	return slices.ContainsFunc(s.Scans, func(scan *Scan) bool { return scan.Relation == catalog.AllTransactions })

@@ -12,6 +12,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/emit"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
@@ -20,6 +21,10 @@ type Program struct {
 	// One of the two is set.
 	statement *emit.Statement
 	direct    *emit.Direct
+	// tables are those that the statement reads.
+	tables []pgtypes.OID
+	// late, if not nil, computes the result from each of the statement's rows, once those have all been read.
+	late []eval.Program
 }
 
 // Compile prepares q, which may read the outer columns inputs. It fails with 0A000 if SQLite cannot run q exactly.
@@ -31,11 +36,51 @@ func Compile(q plan.Query, inputs []*plan.Column) (*Program, error) {
 	if direct != nil {
 		return &Program{direct: direct}, nil
 	}
-	statement, err := emit.SQLite(q, inputs, backend{})
-	if err != nil {
+	p := &Program{}
+	if early, late := plan.SplitLate(q); late != nil && inputs == nil {
+		q, p.late = early, make([]eval.Program, len(late))
+		for i, e := range late {
+			if p.late[i], err = eval.Compile(e, early.Outputs()); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if p.statement, err = emit.SQLite(q, inputs, backend{&p.tables}); err != nil {
 		return nil, err
 	}
-	return &Program{statement: statement}, nil
+	return p, nil
+}
+
+// DirectRows returns the result of a query that needs no connection, and nil for any other.
+func (p *Program) DirectRows(frame *eval.Frame) pgtypes.Rows {
+	if p.direct == nil {
+		return nil
+	}
+	return p.direct.Rows(frame, nil)
+}
+
+// ReadsAhead reports whether Query does all the reading, so that the result needs no connection.
+func (p *Program) ReadsAhead() bool { return p.late != nil }
+
+// lateRows computes each row as it is asked for.
+type lateRows struct {
+	pgtypes.Rows
+	frame *eval.Frame
+	late  []eval.Program
+	row   []pgtypes.Value
+}
+
+func (l *lateRows) Next() ([]pgtypes.Value, error) {
+	early, err := l.Rows.Next()
+	if early == nil || err != nil {
+		return nil, err
+	}
+	for i, program := range l.late {
+		if l.row[i], err = program(l.frame, early); err != nil {
+			return nil, err
+		}
+	}
+	return l.row, nil
 }
 
 // SQL returns what SQLite runs. It is empty for a query that is answered without SQLite.
@@ -52,7 +97,8 @@ func IndexExpr(e plan.Expr, table *catalog.Relation, columns []*plan.Column) (st
 	return emit.IndexExpr(e, columns, storedColumns(table), backend{})
 }
 
-type backend struct{}
+// backend lists the tables that it is asked for, if it has a list.
+type backend struct{ tables *[]pgtypes.OID }
 
 func storedColumns(table *catalog.Relation) []emit.StoredColumn {
 	columns := make([]emit.StoredColumn, len(table.Columns))
@@ -62,8 +108,11 @@ func storedColumns(table *catalog.Relation) []emit.StoredColumn {
 	return columns
 }
 
-func (backend) Table(scan *plan.Scan) (emit.Table, error) {
+func (b backend) Table(scan *plan.Scan) (emit.Table, error) {
 	table := scan.Relation
+	if b.tables != nil {
+		*b.tables = append(*b.tables, table.OID)
+	}
 	switch {
 	case scan.Period != nil:
 		return emit.Table{}, pgerr.Unsupported("reading the history of %q outside the mirror", table.Name)

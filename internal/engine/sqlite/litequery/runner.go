@@ -12,6 +12,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litecodec"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/spool"
 	"github.com/yoda-proxy/yoda/internal/sql/emit"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
@@ -96,10 +97,32 @@ func (r *Runner) Query(frame *eval.Frame, p *Program, inputs []pgtypes.Value, ct
 		return nil, err
 	}
 	stmt.Start(frame.Ctx, args...)
-	return p.statement.Finish(frame, &execution{
-		runner: r, statement: p.statement, frame: frame, ctes: ctes, stmt: stmt,
+	rows := p.statement.Finish(frame, &execution{
+		runner: r, statement: p.statement, tables: p.tables, frame: frame, ctes: ctes, stmt: stmt,
 		row: make([]pgtypes.Value, len(p.statement.Columns)),
-	}), nil
+	})
+	if p.late == nil {
+		return rows, nil
+	}
+	early, err := spool.Of(rows)
+	if err != nil {
+		early.Close()
+		return nil, err
+	}
+	return &lateRows{early.Consume(), frame, p.late, make([]pgtypes.Value, len(p.late))}, nil
+}
+
+// InCallback reports whether SQLite is in the middle of a query, which has called the code that asks.
+func (r *Runner) InCallback() bool { return r.current != nil }
+
+// IsReading reports whether such a query reads a table.
+func (r *Runner) IsReading(table pgtypes.OID) bool {
+	for x := r.current; x != nil; x = x.caller {
+		if slices.Contains(x.tables, table) {
+			return true
+		}
+	}
+	return false
 }
 
 // Explain returns SQLite's plan for p, one step a line and indented by depth.
@@ -126,6 +149,9 @@ type execution struct {
 	statement *emit.Statement
 	frame     *eval.Frame
 	ctes      map[*plan.CTE]func() pgtypes.Rows
+	tables    []pgtypes.OID
+	// caller is the execution in whose callback this one is stepping.
+	caller *execution
 	// stmt is nil once closed.
 	stmt *prepared
 	row  []pgtypes.Value
@@ -139,10 +165,9 @@ func (x *execution) Next() ([]pgtypes.Value, error) {
 	if x.stmt == nil {
 		return nil, nil
 	}
-	outer := x.runner.current
-	x.runner.current = x
+	x.caller, x.runner.current = x.runner.current, x
 	stored, err := x.stmt.Next()
-	x.runner.current = outer
+	x.caller, x.runner.current = nil, x.caller
 	if stored != nil && err == nil {
 		if err = load(x.statement.Columns, stored, x.row); err == nil {
 			return x.row, nil

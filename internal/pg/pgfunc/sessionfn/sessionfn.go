@@ -13,6 +13,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/advisory"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/notify"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -24,6 +25,8 @@ type Session interface {
 	pgfunc.Session
 	Parameters() *settings.Settings
 	AdvisoryLocks() *advisory.Holder
+	Notifications() *notify.Client
+	TriggerDepth() int
 	Notice(notice *pgerr.Error)
 	ProcessID() uint32
 	ServerStart() time.Time
@@ -71,6 +74,9 @@ func registerName(name string, f func(pgfunc.Session) value) {
 }
 
 func init() {
+	register("pg_trigger_depth()", func(_ *pgfunc.Call, s Session, _ []value) (value, error) {
+		return pgtypes.IntValue(int64(s.TriggerDepth())), nil
+	})
 	registerConstant("version", pgtypes.TextValue(fmt.Sprintf("PostgreSQL %s (yoda-proxy) on %s-%s, compiled by %s, %d-bit",
 		settings.ServerVersion, runtime.GOARCH, runtime.GOOS, runtime.Version(), strconv.IntSize)))
 	registerConstant("getdatabaseencoding", pgtypes.TextValue("UTF8"))

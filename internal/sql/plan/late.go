@@ -1,0 +1,66 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
+)
+
+// firstLateID keeps the columns made here apart from the binder's.
+const firstLateID = 1 << 26
+
+// CallsVolatileRoutine reports whether e, outside its subqueries, calls a user's routine that may write or see later writes.
+func CallsVolatileRoutine(e Expr) bool {
+	return callsOutsideSubqueries(e, func(p *pgsig.Proc) bool { return p.UserDefined && p.Volatility == pgsig.Volatile })
+}
+
+// CallsRoutine is CallsVolatileRoutine for any of them.
+func CallsRoutine(e Expr) bool {
+	return callsOutsideSubqueries(e, func(p *pgsig.Proc) bool { return p.UserDefined })
+}
+
+func callsOutsideSubqueries(e Expr, matches func(*pgsig.Proc) bool) bool {
+	if _, isSubquery := e.(*Subquery); e == nil || isSubquery {
+		return false
+	}
+	call, isCall := e.(*Call)
+	return isCall && matches(call.Proc) || slices.ContainsFunc(Operands(e), func(operand Expr) bool { return callsOutsideSubqueries(operand, matches) })
+}
+
+// SplitLate takes the calls of volatile routines out of a select list, so that they can run when the query has done its
+// reading. The late expressions compute q's outputs from those of early. They are nil if there is nothing to take out.
+func SplitLate(q Query) (early Query, late []Expr) {
+	if with, is := q.(*With); is {
+		early, late = SplitLate(with.Body)
+		return &With{CTEs: with.CTEs, Body: early}, late
+	}
+	selection, is := q.(*Select)
+	if !is || selection.DistinctOn != nil || selection.Offset != nil {
+		return q, nil
+	}
+	isSorted := func(target Projection) bool {
+		return slices.ContainsFunc(selection.OrderBy, func(key SortKey) bool { return Uncollated(key.Expr) == Expr(target.Column) })
+	}
+	if !slices.ContainsFunc(selection.Targets, func(target Projection) bool { return CallsVolatileRoutine(target.Expr) && !isSorted(target) }) {
+		return q, nil
+	}
+	inner := *selection
+	inner.Targets = nil
+	var overInner func(e Expr) Expr
+	overInner = func(e Expr) Expr {
+		switch e.(type) {
+		case *Column, *Subquery:
+			inner.Targets = append(inner.Targets, Projection{Expr: e, Column: &Column{ID: firstLateID + len(inner.Targets), T: e.Type()}})
+			return inner.Targets[len(inner.Targets)-1].Column
+		}
+		return Map(e, overInner)
+	}
+	for _, target := range selection.Targets {
+		if !isSorted(target) && callsOutsideSubqueries(target.Expr, func(p *pgsig.Proc) bool { return p.Volatility == pgsig.Volatile }) {
+			late = append(late, overInner(target.Expr))
+		} else {
+			inner.Targets, late = append(inner.Targets, target), append(late, target.Column)
+		}
+	}
+	return &inner, late
+}
