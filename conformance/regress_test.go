@@ -20,18 +20,24 @@ import (
 // TestRegressionReads runs the SQL of Postgres's own regression tests beside a real server, and compares each read on
 // both engines. What the embedded store refuses is left out on both sides.
 func TestRegressionReads(t *testing.T) {
+	setup, paths := regressFiles(t)
+	judge, subject := embeddedPair(t)
+	open := suite.Refused(t, "../regress/open")
+	replay(t, judge, subject, setup, open)
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) { replay(t, judge, subject, path, open) })
+	}
+}
+
+// regressFiles returns the file that sets the others up, and those.
+func regressFiles(t *testing.T) (setup string, others []string) {
 	dir := os.Getenv("YODA_TEST_REGRESS")
 	paths, _ := filepath.Glob(filepath.Join(dir, "*.sql"))
 	if dir == "" || len(paths) == 0 {
 		t.Skip("YODA_TEST_REGRESS does not name a folder of Postgres's regression SQL")
 	}
-	judge, subject := embeddedPair(t)
-	open := suite.Refused(t, "../regress/open")
-	setup := filepath.Join(dir, "test_setup.sql")
-	replay(t, judge, subject, setup, open)
-	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return path == setup }) {
-		t.Run(filepath.Base(path), func(t *testing.T) { replay(t, judge, subject, path, open) })
-	}
+	setup = filepath.Join(dir, "test_setup.sql")
+	return setup, slices.DeleteFunc(paths, func(path string) bool { return path == setup })
 }
 
 var (
@@ -58,7 +64,7 @@ func readRegress(t *testing.T, path string) (statements []regressStatement) {
 		if pending += part; !strings.Contains(part, ";") || !endsStatement(pending) {
 			continue
 		}
-		sql := temporary.ReplaceAllString(strings.TrimSpace(pending), "CREATE ")
+		sql := strings.TrimSpace(pending)
 		if table := loadsFile.FindStringSubmatch(sql); table != nil {
 			rows, _ := os.ReadFile(filepath.Join(string(suite), "regress", table[1]+".sql")) // Without one the table stays empty.
 			sql = string(rows)
@@ -85,6 +91,7 @@ func replay(t *testing.T, judgeURL, subjectURL, path string, open []string) {
 	}
 	var same, refused int
 	for _, s := range readRegress(t, path) {
+		s.sql = temporary.ReplaceAllString(s.sql, "CREATE ")
 		statement, err := parse.One(s.sql)
 		switch {
 		case err == nil && statement.Node.GetExplainStmt() != nil:

@@ -8,3 +8,9 @@ version-test:
 .PHONY: regress-test
 regress-test:
 	env=$$(scripts/test-tools.sh) && eval "$$env" && YODA_TEST_REGRESS="$(abspath $(YODA_TEST_REGRESS))" go test -v -timeout 0 ./conformance -run TestRegressionReads
+
+# Every statement of that SQL on the embedded server, with the share that gives Postgres's result.
+.PHONY: regress
+regress: YODA_TEST_REGRESS ?= ../shared/regress
+regress:
+	env=$$(scripts/test-tools.sh) && eval "$$env" && YODA_TEST_REGRESS="$(abspath $(YODA_TEST_REGRESS))" go test -v -timeout 0 ./conformance -run TestRegressionShare

@@ -82,7 +82,6 @@ func init() {
 	registerConstant("getdatabaseencoding", pgtypes.TextValue("UTF8"))
 	registerConstant("pg_is_in_recovery", pgtypes.BoolValue(false))
 	registerConstant("pg_jit_available", pgtypes.BoolValue(false))
-	registerConstant("pg_trigger_depth", pgtypes.IntValue(0))
 
 	for _, name := range []string{"current_user", "getpgusername"} {
 		registerName(name, func(s pgfunc.Session) value { return pgtypes.TextValue(s.User()) })

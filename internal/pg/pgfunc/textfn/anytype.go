@@ -34,7 +34,7 @@ func countNulls(null bool) pgfunc.Scalar {
 }
 
 func typeOf(call *pgfunc.Call, _ []pgtypes.Value) (pgtypes.Value, error) {
-	return pgtypes.IntValue(int64(call.Args[0].OID)), nil
+	return pgtypes.IntValue(int64(call.Args[0].Listed())), nil
 }
 
 func randomUUID(*pgfunc.Call, []pgtypes.Value) (pgtypes.Value, error) {
