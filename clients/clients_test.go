@@ -74,7 +74,7 @@ func TestClients(t *testing.T) {
 			t.Run("embedded", func(t *testing.T) {
 				server := proxytest.Serve(t, t.TempDir(), "--sync-mode", "temporal")
 				pgtest.Exec(t, server.Connect(), createSales)
-				c.check(t, tools, server.URL("shop"), strings.ReplaceAll(want, "PL/pgSQL: works", "PL/pgSQL: 0A000"))
+				c.check(t, tools, server.URL("shop"), want)
 			})
 			t.Run("sidecar", func(t *testing.T) {
 				server := proxytest.Serve(t, t.TempDir(), "--upstream", newDatabase(t), "--sync-mode", "temporal")

@@ -85,21 +85,21 @@ func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 	c := connect(t, url)
 	c.want(t, "CREATE TABLE t (a int)", "CREATE TABLE")
 	for sql, want := range map[string]string{
-		"CREATE TABLE x (a int) PARTITION BY RANGE (a)":                   "0A000 partitioning",
-		"CREATE TABLE x () INHERITS (t)":                                  "0A000 table inheritance",
-		"CREATE TABLE x (a int, EXCLUDE (a WITH =))":                      "0A000 an exclusion constraint",
-		`CREATE TABLE x (a text COLLATE "en_US")`:                         `0A000 collation "en_US"`,
-		"ALTER TABLE t ENABLE ROW LEVEL SECURITY":                         "0A000 row-level security",
-		"CREATE TRIGGER x AFTER INSERT ON t EXECUTE FUNCTION f()":         "0A000 a trigger",
-		"CREATE FUNCTION f() RETURNS int LANGUAGE plpgsql AS 'begin end'": "0A000 a user-defined function",
-		"CREATE EXTENSION postgis":                                        `0A000 extension "postgis"`,
-		"ALTER TABLE t ADD _yoda_valid_to int":                            `42701 column name "_yoda_valid_to"`,
-		"ALTER TABLE t RENAME a TO _yoda_seq":                             `42701 column name "_yoda_seq"`,
-		"CREATE TABLE _yoda_log (a int)":                                  "42939",
-		`ALTER TABLE t RENAME TO "SQLite_x"`:                              "42939",
-		"CREATE SCHEMA yoda_history_x":                                    "42939",
-		"CREATE TABLE yoda.x (a int)":                                     "42501",
-		"DROP VIEW yoda_history.t":                                        "42501",
+		"CREATE TABLE x (a int) PARTITION BY RANGE (a)":           "0A000 partitioning",
+		"CREATE TABLE x () INHERITS (t)":                          "0A000 table inheritance",
+		"CREATE TABLE x (a int, EXCLUDE (a WITH =))":              "0A000 an exclusion constraint",
+		`CREATE TABLE x (a text COLLATE "en_US")`:                 `0A000 collation "en_US"`,
+		"ALTER TABLE t ENABLE ROW LEVEL SECURITY":                 "0A000 row-level security",
+		"CREATE EVENT TRIGGER x ON sql_drop EXECUTE FUNCTION f()": "0A000 an event trigger",
+		"CREATE FUNCTION f() RETURNS int LANGUAGE c AS 'f'":       "0A000 a function in language c",
+		"CREATE EXTENSION postgis":                                `0A000 extension "postgis"`,
+		"ALTER TABLE t ADD _yoda_valid_to int":                    `42701 column name "_yoda_valid_to"`,
+		"ALTER TABLE t RENAME a TO _yoda_seq":                     `42701 column name "_yoda_seq"`,
+		"CREATE TABLE _yoda_log (a int)":                          "42939",
+		`ALTER TABLE t RENAME TO "SQLite_x"`:                      "42939",
+		"CREATE SCHEMA yoda_history_x":                            "42939",
+		"CREATE TABLE yoda.x (a int)":                             "42501",
+		"DROP VIEW yoda_history.t":                                "42501",
 	} {
 		if got := c.run(t, sql); !strings.HasPrefix(got[0], "ERROR "+want) {
 			t.Errorf("%s: got %q, want %s", sql, got, want)

@@ -232,7 +232,8 @@ func (fk *foreignKey) act(r *run, kind eventKind, keys [][]pgtypes.Value) error 
 	if action == catalog.Cascade && kind == parentDeleted {
 		op.event = catalog.Delete
 	}
-	r.overtaken = nil // The children have only now been read.
+	r.overtaken, r.acting = nil, true // The children have only now been read.
+	defer func() { r.acting = false }()
 	handle := func(result []pgtypes.Value) error {
 		key, child := keys[result[0].Int()], rowFrom(result[1:])
 		if op.event == catalog.Delete {

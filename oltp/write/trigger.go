@@ -94,7 +94,7 @@ func (r *run) fire(t *trigger, op operation, old, row []pgtypes.Value) ([]pgtype
 	if !can {
 		return nil, pgerr.Unsupported(`firing trigger "%s" without a connection`, t.Name)
 	}
-	firing := &routine.Firing{Trigger: t.Trigger, Table: op.table.Relation, RowType: op.table.rowType, Event: op.event, Old: old, New: row}
+	firing := &routine.Firing{Trigger: t.Trigger, Table: op.table.Relation, RowType: op.table.rowType, Event: op.event, Old: old, New: row, InAction: r.acting}
 	if t.oldTable != nil {
 		firing.Tables = append(firing.Tables, routine.Transition{Relation: t.oldTable, Rows: &r.effectOf(op).old})
 	}

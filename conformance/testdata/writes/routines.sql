@@ -13,6 +13,7 @@ SELECT bottomless(1);
 SET statement_timeout = '100ms';
 -- error: 57014
 DO $$ BEGIN LOOP BEGIN PERFORM 1; EXCEPTION WHEN others THEN NULL; END; END LOOP; END $$;
+RESET statement_timeout;
 
 -- case: plpgsql-rows
 CREATE TABLE pl_item (id int PRIMARY KEY, name text NOT NULL, price numeric(6,2));

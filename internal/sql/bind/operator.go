@@ -232,11 +232,11 @@ func (b *binder) distinctFrom(s *scope, e *pg.A_Expr) plan.Expr {
 			return &plan.IsNull{Arg: b.resolved(b.expr(s, sides[1])), Negate: op == plan.Distinct}
 		}
 	}
-	leftNodes, rightNodes := []*pg.Node{e.Lexpr}, []*pg.Node{e.Rexpr}
+	leftNodes, rightNodes, bindAll := []*pg.Node{e.Lexpr}, []*pg.Node{e.Rexpr}, b.operands
 	if e.Lexpr.GetRowExpr() != nil && e.Rexpr.GetRowExpr() != nil {
-		leftNodes, rightNodes = e.Lexpr.GetRowExpr().Args, e.Rexpr.GetRowExpr().Args
+		leftNodes, rightNodes, bindAll = e.Lexpr.GetRowExpr().Args, e.Rexpr.GetRowExpr().Args, b.exprs
 	}
-	left, right := b.exprs(s, leftNodes), b.exprs(s, rightNodes)
+	left, right := bindAll(s, leftNodes), bindAll(s, rightNodes)
 	if len(left) != len(right) {
 		failAt(e.Location, codes.Syntax, "unequal number of entries in row expressions")
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -165,7 +166,7 @@ type printer struct {
 	homes map[*plan.CTE]*block
 	// shared are the common table expressions that go before the whole statement.
 	shared  []func() string
-	virtual map[pgtypes.OID]*namedRows
+	virtual map[*catalog.Relation]*namedRows
 
 	// conditional counts the enclosing branches that a row may not take.
 	conditional int
@@ -195,7 +196,7 @@ func newPrinter(d *dialect, backend Backend) *printer {
 	return &printer{
 		dialect: d, backend: backend, bound: map[*plan.Column]value{}, levels: map[*plan.Column]int{}, read: map[*plan.Column]bool{},
 		origins: map[*plan.Column]plan.Source{}, ctes: map[*plan.CTE]*namedRows{}, homes: map[*plan.CTE]*block{},
-		virtual: map[pgtypes.OID]*namedRows{},
+		virtual: map[*catalog.Relation]*namedRows{},
 	}
 }
 

@@ -73,8 +73,8 @@ func (p *printer) virtualScan(scan *plan.Scan) *block {
 		p.refuse("reading %s.%s", relation.Schema, relation.Name)
 		return &block{}
 	}
-	if p.virtual[relation.OID] == nil {
-		p.virtual[relation.OID] = p.copyOf(&Site{
+	if p.virtual[relation] == nil {
+		p.virtual[relation] = p.copyOf(&Site{
 			Columns: typesOf(scan.Columns),
 			Rows: func(frame *eval.Frame, _ []pgtypes.Value) (pgtypes.Rows, error) {
 				if frame.Session == nil {
@@ -84,7 +84,7 @@ func (p *printer) virtualScan(scan *plan.Scan) *block {
 			},
 		})
 	}
-	return p.readNamed(p.virtual[relation.OID], scan.Columns)
+	return p.readNamed(p.virtual[relation], scan.Columns)
 }
 
 func typesOf(columns []*plan.Column) []pgtypes.Type { return each(columns, (*plan.Column).Type) }

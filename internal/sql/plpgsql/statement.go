@@ -227,7 +227,8 @@ func (p *parser) plainSQL() *Run {
 	run, first, start, text := &Run{}, p.peek().word, p.at, ""
 	// The body of a routine in standard SQL has semicolons between its BEGIN and END.
 	for depth, blocks := 0, 0; depth > 0 || blocks > 0 || !p.sees(";"); {
-		switch previous, word := p.tokens[p.at-1].word, p.next().word; {
+		previous := p.tokens[p.at-1].word
+		switch word := p.next().word; {
 		case word == "(":
 			depth++
 		case word == ")":

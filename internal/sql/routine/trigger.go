@@ -19,6 +19,8 @@ type Firing struct {
 	// Old and New are nil where the event has no such row.
 	Old, New []pgtypes.Value
 	Tables   []Transition
+	// InAction is set within a foreign key's action, which in Postgres is a trigger too.
+	InAction bool
 }
 
 // Transition is a transition table. Its relation is virtual, and in TransitionSchema.
@@ -96,7 +98,9 @@ func argumentsOf(trigger *catalog.Trigger) pgtypes.Value {
 func (m *Machine) TriggerDepth() (depth int) {
 	for a := m.innermost; a != nil; a = a.caller {
 		if a.firing != nil {
-			depth++
+			if depth++; a.firing.InAction {
+				depth++
+			}
 		}
 	}
 	return depth
