@@ -3,7 +3,6 @@ package cdc
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -101,21 +100,30 @@ func (f *Feed) attachCopy(t *table, a *audit) (*Copy, error) {
 	return c, f.proceed()
 }
 
-// Load reads the parts, each in a goroutine of its own, and closes them. It returns once the table is Ready, so it must
-// not be called by the goroutine that delivers the stream. After an error the table needs a copy again, or Feed.Fail.
-func (c *Copy) Load(ctx context.Context, snapshot Snapshot, parts ...pgtypes.Rows) error {
+// Load reads the parts, each in a goroutine of its own, and closes them. Await, which must be called, returns once the table is
+// Ready, so not by the goroutine that delivers the stream. After an error the table needs a copy again, or Feed.Fail.
+func (c *Copy) Load(ctx context.Context, snapshot Snapshot, parts ...pgtypes.Rows) (await func() error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(c.ended, func() { cancel(context.Cause(c.ended)) })()
+	detach := context.AfterFunc(c.ended, func() { cancel(context.Cause(c.ended)) })
 	f := c.feed
 	c.at = max(c.at, temporal.At(snapshot.Time))
 	err := c.stage(ctx, parts)
 	if err == nil {
 		err = f.do(func() error {
-			c.snapshot = &snapshot
+			if c.snapshot = &snapshot; c.table.copy == c {
+				f.loaded = append(f.loaded, c)
+			}
 			return f.proceed()
 		})
 	}
+	return func() error {
+		defer cancel(nil)
+		defer detach()
+		return c.await(ctx, err)
+	}
+}
+
+func (c *Copy) await(ctx context.Context, err error) error {
 	if err == nil {
 		<-ctx.Done()
 	}
@@ -126,7 +134,7 @@ func (c *Copy) Load(ctx context.Context, snapshot Snapshot, parts ...pgtypes.Row
 	if errors.Is(context.Cause(c.ended), errInstalled) {
 		return nil
 	}
-	return errors.Join(err, c.staged.Discard(f.ctx))
+	return errors.Join(err, c.staged.Discard(c.feed.ctx))
 }
 
 func (c *Copy) stage(ctx context.Context, parts []pgtypes.Rows) error {
@@ -210,108 +218,8 @@ func (f *Feed) cancelCopy(t *table) {
 func (f *Feed) detach(c *Copy) {
 	c.table.copy = nil
 	f.copies = slices.DeleteFunc(f.copies, func(other *Copy) bool { return other == c })
+	f.loaded = slices.DeleteFunc(f.loaded, func(other *Copy) bool { return other == c })
 	f.stream.update(func() { delete(f.stream.copied, c.table.ID) })
-}
-
-// installCopies installs the loaded copies whose snapshots the stream has reached.
-func (f *Feed) installCopies() error {
-	for {
-		at := slices.IndexFunc(f.copies, func(c *Copy) bool { return c.snapshot != nil && c.snapshot.Offset <= f.progress.Offset })
-		if at < 0 {
-			return nil
-		}
-		c := f.copies[at]
-		f.detach(c)
-		err := f.install(c)
-		c.backlog.close()
-		c.staged.Release()
-		if err != nil {
-			c.end(err)
-			return err
-		}
-		c.end(errInstalled)
-	}
-}
-
-func (f *Feed) install(c *Copy) error {
-	// A transaction that began before the copy was loaded would not see it.
-	if err := f.commit(); err != nil {
-		return err
-	}
-	conclude := f.concludeCopy
-	if c.audit != nil {
-		conclude = f.concludeAudit
-	}
-	if err := conclude(c); err != nil {
-		return err
-	}
-	return f.commit()
-}
-
-func (f *Feed) concludeCopy(c *Copy) error {
-	t := c.table
-	f.journal.rebase(t.Relation.OID, c.snapshot.Seen)
-	if t.Repairing {
-		if err := f.retract(c); err != nil {
-			return err
-		}
-	} else if err := f.noteSwallowed(c); err != nil {
-		return err
-	}
-	count := &f.stream.pipeline.copies
-	if t.Versions() > 0 && !t.IsCopied() {
-		count = &f.stream.pipeline.recopies
-	}
-	if err := f.writer.Install(f.ctx, t.Table, c.staged, c.at); err != nil {
-		return blame(t, err)
-	}
-	f.afterCommit = append(f.afterCommit, func() { count.Add(1) })
-	t.Digest = c.snapshot.Digest
-	f.resume(t, c.at)
-	f.progress.Clock = max(f.progress.Clock, c.at)
-	return f.replay(c, t, c.lacks, c.at)
-}
-
-// noteSwallowed marks the transactions whose changes get no versions of their own, since the copy has their outcome.
-func (f *Feed) noteSwallowed(c *Copy) error {
-	var txns []int64
-	for e, err := range c.backlog.entries() {
-		if err != nil {
-			return fmt.Errorf("reading the changes kept during a copy: %w", err)
-		}
-		if !c.lacks(e) && (len(txns) == 0 || txns[len(txns)-1] != e.txn) {
-			txns = append(txns, e.txn)
-		}
-	}
-	return f.writer.MarkIncomplete(f.ctx, txns)
-}
-
-// lacks reports whether a change is not in the copy's snapshot.
-func (c *Copy) lacks(e entry) bool { return !c.snapshot.includes(e.tx) }
-
-// replay applies a part of a copy's backlog, dated no earlier than floor.
-func (f *Feed) replay(c *Copy, t *table, wanted func(entry) bool, floor temporal.Instant) error {
-	var last entry
-	defer f.writer.EndTransaction()
-	for e, err := range c.backlog.entries() {
-		if err != nil {
-			return fmt.Errorf("reading the changes kept during a copy: %w", err)
-		}
-		if !wanted(e) {
-			continue
-		}
-		if e.at != last.at {
-			err = f.settle(t, max(last.at, floor))
-		}
-		if last = e; err == nil {
-			f.writer.ResumeTransaction(e.txn)
-			err = f.apply(t, e.change, max(e.at, floor))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return f.settle(t, max(last.at, floor))
 }
 
 // Definition is the table's as of when the copy began.

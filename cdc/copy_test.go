@@ -37,7 +37,7 @@ func TestACopyHandsOverToTheStreamWithNoGapOrOverlap(t *testing.T) {
 	snapshot := r.snapshot(15)
 	r.begin(20)
 	r.commit(r.change(def, "2 a", ""), r.feed.Apply(1, temporal.Change{Op: temporal.Update, New: rowOf(def, "1"), Unchanged: []int{1}}))
-	r.Must(c.Load(t.Context(), snapshot, rowsOf(def, "1 b"), rowsOf(def, "2 a"), rowsOf(def)))
+	r.Must(c.Load(t.Context(), snapshot, rowsOf(def, "1 b"), rowsOf(def, "2 a"), rowsOf(def))())
 	r.Restart()
 	r.Expect(versions("id, v", "t"), "1 b I 15 20", "1 b U 20 NULL", "2 a I 15 20", "2 a D 20 NULL")
 	r.ExpectError("SELECT * FROM t FOR SYSTEM_TIME AS OF to_timestamp(14)", codes.InvalidParameterValue, "covers 1970-01-01 00:00:15+00 to now")
@@ -46,7 +46,7 @@ func TestACopyHandsOverToTheStreamWithNoGapOrOverlap(t *testing.T) {
 func TestACopyWaitsForTheStreamToReachItsSnapshot(t *testing.T) {
 	r, def := newRig(t, temporal.Destructive), plain(1, "t")
 	c, loaded := r.beginCopy(def), make(chan error)
-	go func() { loaded <- c.Load(t.Context(), cdc.Snapshot{Offset: 2}, rowsOf(def, "1 c")) }()
+	go func() { loaded <- c.Load(t.Context(), cdc.Snapshot{Offset: 2}, rowsOf(def, "1 c"))() }()
 	r.begin(10)
 	r.commit(r.change(def, "1 a", "1 b"))
 	r.ExpectError("SELECT * FROM t", codes.FeatureNotSupported, "being copied")
@@ -65,7 +65,7 @@ func TestANewCopyIsComparedWithTheMirror(t *testing.T) {
 	r.begin(20)
 	r.commit(r.feed.Restart([]olap.Definition{moved}, "another server"))
 	r.Restart()
-	r.Must(r.beginCopy(moved).Load(t.Context(), r.snapshot(30), rowsOf(moved, "1 same", "2 new", "4 back", "5 fresh")))
+	r.Must(r.beginCopy(moved).Load(t.Context(), r.snapshot(30), rowsOf(moved, "1 same", "2 new", "4 back", "5 fresh"))())
 	r.Expect(versions("id, v", "t"), "1 same I 10 NULL", "2 old I 10 30", "2 new U 30 NULL", "3 gone I 10 30", "3 gone D 30 NULL",
 		"4 back I 10 10", "4 back D 10 30", "4 back I 30 NULL", "5 fresh I 30 NULL")
 	r.Expect("SELECT id FROM t FOR SYSTEM_TIME AS OF to_timestamp(10)", "1", "2", "3")
@@ -78,8 +78,8 @@ func TestALargeCopyDemotesAColumnOnTheWay(t *testing.T) {
 	for i := range lines {
 		lines[i] = fmt.Sprint(i % 10)
 	}
-	r.Must(r.beginCopy(def).Load(t.Context(), r.snapshot(10), rowsOf(def, lines...)))
-	r.Must(r.beginCopy(def).Load(t.Context(), r.snapshot(20), rowsOf(def, append(lines[1:], "NaN")...)))
+	r.Must(r.beginCopy(def).Load(t.Context(), r.snapshot(10), rowsOf(def, lines...))())
+	r.Must(r.beginCopy(def).Load(t.Context(), r.snapshot(20), rowsOf(def, append(lines[1:], "NaN")...))())
 	r.Restart()
 	r.Expect(versions("amount", "t")+" WHERE _yoda_valid_from = 20", "0.00 D 20 NULL", "NaN I 20 NULL")
 	r.Expect("SELECT count(*), sum(amount) FROM t WHERE amount <> 'NaN'", "19999 90000.00")
@@ -89,11 +89,11 @@ func TestACopyEndsWhenItsTableOrItsRowsFail(t *testing.T) {
 	r, def := newRig(t, temporal.Temporal), plain(1, "t")
 	c := r.beginCopy(def)
 	r.Must(r.feed.Declare(define(1, "t", def.Key, def.Relation.Columns[0])))
-	if err := c.Load(t.Context(), r.snapshot(10), rowsOf(def, "1 a")); !errors.Is(err, cdc.ErrCopyCancelled) {
+	if err := c.Load(t.Context(), r.snapshot(10), rowsOf(def, "1 a"))(); !errors.Is(err, cdc.ErrCopyCancelled) {
 		t.Fatalf("after a change of shape: %v", err)
 	}
 	broken := errors.New("connection lost")
-	err := r.beginCopy(def).Load(t.Context(), r.snapshot(10), rowsOf(def, "1 a"), pgtypes.RowsFunc(func() ([]pgtypes.Value, error) { return nil, broken }))
+	err := r.beginCopy(def).Load(t.Context(), r.snapshot(10), rowsOf(def, "1 a"), pgtypes.RowsFunc(func() ([]pgtypes.Value, error) { return nil, broken }))()
 	if !errors.Is(err, broken) || !r.feed.Tables()[0].NeedsCopy {
 		t.Fatalf("after a failed read: %v, %+v", err, r.feed.Tables())
 	}

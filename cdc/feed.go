@@ -61,7 +61,8 @@ type Feed struct {
 	// touched are the tables with changes in memory, which take bytes. deferred have arrivals to settle at Commit.
 	touched, deferred []*table
 	bytes             int
-	copies            []*Copy
+	// loaded are the copies that wait to be installed.
+	copies, loaded []*Copy
 
 	// dirty is set while there is something that queries do not see, and due once it should not wait longer.
 	dirty, due, timing bool
@@ -287,6 +288,11 @@ func (f *Feed) proceed() error {
 	if f.current != nil {
 		return nil
 	}
+	defer func() {
+		if len(f.loaded) > 0 {
+			f.startTimer()
+		}
+	}()
 	if err := f.installCopies(); err != nil {
 		return err
 	}

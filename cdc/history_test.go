@@ -226,7 +226,7 @@ func TestANameIsFollowedAcrossARestart(t *testing.T) {
 	other := plain(7, "t")
 	r.begin(30)
 	r.commit(r.feed.Restart([]olap.Definition{other, plain(8, "old")}, "another server"))
-	r.Must(r.beginCopy(other).Load(t.Context(), r.snapshot(40), rowsOf(other, "2 b")))
+	r.Must(r.beginCopy(other).Load(t.Context(), r.snapshot(40), rowsOf(other, "2 b"))())
 	r.Expect("SELECT * FROM t FOR SYSTEM_TIME AS OF to_timestamp(15)", "1 a")
 	r.ExpectError("SELECT * FROM t FOR SYSTEM_TIME AS OF to_timestamp(25)", codes.InvalidParameterValue, "does not cover")
 	r.Expect("SELECT * FROM t", "2 b")

@@ -293,9 +293,13 @@ func (s *stream) waitUntil(ctx context.Context, done func() bool) error {
 
 // copying reports whether any of the source's tables is being copied. If wanted is not nil, only those that it picks count.
 func (s *stream) copying(wanted func(*olap.Table) bool) bool {
-	return slices.ContainsFunc(s.pipeline.mirror.Tables(), func(t *olap.Table) bool {
-		return t.Source == s.name && t.State == olap.Copying && (wanted == nil || wanted(t))
-	})
+	return s.pipeline.mirror.IsCopying(func(t *olap.Table) bool { return t.Source == s.name && (wanted == nil || wanted(t)) })
+}
+
+func (s *stream) hasAudits() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.audits) > 0
 }
 
 func (s *stream) status() Status {

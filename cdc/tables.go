@@ -54,6 +54,26 @@ func (f *Feed) Tables() []TableStatus {
 	return all
 }
 
+// Unsettled is Tables for only those that are not Ready, or that need an audit.
+func (f *Feed) Unsettled() (some []TableStatus) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var tables []*table
+	audits := f.stream.hasAudits()
+	for _, t := range f.tables {
+		if t.State != olap.Ready || audits && f.auditOf(t) != nil {
+			tables = append(tables, t)
+		}
+	}
+	slices.SortFunc(tables, byID)
+	for _, t := range tables {
+		some = append(some, f.status(t))
+	}
+	return some
+}
+
+func byID(a, b *table) int { return cmp.Compare(a.ID, b.ID) }
+
 func (f *Feed) status(t *table) TableStatus {
 	return TableStatus{
 		Definition: t.Definition, State: t.State, Reason: t.Reason, Digest: t.Digest,
@@ -61,9 +81,7 @@ func (f *Feed) status(t *table) TableStatus {
 	}
 }
 
-func (f *Feed) sortedTables() []*table {
-	return slices.SortedFunc(maps.Values(f.tables), func(a, b *table) int { return cmp.Compare(a.ID, b.ID) })
-}
+func (f *Feed) sortedTables() []*table { return slices.SortedFunc(maps.Values(f.tables), byID) }
 
 // Create adds a table that this transaction created, and that is therefore empty and Ready.
 func (f *Feed) Create(def olap.Definition) error {

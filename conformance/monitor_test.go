@@ -97,7 +97,15 @@ func TestPageInABrowser(t *testing.T) {
 	if err != nil && os.Getenv("CI") == "" {
 		t.Skip("chromium is not installed")
 	}
-	_, url := serveWithHTTP(t)
+	server, url := serveWithHTTP(t)
+	const tile = "SELECT n % 7, sum(n) FROM numbers GROUP BY 1"
+	conn := server.Connect()
+	for _, sql := range []string{"CREATE TABLE numbers AS SELECT generate_series(1, 5000) AS n", "SET yoda.route = olap", tile, tile, "SELECT yoda.sync()", tile} {
+		pgtest.Exec(t, conn, sql)
+	}
+	if _, metrics := get(t, url+"/metrics", func(*http.Request) {}); !strings.Contains(metrics, "\nyoda_summaries_hits_total 1\n") {
+		t.Errorf("the summary's hit is not among:\n%s", metrics)
+	}
 	if status, _ := get(t, url, func(r *http.Request) { r.Host = "elsewhere.example" }); status != http.StatusForbidden {
 		t.Errorf("a foreign host name got %d", status)
 	}
@@ -114,5 +122,11 @@ func TestPageInABrowser(t *testing.T) {
 	dom, err := exec.Command(chromium, args...).Output()
 	if err != nil || !drawn.Match(dom) || !strings.Contains(string(dom), `<td>public.&lt;b&gt;t</td><td class="ready">`) {
 		t.Errorf("%v:\n%s", err, dom)
+	}
+	for heading, want := range map[string]string{"Lag": "<polyline", "Queries": "<polyline", "Time saved": "sum(n)", "Summaries": `sum(n) FROM numbers GROUP BY ?</code></td><td class="number">7<`} {
+		_, rest, _ := strings.Cut(string(dom), "<h2>"+heading)
+		if section, _, _ := strings.Cut(rest, "<h2>"); !strings.Contains(section, want) {
+			t.Errorf("the section %s lacks %s:\n%s", heading, want, section)
+		}
 	}
 }

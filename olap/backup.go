@@ -2,6 +2,7 @@ package olap
 
 import (
 	"context"
+	"errors"
 
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -41,6 +42,13 @@ func (m *Mirror) Backup(ctx context.Context, path string) error {
 		if err := snapshot.conn.Transfer(ctx, table[0].Text(), target); err != nil {
 			return err
 		}
+	}
+	views, err := snapshot.conn.All(ctx, "SELECT sql FROM duckdb_views() WHERE NOT internal AND NOT temporary", pgtypes.Text)
+	for _, view := range views {
+		err = errors.Join(err, target.Exec(ctx, view[0].Text()))
+	}
+	if err != nil {
+		return err
 	}
 	return target.Exec(ctx, "COMMIT; CHECKPOINT")
 }

@@ -19,9 +19,9 @@ const (
 )
 
 // publishable returns a copy of a writer's table, as queries are to see it. Former is the copy before, or nil.
-func (m *Mirror) publishable(t, former *Table) *Table {
+func (m *Mirror) publishable(t, former *Table, lastTxn int64) *Table {
 	shown := t.clone()
-	shown.LastTxn = m.Numbers().Last
+	shown.LastTxn = lastTxn
 	if !slices.Contains(m.options.Followed, t.Source) {
 		return shown
 	}

@@ -95,10 +95,16 @@ type tableSet struct {
 	byOID map[pgtypes.OID]*Table
 	// derived has the derived columns of the tables that have any, by ID.
 	derived map[int][]derivedColumn
+	// sorted lists all by ID, and copying those that are Copying.
+	sorted, copying func() []*Table
 }
 
 func newTableSet(byID map[int]*Table) *tableSet {
 	set := &tableSet{byID: byID, byOID: make(map[pgtypes.OID]*Table, len(byID))}
+	set.sorted = sync.OnceValue(func() []*Table { return sortedTables(byID) })
+	set.copying = sync.OnceValue(func() []*Table {
+		return slices.DeleteFunc(slices.Collect(maps.Values(byID)), func(t *Table) bool { return t.State != Copying })
+	})
 	for _, t := range byID {
 		// A source may give a dropped table's OID to another.
 		if other := set.byOID[t.Relation.OID]; other == nil || other.State == Dropped && (t.State != Dropped || t.ID > other.ID) {
@@ -161,7 +167,12 @@ func (m *Mirror) Counter() *temporal.Counter { return &m.counter }
 func (m *Mirror) Table(oid pgtypes.OID) *Table { return m.published.Load().byOID[oid] }
 
 // Tables lists all tables as of the last commit, dropped ones too.
-func (m *Mirror) Tables() []*Table { return sortedTables(m.published.Load().byID) }
+func (m *Mirror) Tables() []*Table { return slices.Clone(m.published.Load().sorted()) }
+
+// IsCopying reports whether any table that wanted picks is Copying.
+func (m *Mirror) IsCopying(wanted func(*Table) bool) bool {
+	return slices.ContainsFunc(m.published.Load().copying(), wanted)
+}
 
 func sortedTables(byID map[int]*Table) []*Table {
 	return slices.SortedFunc(maps.Values(byID), func(a, b *Table) int { return cmp.Compare(a.ID, b.ID) })
@@ -183,7 +194,8 @@ const createMetadata = `
 	CREATE TABLE IF NOT EXISTS yoda_identity AS SELECT uuid()::VARCHAR AS id;
 	CREATE TABLE IF NOT EXISTS yoda_tables (id BIGINT, description VARCHAR);
 	CREATE TABLE IF NOT EXISTS yoda_derived (id BIGINT, description VARCHAR);
-	CREATE TABLE IF NOT EXISTS yoda_sources (name VARCHAR, progress VARCHAR, last_seq BIGINT)`
+	CREATE TABLE IF NOT EXISTS yoda_sources (name VARCHAR, progress VARCHAR, last_seq BIGINT);
+	` + createAttic
 
 // load reads the stored state, and changes the mode if that is asked for.
 func (m *Mirror) load(ctx context.Context, db *duck.DB, renewID bool) error {
@@ -237,6 +249,9 @@ func (m *Mirror) load(ctx context.Context, db *duck.DB, renewID bool) error {
 			return err
 		}
 	}
+	if err := w.packDropped(ctx); err != nil {
+		return err
+	}
 	return w.commit(ctx)
 }
 
@@ -245,6 +260,18 @@ func (w *Writer) loadTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := w.findPacked(ctx); err != nil {
+		return err
+	}
+	// Most parts of a wide catalog have never had a row, and counting each costs a millisecond.
+	unused, err := w.conn.All(ctx, "SELECT table_name FROM duckdb_tables() WHERE estimated_size = 0", pgtypes.Text)
+	if err != nil {
+		return err
+	}
+	empty := map[string]bool{}
+	for _, name := range unused {
+		empty[name[0].Text()] = true
+	}
 	for _, description := range descriptions {
 		t := &Table{}
 		if err := json.Unmarshal([]byte(description[0].Text()), t); err != nil {
@@ -252,6 +279,9 @@ func (w *Writer) loadTables(ctx context.Context) error {
 		}
 		counts := []*int64{&t.Rows, &t.Tombstones, &t.Superseded, new(int64)}
 		for i, part := range w.mirror.parts(t) {
+			if empty[part] {
+				continue
+			}
 			count, err := w.conn.All(ctx, "SELECT count(*) FROM "+part, pgtypes.Int8)
 			if err != nil {
 				return err
@@ -276,7 +306,10 @@ func (w *Writer) changeMode(ctx context.Context, options Options) error {
 	w.mirror.mode = options.Mode
 	now := temporal.At(time.Now())
 	for _, t := range w.Tables() {
-		var err error
+		err := w.unpack(ctx, t)
+		if err != nil {
+			return err
+		}
 		if options.Mode == temporal.Temporal {
 			t.Gaps = t.Gaps.StartingAt(now)
 			err = w.exec(ctx, "%s; UPDATE %s SET _op = 'I' WHERE _op <> 'I'", createHistory(t), t.live())

@@ -36,7 +36,7 @@ func (w *Writer) Leave(t *Table, until temporal.Instant) {
 		return
 	}
 	name := FormerName{Schema: t.Relation.Schema, Name: t.Relation.Name, Owner: t.Owner, Until: until}
-	t.FormerNames, w.described[t.ID] = append(slices.Clip(t.FormerNames), name), true
+	t.FormerNames, w.described[t.ID], w.leavers[t.ID] = append(slices.Clip(t.FormerNames), name), true, true
 }
 
 func (t *Table) formerly(def Definition) (until temporal.Instant, named bool) {
@@ -55,12 +55,13 @@ func (w *Writer) forgetName(t *Table, def Definition) {
 // Predecessor returns the table that last gave up a definition's name and owner, or nil.
 func (w *Writer) Predecessor(def Definition) (latest *Table) {
 	since := temporal.Beginning
-	for _, t := range w.Tables() {
+	for id := range w.leavers {
+		t := w.tables[id]
 		until, named := t.formerly(def)
 		if !named {
 			until, named = t.DroppedAt, t.State == Dropped && t.IsNamesake(def)
 		}
-		if named && until >= since {
+		if named && (until > since || until == since && (latest == nil || t.ID > latest.ID)) {
 			latest, since = t, until
 		}
 	}
@@ -75,6 +76,9 @@ func (w *Writer) revive(ctx context.Context, t *Table, def Definition, at tempor
 		} else if t, err = w.fork(ctx, t, until, at); err != nil {
 			return nil, err
 		}
+	}
+	if err := w.unpack(ctx, t); err != nil {
+		return nil, err
 	}
 	t.State, t.Reason, t.Absent = Ready, "", t.Absent.Add(temporal.Gap{After: cmp.Or(t.DroppedAt, at) - 1, Until: at})
 	return t, w.Rebind(ctx, t, def, at)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/temporal"
 )
 
 // numbering gives all sources' transactions their numbers. Writers commit independently, and a copy is installed long after
@@ -121,8 +120,12 @@ func (s *script) numberVersions() {
 	if instants != nil {
 		m.options.Logger.Info("numbering the transactions of the stored versions, which happens once")
 	}
-	s.run("CREATE TEMP TABLE numbers AS SELECT source, _from, %d + row_number() OVER (ORDER BY _from, source) AS txn FROM (FROM (%s) GROUP BY ALL)",
-		m.Numbers().Last, strings.Join(append(instants, "SELECT 0 AS source, "+instant(temporal.Beginning)+" AS _from WHERE false"), " UNION ALL "))
+	s.run("CREATE TEMP TABLE instants (source INTEGER, _from TIMESTAMP)")
+	for some := range slices.Chunk(instants, tablesPerUnion) {
+		s.run("INSERT INTO instants FROM (%s) GROUP BY ALL", strings.Join(some, " UNION ALL "))
+	}
+	s.run("CREATE TEMP TABLE numbers AS SELECT source, _from, %d + row_number() OVER (ORDER BY _from, source) AS txn FROM (FROM instants GROUP BY ALL)",
+		m.Numbers().Last)
 	count := s.run("INSERT INTO yoda_transactions (txn, committed_at) SELECT txn, _from FROM numbers ORDER BY txn")
 	for _, t := range s.writer.Tables() {
 		for _, part := range m.versionParts(t) {
@@ -133,7 +136,7 @@ func (s *script) numberVersions() {
 		}
 	}
 	m.numbering.resume(m.Numbers().First, m.Numbers().Last+count)
-	s.run("DROP TABLE numbers")
+	s.run("DROP TABLE numbers; DROP TABLE instants")
 }
 
 // versionParts are the parts of a table that hold versions.

@@ -2,6 +2,7 @@ package olap
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -58,7 +59,7 @@ func (s *Snapshot) begin(ctx context.Context) error {
 }
 
 // Tables lists all tables, dropped ones too. Their layouts and states are the snapshot's; their counts may be of the commit before.
-func (s *Snapshot) Tables() []*Table { return sortedTables(s.tables.byID) }
+func (s *Snapshot) Tables() []*Table { return slices.Clone(s.tables.sorted()) }
 
 // Close frees the snapshot, after its last result has been closed.
 func (s *Snapshot) Close() { s.conn.Close() }

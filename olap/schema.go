@@ -171,6 +171,7 @@ func (w *Writer) discard(ctx context.Context, t *Table) error {
 		w.derived[t.ID] = nil
 	}
 	delete(w.tables, t.ID)
+	delete(w.leavers, t.ID)
 	w.described[t.ID] = true
 	return s.err
 }

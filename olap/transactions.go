@@ -136,6 +136,9 @@ func (w *Writer) MarkIncomplete(ctx context.Context, txns []int64) error {
 	return s.err
 }
 
+// tablesPerUnion bounds a statement about all tables, whose planning would grow faster than their number.
+const tablesPerUnion = 32
+
 // pruneTransactions follows an erasure of versions, whose transactions are in the temporary table erased. Those that have no
 // version left go too, and the others get the assignment.
 func (s *script) pruneTransactions(assignment string) {
@@ -145,14 +148,17 @@ func (s *script) pruneTransactions(assignment string) {
 	}
 	// The changes that wait for a copy have transactions, and no versions yet.
 	if !slices.ContainsFunc(w.Tables(), func(t *Table) bool { return t.State == Copying && !t.IsCopied() }) {
-		var remaining []string
-		for _, t := range w.Tables() {
-			for _, part := range w.mirror.versionParts(t) {
-				remaining = append(remaining, "SELECT _txn FROM "+part)
+		s.run("CREATE OR REPLACE TEMP TABLE emptied AS SELECT DISTINCT _txn FROM erased")
+		for tables := range slices.Chunk(w.Tables(), tablesPerUnion) {
+			var remaining []string
+			for _, t := range tables {
+				for _, part := range w.mirror.versionParts(t) {
+					remaining = append(remaining, "SELECT _txn FROM "+part)
+				}
 			}
+			s.run("DELETE FROM emptied WHERE _txn IN (SELECT _txn FROM (%s) WHERE _txn IN (FROM emptied))", strings.Join(remaining, " UNION ALL "))
 		}
-		s.run(`DELETE FROM yoda_transactions WHERE txn IN (FROM erased EXCEPT SELECT _txn FROM (%s) WHERE _txn IN (FROM erased))`,
-			strings.Join(remaining, " UNION ALL "))
+		s.run("DELETE FROM yoda_transactions WHERE txn IN (FROM emptied); DROP TABLE emptied")
 		s.run("UPDATE yoda_sources SET last_txn = %d WHERE name = %s", w.mirror.Numbers().Last, duck.Quote(w.source))
 	}
 	s.run("UPDATE yoda_transactions SET %s WHERE txn IN (FROM erased)", assignment)

@@ -31,6 +31,10 @@ type Writer struct {
 	source   string
 	progress Progress
 	tables   map[int]*Table
+	// leavers has the IDs of the tables that have been dropped or renamed, among which a name's predecessor is.
+	leavers map[int]bool
+	// packed has those of the tables in the attic.
+	packed map[int]bool
 	// described and counted have the IDs of tables whose description, or whose rows, changed since the last commit.
 	described, counted map[int]bool
 	// derived has the derived columns of the tables whose have changed since then.
@@ -51,7 +55,8 @@ type Writer struct {
 func newWriter(m *Mirror, conn *duck.Conn, source string) *Writer {
 	return &Writer{
 		mirror: m, conn: conn, source: source, draft: pending.Draft{Ledger: &m.ledger, Source: source},
-		tables: map[int]*Table{}, described: map[int]bool{}, counted: map[int]bool{}, derived: map[int][]derivedColumn{},
+		tables: map[int]*Table{}, leavers: map[int]bool{}, packed: map[int]bool{},
+		described: map[int]bool{}, counted: map[int]bool{}, derived: map[int][]derivedColumn{},
 	}
 }
 
@@ -76,13 +81,18 @@ func (m *Mirror) Writer(ctx context.Context, source string) (*Writer, error) {
 		return nil, err
 	}
 	w := newWriter(m, conn, source).gated()
-	if w.progress, err = w.storedProgress(ctx, source); err != nil {
+	if w.progress, err = w.storedProgress(ctx, source); err == nil {
+		err = w.findPacked(ctx)
+	}
+	if err != nil {
 		conn.Close()
 		return nil, err
 	}
 	for _, t := range m.Tables() {
 		if t.Source == source {
-			w.tables[t.ID] = t.writable()
+			if w.tables[t.ID] = t.writable(); t.State == Dropped || len(t.FormerNames) > 0 {
+				w.leavers[t.ID] = true
+			}
 		}
 	}
 	return w, nil
@@ -124,7 +134,9 @@ func (w *Writer) SetState(t *Table, state State, reason string, gaps temporal.Ga
 	} else {
 		w.described[t.ID] = true
 	}
-	t.State, t.Reason, t.Gaps = state, reason, gaps
+	if t.State, t.Reason, t.Gaps = state, reason, gaps; state == Dropped {
+		w.leavers[t.ID] = true
+	}
 }
 
 func (w *Writer) exec(ctx context.Context, format string, args ...any) error {
@@ -174,6 +186,9 @@ func (w *Writer) Commit(ctx context.Context, progress Progress) error {
 		err = w.exec(ctx, "INSERT INTO yoda_sources (name, progress, last_seq) VALUES (%s, %s, %d)", name, text, last)
 	}
 	if err != nil {
+		return err
+	}
+	if err := w.packDropped(ctx); err != nil {
 		return err
 	}
 	w.progress = progress
@@ -228,10 +243,10 @@ func (w *Writer) publish() {
 	if w.conn.DB().Failure() != nil {
 		return // The next database may have published its own already.
 	}
-	byID := maps.Clone(w.mirror.published.Load().byID)
+	byID, lastTxn := maps.Clone(w.mirror.published.Load().byID), w.mirror.Numbers().Last
 	for id := range w.counted {
 		if t := w.tables[id]; t != nil {
-			byID[id] = w.mirror.publishable(t, byID[id])
+			byID[id] = w.mirror.publishable(t, byID[id], lastTxn)
 		} else {
 			delete(byID, id)
 		}
@@ -254,16 +269,21 @@ func (w *Writer) publish() {
 type script struct {
 	ctx    context.Context
 	writer *Writer
-	err    error
+	// table, if it is set, is unpacked before the first.
+	table *Table
+	err   error
 }
 
 func (w *Writer) script(ctx context.Context, t *Table) *script {
 	w.counted[t.ID] = true
-	return &script{ctx: ctx, writer: w}
+	return &script{ctx: ctx, writer: w, table: t}
 }
 
 // run returns how many rows a statement changed.
 func (s *script) run(format string, args ...any) (rows int64) {
+	if s.err == nil && s.table != nil {
+		s.err = s.writer.unpack(s.ctx, s.table)
+	}
 	if s.err == nil {
 		rows, s.err = s.writer.change(s.ctx, format, args...)
 	}

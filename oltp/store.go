@@ -59,6 +59,8 @@ type Store struct {
 	outside     outside
 	checkpoints checkpointer
 
+	afterSchemaChange atomic.Pointer[func()]
+
 	closed  chan struct{}
 	closing atomic.Bool
 }
@@ -246,3 +248,6 @@ func (s *Store) update(ctx context.Context, work func(*writeTx) error) error {
 	}
 	return tx.commit()
 }
+
+// AfterSchemaChange has each commit that changed the schema call pause, without the write lock, before it returns.
+func (s *Store) AfterSchemaChange(pause func()) { s.afterSchemaChange.Store(&pause) }

@@ -122,6 +122,9 @@ func (tx *writeTx) reconcile(ctx context.Context) error {
 		return err
 	}
 	for _, change := range changed {
+		if change.Before == nil {
+			continue // Verify captures the new ones all at once.
+		}
 		if err := litecapture.TableChanged(ctx, conn, change.Before, change.After, true); err != nil {
 			return err
 		}
@@ -176,6 +179,9 @@ func (tx *writeTx) commit() error {
 	tx.rollback()
 	if flushErr := s.log.flush(number); err == nil {
 		err = flushErr
+	}
+	if pause := s.afterSchemaChange.Load(); pause != nil && err == nil && tx.schema != previous && !tx.disturbed {
+		(*pause)()
 	}
 	return err
 }

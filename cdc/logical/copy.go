@@ -3,6 +3,7 @@ package logical
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/yoda-proxy/yoda/cdc"
@@ -13,8 +14,9 @@ import (
 )
 
 const (
-	maxCopies        = 3
-	progressInterval = 5 * time.Second
+	// Of the copies under way, only maxReading have connections to the source. The others wait to be installed.
+	maxCopies, maxReading = 128, 3
+	progressInterval      = 5 * time.Second
 	// A copy waits this long for open transactions, and less when it has been put off before.
 	copyPatience, recopyPatience = time.Second, 50 * time.Millisecond
 	// A table that could not be copied is tried again after a pause that doubles between these.
@@ -69,13 +71,27 @@ type copyOutcome struct {
 	took time.Duration
 }
 
-func (r *run) startCopies(plans map[pgtypes.OID]*pglogical.Plan) error {
-	for _, t := range r.feed.Tables() {
-		oid := t.Relation.OID
-		if !t.NeedsCopy && !t.NeedsAudit || plans[oid] == nil || r.copying[oid] || r.stale[oid] || r.isAhead(oid) || len(r.copying) >= maxCopies {
+// queueCopies lists the copies that the plans' tables need, and starts the first.
+func (r *run) queueCopies(plans map[pgtypes.OID]*pglogical.Plan) error {
+	r.queued = nil
+	for _, t := range r.feed.Unsettled() {
+		if plan := plans[t.Relation.OID]; plan != nil {
+			r.queued = append(r.queued, plan)
+		}
+	}
+	return r.startCopies()
+}
+
+func (r *run) startCopies() error {
+	for len(r.queued) > 0 && r.reading.Load() < maxReading && len(r.copying) < maxCopies {
+		plan := r.queued[0]
+		r.queued = r.queued[1:]
+		oid := plan.Relation.OID
+		t, _ := r.feed.Table(oid)
+		if !t.NeedsCopy && !t.NeedsAudit || r.copying[oid] || r.stale[oid] || r.isAhead(oid) {
 			continue
 		}
-		if err := r.startCopy(plans[oid], t); err != nil && !errors.Is(err, cdc.ErrCopyCancelled) {
+		if err := r.startCopy(plan, t); err != nil && !errors.Is(err, cdc.ErrCopyCancelled) {
 			return err
 		}
 	}
@@ -102,9 +118,17 @@ func (r *run) startCopy(plan *pglogical.Plan, status cdc.TableStatus) error {
 		after.Patience = recopyPatience
 	}
 	history.begin(plan.Fingerprint)
+	r.reading.Add(1)
 	r.workers.Go(func() {
 		start := time.Now()
-		err := cdc.Guard(func() error { return r.load(c, plan, reason, after) })
+		var took time.Duration
+		read := sync.OnceFunc(func() {
+			took = time.Since(start)
+			r.reading.Add(-1)
+			r.stream.Poke()
+		})
+		err := cdc.Guard(func() error { return r.load(c, plan, reason, after, read) })
+		read()
 		if errors.Is(err, pglogical.ErrChanged) {
 			_, _ = r.watcher.Refresh(r.ctx) // The next try fails as this one did if the look does.
 		}
@@ -113,7 +137,7 @@ func (r *run) startCopy(plan *pglogical.Plan, status cdc.TableStatus) error {
 			err = nil // Whoever asked for the audit hears of it.
 		}
 		select {
-		case r.copied <- copyOutcome{oid: oid, err: err, took: time.Since(start)}:
+		case r.copied <- copyOutcome{oid: oid, err: err, took: took}:
 			r.stream.Poke()
 		case <-r.ctx.Done():
 		}
@@ -121,15 +145,11 @@ func (r *run) startCopy(plan *pglogical.Plan, status cdc.TableStatus) error {
 	return nil
 }
 
-// load runs beside the stream's goroutine.
-func (r *run) load(c *cdc.Copy, plan *pglogical.Plan, reason string, after pglogical.Barriers) error {
+// load runs beside the stream's goroutine. It calls read once it has done with the source.
+func (r *run) load(c *cdc.Copy, plan *pglogical.Plan, reason string, after pglogical.Barriers, read func()) error {
 	ctx, cancel := context.WithCancelCause(r.ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(c.Ended(), func() { cancel(context.Cause(c.Ended())) })()
-	if err := r.turns.Acquire(ctx, 1); err != nil {
-		return errors.Join(err, context.Cause(c.Ended()))
-	}
-	defer r.turns.Release(1)
 	reading, err := pglogical.Read(ctx, r.lookout, plan, after, c.IsAudit())
 	if err != nil {
 		return errors.Join(err, context.Cause(c.Ended()))
@@ -152,7 +172,9 @@ func (r *run) load(c *cdc.Copy, plan *pglogical.Plan, reason string, after pglog
 	})
 	includes := func(tx cdc.Transaction) bool { return reading.Includes(uint32(tx.ID)) }
 	snapshot := cdc.Snapshot{Time: reading.Time, Offset: reading.LSN, Includes: includes, Seen: reading.Snapshot, Digest: reading.Digest}
-	if err := c.Load(reading.Wanted, snapshot, reading.Parts...); err != nil {
+	await := c.Load(reading.Wanted, snapshot, reading.Parts...)
+	read()
+	if err := await(); err != nil {
 		return err
 	}
 	logger.Info("copied a table", "rows", c.Rows(), "took", time.Since(start).Round(time.Millisecond), "reason", reason)
@@ -165,7 +187,9 @@ func (r *run) collectCopies() error {
 		outcome := <-r.copied
 		oid, failure := outcome.oid, outcome.err
 		delete(r.copying, oid)
-		r.followed = nil
+		if failure != nil || len(r.queued) == 0 && len(r.copying) < maxReading {
+			r.followed = nil
+		}
 		history := r.historyOf(oid)
 		history.next = time.Now().Add(history.pause)
 		history.rest.begin(outcome.took)

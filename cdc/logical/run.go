@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/yoda-proxy/yoda/cdc"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/yoda-proxy/yoda/cdc/logical/pglogical"
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
@@ -38,9 +37,9 @@ type run struct {
 	doubted bool
 	// reached is the last sighting that the stream has got to, and awaited is the next.
 	reached, awaited *postgres.Sighting
-	// followed is the survey that the tables were last compared with, at reviewed. It is nil if they need that again.
-	followed *postgres.Survey
-	reviewed time.Time
+	// followed is the survey that the tables were last compared with. It is nil if they need that again.
+	followed  *postgres.Survey
+	reviewDue time.Time
 	// reshaped has, by table, the last transaction whose events changed its definition.
 	reshaped map[pgtypes.OID]uint32
 	// recast has, by table, the last transaction that rewrote it.
@@ -55,7 +54,9 @@ type run struct {
 	// stale tables wait for the next connection, which must start at renewAt or later.
 	stale   map[pgtypes.OID]bool
 	renewAt uint64
-	turns   *semaphore.Weighted
+	// queued are the tables that may need a copy, by the last review. reading counts the copies that use the source.
+	queued  []*pglogical.Plan
+	reading atomic.Int64
 	lookout *pglogical.Lookout
 	copied  chan copyOutcome
 }
@@ -73,7 +74,7 @@ func (s *Source) start(ctx context.Context, feed *cdc.Feed) (_ *run, err error) 
 		Source: s, feed: feed, stream: stream, reshaped: map[pgtypes.OID]uint32{}, bindings: map[uint32]*binding{},
 		recast: map[pgtypes.OID]uint32{}, copying: map[pgtypes.OID]bool{}, stale: map[pgtypes.OID]bool{},
 		lookout: pglogical.NewLookout(s.options.Source, s.session),
-		turns:   semaphore.NewWeighted(maxCopies), copied: make(chan copyOutcome, maxCopies),
+		copied:  make(chan copyOutcome, maxCopies),
 	}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	if err := r.open(); err != nil {
@@ -151,7 +152,7 @@ func (r *run) close() {
 	r.live.Store(nil)
 	r.cancel()
 	r.workers.Wait()
-	r.lookout.Wait()
+	r.lookout.Close()
 	r.stream.Close()
 }
 
@@ -221,7 +222,7 @@ func (r *run) lookAround() error {
 	}
 	fresh := r.reachSighting()
 	if r.reached == nil || !fresh && r.followed != nil {
-		return nil
+		return r.startCopies()
 	}
 	seen := r.reached
 	if seen.Moment.Started != r.stream.Server.Started {
@@ -233,10 +234,12 @@ func (r *run) lookAround() error {
 	if err := r.feed.Advance(r.position(), seen.Moment.Time); err != nil {
 		return err
 	}
-	if insist := r.insist.Swap(false); insist || r.unwatched || r.followed != seen.Survey || time.Since(r.reviewed) >= reviewInterval {
+	if insist := r.insist.Swap(false); insist || r.unwatched || r.followed != seen.Survey || time.Now().After(r.reviewDue) {
 		if whole, err := r.review(seen, insist); err != nil || !whole {
 			return err
 		}
+	} else if err := r.startCopies(); err != nil {
+		return err
 	}
 	r.proof.settle(seen.Moment, r.publisher.Trigger(seen.Survey))
 	r.proved, r.unwatched = seen.Survey, seen.Moment.Time.Before(r.vanishedBy)

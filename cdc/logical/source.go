@@ -96,7 +96,7 @@ func (s *Source) Close() error {
 	s.watcher.Close()
 	s.publisher.Close()
 	s.inspector.session.Close()
-	s.inspector.lookout.Wait()
+	s.inspector.lookout.Close()
 	s.session.Close()
 	s.gate.Close()
 	return nil

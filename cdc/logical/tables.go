@@ -13,12 +13,17 @@ import (
 	"github.com/yoda-proxy/yoda/olap"
 )
 
-// reviewInterval is how often the tables are looked over although the source's catalog has not changed.
-const reviewInterval = time.Second
+// The tables are looked over at an interval although the source's catalog has not changed. That of a wide catalog is longer,
+// by reviewRest times the work.
+const (
+	reviewInterval, maxReviewInterval = time.Second, 10 * time.Second
+	reviewRest                        = 100
+)
 
 // review makes the mirror's tables those of a sighting, in one transaction, and starts the copies that they need.
 // It is not whole if the stream has already shown a later definition of some table.
 func (r *run) review(seen *postgres.Sighting, insist bool) (whole bool, err error) {
+	start := time.Now()
 	for oid, xid := range r.reshaped {
 		if seen.Moment.Includes(xid) {
 			delete(r.reshaped, oid)
@@ -44,20 +49,21 @@ func (r *run) review(seen *postgres.Sighting, insist bool) (whole bool, err erro
 			err = r.followPlan(plan, seen, insist)
 		}
 	}
+	took := time.Since(start)
 	if err == nil {
 		err = r.feed.Commit(r.position())
 	}
 	if err == nil {
-		err = r.startCopies(plans)
+		err = r.queueCopies(plans)
 	}
 	if err != nil {
 		return false, err
 	}
 	clear(r.bindings)
 	changed := r.followed != seen.Survey
-	r.followed, r.reviewed = seen.Survey, time.Now()
+	r.followed, r.reviewDue = seen.Survey, time.Now().Add(max(reviewInterval, min(reviewRest*took, maxReviewInterval)))
 	if len(r.reshaped) > 0 {
-		r.reviewed = time.Time{}
+		r.reviewDue = time.Time{}
 		r.watcher.Nudge()
 	}
 	if changed || insist || r.unwatched { // A new gap must show before anyone is told that the look has been followed.

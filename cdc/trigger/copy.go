@@ -3,6 +3,7 @@ package trigger
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 	"time"
 
@@ -39,7 +40,6 @@ func (r *run) hurryRetries() {
 func (r *run) copyIsDue(t cdc.TableStatus) bool {
 	oid := t.Relation.OID
 	if t.State == olap.Ready {
-		delete(r.retries, oid)
 		return t.NeedsAudit
 	}
 	if r.retries[oid] == nil {
@@ -57,7 +57,11 @@ func (r *run) copyIsDue(t cdc.TableStatus) bool {
 // startCopies hands the run's connection, with its open snapshot, to a goroutine if any table needs a copy.
 func (r *run) startCopies(ctx context.Context, snapshot cdc.Snapshot) error {
 	var copies []*cdc.Copy
-	for _, t := range r.feed.Tables() {
+	maps.DeleteFunc(r.retries, func(oid pgtypes.OID, _ *retry) bool {
+		t, _ := r.feed.Table(oid)
+		return t.State == olap.Ready
+	})
+	for _, t := range r.feed.Unsettled() {
 		if !r.copyIsDue(t) {
 			continue
 		}
@@ -76,18 +80,24 @@ func (r *run) startCopies(ctx context.Context, snapshot cdc.Snapshot) error {
 	r.helpers.Go(func() {
 		defer func() { _ = conn.Close() }() // it has only read
 		for _, c := range copies {
-			result := copyResult{table: c.Definition().Relation.OID, err: c.Load(ctx, snapshot, r.rowsOf(ctx, conn, c.Definition().Relation))}
-			if c.IsAudit() {
-				continue // Whoever asked for it hears how it went.
-			}
-			select {
-			case r.copied <- result:
-			case <-ctx.Done():
+			if ctx.Err() != nil {
 				return
 			}
+			await := c.Load(ctx, snapshot, r.rowsOf(ctx, conn, c.Definition().Relation))
+			r.helpers.Go(func() { r.reportCopy(ctx, c, await()) })
 		}
 	})
 	return nil
+}
+
+func (r *run) reportCopy(ctx context.Context, c *cdc.Copy, failure error) {
+	if failure == nil || c.IsAudit() { // Whoever asked for an audit hears how it went.
+		return
+	}
+	select {
+	case r.copied <- copyResult{table: c.Definition().Relation.OID, err: failure}:
+	case <-ctx.Done():
+	}
 }
 
 func (r *run) rowsOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation) pgtypes.Rows {
@@ -112,7 +122,7 @@ type statementRows struct {
 func (r statementRows) Close() { r.stmt.Close() }
 
 func (r *run) concludeCopy(result copyResult) error {
-	if result.err == nil || errors.Is(result.err, cdc.ErrCopyCancelled) || errors.Is(result.err, context.Canceled) {
+	if errors.Is(result.err, cdc.ErrCopyCancelled) || errors.Is(result.err, context.Canceled) {
 		return nil
 	}
 	// Someone waits for the table as it is now, which is not as that copy saw it.

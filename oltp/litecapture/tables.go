@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -51,7 +49,11 @@ func TableChanged(ctx context.Context, conn *sqlite.Conn, before, after *catalog
 }
 
 func capture(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, kind Kind) error {
-	triggers, err := triggersOf(ctx, conn, table)
+	made, err := readIndexSQL(ctx, conn, sqlite.Text(table.StoredAs))
+	if err != nil {
+		return err
+	}
+	triggers, err := triggersOf(ctx, conn, table, made)
 	if err != nil {
 		return err
 	}
@@ -120,58 +122,4 @@ func decodeDefinition(stored sqlite.Value) (*catalog.Relation, error) {
 		return nil, fmt.Errorf("reading a table's definition from the change log: %w", err)
 	}
 	return table, nil
-}
-
-// Verify makes the capture fit a catalog again after another program has changed the schema. A table whose triggers
-// were not all that they should be may have changed unseen, and is logged as needing a copy.
-func Verify(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog) error {
-	captured, err := Tables(ctx, conn)
-	if err != nil {
-		return err
-	}
-	for _, table := range captured {
-		if !capturable(cat.Relation(table.OID)) {
-			if err := forget(ctx, conn, table.OID); err != nil {
-				return err
-			}
-		}
-	}
-	rows, err := conn.Query(ctx, "SELECT lower(tbl_name), name, sql FROM sqlite_schema WHERE type = 'trigger' ORDER BY rowid")
-	if err != nil {
-		return err
-	}
-	existing := map[string][]trigger{}
-	for _, row := range rows {
-		name := strings.ToLower(row[0].Text())
-		existing[name] = append(existing[name], trigger{row[1].Text(), row[2].Text()})
-	}
-	for _, table := range cat.Relations() {
-		if capturable(table) {
-			if err := verifyTable(ctx, conn, table, existing[strings.ToLower(table.StoredAs)]); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func verifyTable(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, existing []trigger) error {
-	wanted, err := triggersOf(ctx, conn, table)
-	if err != nil {
-		return err
-	}
-	guarded, err := isGuarded(ctx, conn, table)
-	if err != nil {
-		return err
-	}
-	// The newest triggers fire first. If another fired before ours and changed the row again, the log would be out of order.
-	newest := existing[max(len(existing)-len(wanted), 0):]
-	switch same := slices.Equal(newest, wanted); {
-	case same && guarded:
-		return define(ctx, conn, table, Declare)
-	case !same && !guarded && slices.EqualFunc(newest, wanted, func(a, b trigger) bool { return a.name == b.name }):
-		// The first release had no guards, and worded its triggers otherwise. They have logged the same records.
-		return capture(ctx, conn, table, Declare)
-	}
-	return capture(ctx, conn, table, Invalidate)
 }

@@ -15,9 +15,11 @@ func objectName(table pgtypes.OID, role string) string {
 	return fmt.Sprintf("_yoda_%d_%s", table, role)
 }
 
+var triggerRoles = []string{"insert", "update", "delete", "inserting", "updating"}
+
 func dropTriggers(ctx context.Context, conn *sqlite.Conn, table pgtypes.OID) error {
 	var script strings.Builder
-	for _, role := range []string{"insert", "update", "delete", "inserting", "updating"} {
+	for _, role := range triggerRoles {
 		script.WriteString("DROP TRIGGER IF EXISTS " + objectName(table, role) + ";")
 	}
 	return conn.Exec(ctx, script.String())
@@ -30,8 +32,8 @@ type trigger struct{ name, sql string }
 //
 // OR REPLACE deletes the rows in its way without firing a trigger. So before a row is written, those that hold its
 // unique keys are logged as conflicts, and the Reader deletes them if the write then happens.
-func triggersOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation) ([]trigger, error) {
-	keys, err := uniqueKeysOf(ctx, conn, table)
+func triggersOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, made indexSQL) ([]trigger, error) {
+	keys, err := uniqueKeysOf(ctx, conn, table, made)
 	if err != nil {
 		return nil, err
 	}

@@ -30,15 +30,27 @@ func (k uniqueKeys) updateOf() string {
 	return " OF " + strings.Join(k.columns, ", ")
 }
 
-func uniqueKeysOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation) (keys uniqueKeys, err error) {
+// indexSQL has the statements that made indexes, by name.
+type indexSQL map[string]string
+
+// readIndexSQL reads those of one table, or of all for NULL.
+func readIndexSQL(ctx context.Context, conn *sqlite.Conn, table sqlite.Value) (indexSQL, error) {
+	rows, err := conn.Query(ctx, "SELECT name, sql FROM sqlite_schema WHERE type = 'index' AND tbl_name = coalesce(?1, tbl_name) COLLATE NOCASE", table)
+	made := indexSQL{}
+	for _, row := range rows {
+		made[row[0].Text()] = row[1].Text()
+	}
+	return made, err
+}
+
+func uniqueKeysOf(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, made indexSQL) (keys uniqueKeys, err error) {
 	name := sqlite.Text(table.StoredAs)
-	indexes, err := conn.Query(ctx, `SELECT l.name, s.sql FROM pragma_index_list(?1) l
-		LEFT JOIN sqlite_schema s ON s.type = 'index' AND s.name = l.name WHERE l."unique" ORDER BY l.name`, name)
+	indexes, err := conn.Query(ctx, `SELECT name FROM pragma_index_list(?1) WHERE "unique" ORDER BY name`, name)
 	if err != nil {
 		return keys, err
 	}
 	for _, index := range indexes {
-		conflict, err := conflictOn(ctx, conn, table, index[0], index[1].Text())
+		conflict, err := conflictOn(ctx, conn, table, index[0], made[index[0].Text()])
 		if err != nil {
 			return keys, err
 		}

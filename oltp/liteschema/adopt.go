@@ -162,8 +162,12 @@ func (r *reconciler) adoptIndexes(table *catalog.Relation, stored *liteTable, ha
 }
 
 // adoptForeignKeys adds the declared foreign keys that the catalog lacks, and that Postgres could have.
-func (r *reconciler) adoptForeignKeys() error {
-	for _, table := range r.cat.Relations() {
+func (r *reconciler) adoptForeignKeys(listed map[string]listedTable) error {
+	tables, storedAs := r.cat.Relations(), map[string]pgtypes.OID{}
+	for _, table := range slices.Backward(tables) {
+		storedAs[folded(table.StoredAs)] = table.OID
+	}
+	for _, table := range tables {
 		if !table.Adopted {
 			continue
 		}
@@ -172,7 +176,11 @@ func (r *reconciler) adoptForeignKeys() error {
 			return err
 		}
 		for _, lite := range declared {
-			if err := r.adoptForeignKey(r.cat.Relation(table.OID).Clone(), lite); err != nil {
+			parent := r.cat.Relation(storedAs[folded(lite.parent)])
+			if parent == nil {
+				continue
+			}
+			if err := r.adoptForeignKey(r.cat.Relation(table.OID).Clone(), parent, listed[folded(table.StoredAs)], lite); err != nil {
 				return err
 			}
 		}
@@ -180,14 +188,14 @@ func (r *reconciler) adoptForeignKeys() error {
 	return nil
 }
 
-func (r *reconciler) adoptForeignKey(table *catalog.Relation, lite *liteForeignKey) error {
-	key := r.resolveForeignKey(table, lite)
+func (r *reconciler) adoptForeignKey(table, parent *catalog.Relation, listed listedTable, lite *liteForeignKey) error {
+	key := resolveForeignKey(table, parent, lite)
 	if key == nil || slices.ContainsFunc(table.Constraints, func(c *catalog.Constraint) bool {
 		return c.RefTable == key.RefTable && slices.Equal(c.Columns, key.Columns)
 	}) {
 		return nil
 	}
-	stored, err := r.inspect(table.StoredAs)
+	stored, err := r.inspectListed(listed)
 	if err != nil {
 		return err
 	}
@@ -209,13 +217,7 @@ func (r *reconciler) adoptForeignKey(table *catalog.Relation, lite *liteForeignK
 }
 
 // resolveForeignKey returns nil unless the key refers to a unique index on columns of like types.
-func (r *reconciler) resolveForeignKey(table *catalog.Relation, lite *liteForeignKey) *catalog.Constraint {
-	tables := r.cat.Relations()
-	at := slices.IndexFunc(tables, func(t *catalog.Relation) bool { return sameName(t.StoredAs, lite.parent) })
-	if at < 0 {
-		return nil
-	}
-	parent := tables[at]
+func resolveForeignKey(table, parent *catalog.Relation, lite *liteForeignKey) *catalog.Constraint {
 	key := &catalog.Constraint{Kind: catalog.ForeignKey, RefTable: parent.OID, Columns: numsOf(table, lite.from), RefColumns: numsOf(parent, lite.to)}
 	if len(lite.to) == 0 && parent.PrimaryKey() != nil {
 		key.RefColumns = parent.PrimaryKey().Columns

@@ -14,18 +14,15 @@ import (
 // The columns that former has keep their Nums. Choosing types reads every row, so they also keep their types if the
 // table's definition is the same, unless retype is set. Former may be nil.
 func Describe(ctx context.Context, conn *sqlite.Conn, name string, former *catalog.Relation, retype bool) (*catalog.Relation, error) {
-	r := &reconciler{file{ctx, conn, catalog.New(catalog.Empty())}}
-	names, err := r.tableNames()
-	at := slices.IndexFunc(names, func(other string) bool { return sameName(name, other) })
+	r := newReconciler(file{ctx, conn, catalog.New(catalog.Empty())})
+	listed, err := r.listAll()
+	at := slices.IndexFunc(listed, func(other listedTable) bool { return sameName(name, other.name) })
 	if err != nil || at < 0 {
 		return nil, err
 	}
-	table := r.newTable(names[at])
-	table.StoredAs = names[at]
-	if table.StoredSchema, err = r.digest(table.StoredAs); err != nil {
-		return nil, err
-	}
-	stored, err := r.inspect(table.StoredAs)
+	table := r.newTable(listed[at].name)
+	table.StoredAs, table.StoredSchema = listed[at].name, listed[at].digest
+	stored, err := r.inspectListed(listed[at])
 	if err != nil {
 		return nil, err
 	}

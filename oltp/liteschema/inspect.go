@@ -1,8 +1,6 @@
 package liteschema
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
 	"strings"
 
@@ -52,39 +50,20 @@ func (t *liteTable) column(name string) liteColumn {
 	return liteColumn{}
 }
 
-// tableNames lists the ordinary tables that are not ours or SQLite's own, in the order of their making.
-func (f file) tableNames() ([]string, error) {
-	rows, err := f.conn.Query(f.ctx, `SELECT name FROM sqlite_schema WHERE type = 'table'
-		AND name IN (SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table') ORDER BY rowid`)
-	var names []string
-	for _, row := range rows {
-		if !isInternal(row[0].Text()) {
-			names = append(names, row[0].Text())
-		}
-	}
-	return names, err
-}
-
-// digest changes whenever a table's definition or indexes do. Capture's own index does not count.
-func (f file) digest(table string) (string, error) {
-	rows, err := f.conn.Query(f.ctx, `SELECT sql FROM sqlite_schema WHERE tbl_name = ?1 AND type IN ('table', 'index')
-		AND name NOT GLOB '_yoda_[0-9]*' ORDER BY name`, sqlite.Text(table))
-	hash := sha256.New()
-	for _, row := range rows {
-		hash.Write([]byte(row[0].Text() + ";"))
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:16]), err
-}
-
 func (f file) inspect(name string) (*liteTable, error) {
-	rows, err := f.conn.Query(f.ctx, `
-		SELECT c.name, c.type, c.dflt_value, c."notnull", c.hidden, c.pk, s.sql, l.wr
-		FROM sqlite_schema s, pragma_table_list(s.name) l, pragma_table_xinfo(s.name) c
-		WHERE s.type = 'table' AND s.name = ?1 AND l.schema = 'main' ORDER BY c.cid`, sqlite.Text(name))
+	listed, err := f.listOne(name)
 	if err != nil {
 		return nil, err
 	}
-	table := &liteTable{name: name}
+	return f.inspectListed(listed)
+}
+
+func (f file) inspectListed(listed listedTable) (*liteTable, error) {
+	rows, err := f.conn.Query(f.ctx, `SELECT name, type, dflt_value, "notnull", hidden, pk FROM pragma_table_xinfo(?1) ORDER BY cid`, sqlite.Text(listed.name))
+	if err != nil {
+		return nil, err
+	}
+	table := &liteTable{name: listed.name, sql: strings.Join(strings.Fields(folded(listed.sql)), " "), withoutRowID: listed.withoutRowID}
 	for _, row := range rows {
 		column := liteColumn{row[0].Text(), row[1].Text(), row[2].Text(), row[3].Int() != 0, row[4].Int() != 0}
 		if column.name != ownPrefix+"none" {
@@ -93,9 +72,7 @@ func (f file) inspect(name string) (*liteTable, error) {
 		if row[5].Int() != 0 {
 			table.rowID = column.name
 		}
-		table.sql, table.withoutRowID = row[6].Text(), row[7].Int() != 0
 	}
-	table.sql = strings.Join(strings.Fields(folded(table.sql)), " ")
 	return table, f.inspectIndexes(table)
 }
 

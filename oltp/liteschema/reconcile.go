@@ -13,70 +13,52 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/depend"
 )
 
-// reconciler brings a catalog up to date with the file.
-type reconciler struct {
-	file
-}
-
-// edit changes a copy of the catalog, since what has been looked up in the present one may be cached.
-func (r *reconciler) edit(change func(*catalog.Catalog)) {
-	r.cat = r.cat.Clone()
-	change(r.cat)
-}
-
-func (r *reconciler) put(table *catalog.Relation) {
-	r.edit(func(c *catalog.Catalog) { c.PutRelation(table.Clone()) })
-}
-
-// drop removes objects that are gone from the file, with all that depended on them.
-func (r *reconciler) drop(objects []depend.Object) {
-	if len(objects) > 0 {
-		doomed, _ := depend.Of(r.cat).Closure(objects)
-		r.edit(func(c *catalog.Catalog) { depend.Remove(c, doomed) })
-	}
-}
-
 // Reconcile adopts the tables that other programs have made, follows their changes to known ones, and saves
 // the resulting catalog. It never writes to the tables. If nothing has changed, it returns cat itself.
 func Reconcile(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog) (*catalog.Catalog, []Change, error) {
-	r := &reconciler{file{ctx, conn, cat}}
-	names, err := r.tableNames()
+	r := newReconciler(file{ctx, conn, cat})
+	tables, err := r.listAll()
 	if err != nil {
 		return nil, nil, err
 	}
+	byName := map[string]listedTable{}
+	for _, listed := range tables {
+		byName[folded(listed.name)] = listed
+	}
 	known, missing := map[string]pgtypes.OID{}, []depend.Object{}
 	for _, table := range cat.Relations() {
-		if at := slices.IndexFunc(names, func(name string) bool { return sameName(name, table.StoredAs) }); at >= 0 && isLocalTable(table) {
-			known[names[at]] = table.OID
+		if listed, found := byName[folded(table.StoredAs)]; found && isLocalTable(table) {
+			known[listed.name] = table.OID
 		} else if isLocalTable(table) {
 			missing = append(missing, depend.Relation(table.OID))
 		}
 	}
-	if missing, err = r.followRenames(names, known, missing); err != nil {
+	if missing, err = r.followRenames(tables, known, missing); err != nil {
 		return nil, nil, err
 	}
 	r.drop(missing)
-	for _, name := range names {
-		if err := r.reconcileTable(name, r.cat.Relation(known[name])); err != nil {
+	for _, listed := range tables {
+		if err := r.reconcileTable(listed, r.cat.Relation(known[listed.name])); err != nil {
 			return nil, nil, err
 		}
 	}
 	if r.cat == cat {
 		return cat, nil, nil
 	}
-	if err := r.adoptForeignKeys(); err != nil {
+	if err := r.adoptForeignKeys(byName); err != nil {
 		return nil, nil, err
 	}
 	return r.cat, ChangedTables(cat, r.cat), Save(ctx, conn, cat, r.cat)
 }
 
 // followRenames takes an unknown table for a missing one if it has the same columns, and returns those still missing.
-func (r *reconciler) followRenames(names []string, known map[string]pgtypes.OID, missing []depend.Object) ([]depend.Object, error) {
-	for _, name := range names {
+func (r *reconciler) followRenames(tables []listedTable, known map[string]pgtypes.OID, missing []depend.Object) ([]depend.Object, error) {
+	for _, listed := range tables {
+		name := listed.name
 		if known[name] != 0 || len(missing) == 0 {
 			continue
 		}
-		stored, err := r.inspect(name)
+		stored, err := r.inspectListed(listed)
 		if err != nil {
 			return nil, err
 		}
@@ -86,31 +68,22 @@ func (r *reconciler) followRenames(names []string, known map[string]pgtypes.OID,
 		if at < 0 {
 			continue
 		}
-		before, table := r.cat, r.cat.Relation(missing[at].OID).Clone()
+		before, table := r.shared(), r.cat.Relation(missing[at].OID).Clone()
 		table.Name = r.freeRelationName(table.Schema, name)
 		r.put(table)
-		r.cat = deparse.Respell(before, r.cat)
+		r.cat = deparse.Respell(before, r.shared())
 		known[name], missing = table.OID, slices.Delete(missing, at, at+1)
 	}
 	return missing, nil
 }
 
-func (r *reconciler) relationExists(schema, name string) bool {
-	found, _ := deparse.Names{Catalog: r.cat}.FindClass(schema, name)
-	return found != nil
-}
-
-func (r *reconciler) freeRelationName(schema, name string) string {
-	return freeName(pgtypes.TruncateName(name), func(name string) bool { return r.relationExists(schema, name) })
-}
-
 // reconcileTable adopts a table, or follows its changes if known is its entry in the catalog.
-func (r *reconciler) reconcileTable(name string, known *catalog.Relation) error {
-	digest, err := r.digest(name)
-	if err != nil || known != nil && known.StoredSchema == digest {
-		return err
+func (r *reconciler) reconcileTable(listed listedTable, known *catalog.Relation) error {
+	name, digest := listed.name, listed.digest
+	if known != nil && known.StoredSchema == digest {
+		return nil
 	}
-	stored, err := r.inspect(name)
+	stored, err := r.inspectListed(listed)
 	if err != nil {
 		return err
 	}
@@ -157,15 +130,16 @@ func (r *reconciler) followColumnRenames(known *catalog.Relation, stored *liteTa
 	if len(known.Columns) != len(stored.columns) {
 		return
 	}
-	before, table := r.cat, known.Clone()
+	table, renamed := known.Clone(), false
 	for i, column := range table.Columns {
 		if now := stored.columns[i].name; stored.column(column.StoredAs).name == "" && storedColumn(table, now) == nil {
-			column.Name, column.StoredAs = freeColumnName(table, now), now
-			r.put(table)
+			column.Name, column.StoredAs, renamed = freeColumnName(table, now), now, true
 		}
 	}
-	if r.cat != before {
-		r.cat = deparse.Respell(before, r.cat)
+	if renamed {
+		before := r.shared()
+		r.put(table)
+		r.cat = deparse.Respell(before, r.shared())
 	}
 }
 

@@ -130,8 +130,8 @@ type Reading struct {
 // It fails with ErrChanged, ErrBusy, ErrInTheWay or StaleStream if there is none for now. An audit shares no SQL with a copy, so that
 // it can find the copy's faults.
 func Read(ctx context.Context, lookout *Lookout, plan *Plan, after Barriers, audit bool) (_ *Reading, err error) {
-	source := lookout.source
-	leader, err := source.Connect(ctx)
+	source := lookout.spares.source
+	leader, err := lookout.spares.take(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +141,8 @@ func Read(ctx context.Context, lookout *Lookout, plan *Plan, after Barriers, aud
 	defer func() {
 		if err != nil {
 			for _, conn := range conns {
-				post.close(conn)
+				conn.Close()
+				post.remove(conn)
 			}
 			err = cmp.Or(context.Cause(ctx), explainRead(err))
 		}
@@ -167,7 +168,7 @@ func Read(ctx context.Context, lookout *Lookout, plan *Plan, after Barriers, aud
 	}
 	if reading.Estimate = size.Rows; audit {
 		whole := leader.QueryWhole(ctx, "TABLE "+fromOf(plan.table), plan.Relation.Columns)
-		reading.Parts = []pgtypes.Rows{part{Rows: whole, conn: leader, post: post}}
+		reading.Parts = []pgtypes.Rows{part{Rows: whole, conn: leader, post: post, spares: &lookout.spares}}
 		return reading, nil
 	}
 	for range min(size.Pages/partPages, maxParts, runtime.NumCPU()) - 1 {
@@ -179,7 +180,7 @@ func Read(ctx context.Context, lookout *Lookout, plan *Plan, after Barriers, aud
 		post.add(helper)
 	}
 	for i, conn := range conns {
-		reading.Parts = append(reading.Parts, part{Rows: plan.readPart(ctx, conn, size.Pages, i, len(conns)), conn: conn, post: post})
+		reading.Parts = append(reading.Parts, part{Rows: plan.readPart(ctx, conn, size.Pages, i, len(conns)), conn: conn, post: post, spares: &lookout.spares})
 	}
 	return reading, nil
 }
@@ -258,7 +259,7 @@ type tableSize struct {
 func (p *Plan) measure(ctx context.Context, conn *postgres.Conn) (size tableSize, err error) {
 	err = conn.Get(ctx, &size, fmt.Sprintf(`SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int AS pages,
 		sum(greatest(reltuples, 0)::int8) AS rows, pg_export_snapshot() AS snapshot
-		FROM pg_class WHERE oid IN (SELECT %[1]d::oid UNION SELECT relid FROM pg_partition_tree(%[1]d::oid)) AND relkind IN ('r', 'm')`, p.table.OID))
+		FROM pg_class WHERE oid = ANY (ARRAY(SELECT %[1]d::oid UNION SELECT relid FROM pg_partition_tree(%[1]d::oid))) AND relkind IN ('r', 'm')`, p.table.OID))
 	return size, err
 }
 
@@ -291,11 +292,13 @@ func fromOf(table *postgres.Relation) string {
 
 type part struct {
 	pgtypes.Rows
-	conn *postgres.Conn
-	post *post
+	conn   *postgres.Conn
+	post   *post
+	spares *spares
 }
 
 func (p part) Close() {
 	p.Rows.Close()
-	p.post.close(p.conn)
+	p.spares.keep(p.conn)
+	p.post.remove(p.conn)
 }

@@ -20,18 +20,21 @@ var ErrInTheWay = fmt.Errorf("its copy gave way to a statement that needed the t
 
 // Lookout tells copies when they are in someone's way. It is safe for concurrent use.
 type Lookout struct {
-	source  *postgres.Source
+	spares  spares
 	session *postgres.Session
 	running sync.WaitGroup
 }
 
 // NewLookout asks its questions on a session that it shares.
 func NewLookout(source *postgres.Source, session *postgres.Session) *Lookout {
-	return &Lookout{source: source, session: session}
+	return &Lookout{spares: spares{source: source}, session: session}
 }
 
-// Wait returns once the contexts of all readings have ended.
-func (l *Lookout) Wait() { l.running.Wait() }
+// Close returns once the contexts of all readings have ended.
+func (l *Lookout) Close() {
+	l.running.Wait()
+	l.spares.close()
+}
 
 // post is the open connections of one copy.
 type post struct {
@@ -45,8 +48,7 @@ func (p *post) add(conn *postgres.Conn) {
 	p.pids = append(p.pids, fmt.Sprint(conn.PID()))
 }
 
-func (p *post) close(conn *postgres.Conn) {
-	conn.Close()
+func (p *post) remove(conn *postgres.Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.pids = slices.DeleteFunc(p.pids, func(pid string) bool { return pid == fmt.Sprint(conn.PID()) })

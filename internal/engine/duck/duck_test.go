@@ -12,13 +12,17 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
+// engine is where the tests run DuckDB.
+var engine driver.Engine
+
 func connect(t *testing.T) *Conn {
 	t.Helper()
-	db, err := Open(Options{Path: filepath.Join(t.TempDir(), "test.duckdb"), MemoryLimit: 256 << 20})
+	db, err := Open(Options{Engine: engine, Path: filepath.Join(t.TempDir(), "test.duckdb"), MemoryLimit: 256 << 20})
 	must(t, err)
 	t.Cleanup(db.Close)
 	conn, err := db.Connect()

@@ -46,6 +46,7 @@ func (in *Instance) openLocal(ctx context.Context) (*oltp.Store, error) {
 		return nil, err
 	}
 	in.pipeline.Add(localSource, trigger.New(store))
+	store.AfterSchemaChange(in.pipeline.Pacer(localSource))
 	if err := in.catchUp(ctx, store, absence); err != nil {
 		in.logger.Warn("the mirror is behind, so SQLite answers for now", "error", err)
 	}

@@ -1,0 +1,35 @@
+package cdc
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// paceStride is how many schema changes pass between two waits. The mirror is at most twice as many behind.
+	paceStride = 6
+	// pacePatience bounds each wait, since the mirror may be behind for other reasons.
+	pacePatience = 500 * time.Millisecond
+)
+
+// Pacer returns what a source of our own calls after each schema change. One costs the mirror several times what it costs
+// SQLite, so a loop of them would leave reads of other tables waiting ever longer.
+func (p *Pipeline) Pacer(source string) (pause func()) {
+	var mu sync.Mutex
+	var changes int
+	var catchingUp sync.WaitGroup
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if changes++; changes%paceStride != 0 {
+			return
+		}
+		catchingUp.Wait()
+		catchingUp.Go(func() {
+			ctx, cancel := context.WithTimeout(p.ctx, pacePatience)
+			defer cancel()
+			_ = p.CatchUp(ctx, source) // Whoever needs the mirror hears what is wrong with it.
+		})
+	}
+}
