@@ -38,6 +38,7 @@ func TestTriggersLastAndHistoryHasWhatWasStored(t *testing.T) {
 	a.rows("UPDATE notes SET body = 'edited'")
 	writeAsAnotherProgram(t, a.path, "INSERT INTO notes (id, body) VALUES (2, 'outside')")
 	a.bothGive("[[note INSERT] [note UPDATE]]", "SELECT line FROM audit ORDER BY id")
+	a.gives("[[OUTSIDE?]]", "SELECT shout(body, '?') FROM notes FOR SYSTEM_TIME ALL WHERE id = 2")
 	a.gives("[[1 NEW! 0] [1 EDITED! 1] [2 outside -1]]", "SELECT id, body, coalesce(edits, -1) FROM notes FOR SYSTEM_TIME ALL ORDER BY 1, 3")
 }
 

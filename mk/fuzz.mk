@@ -8,4 +8,5 @@ fuzz:
 	go test ./internal/pg/copyfmt -run '^$$' -fuzz FuzzCopy -fuzztime $(FUZZTIME)
 	go test ./internal/pg/charset -run '^$$' -fuzz FuzzValues -fuzztime $(FUZZTIME)
 	go test ./internal/sql/parse -run '^$$' -fuzz FuzzTimeTravelSyntax -fuzztime $(FUZZTIME)
+	go test ./internal/sql/plpgsql -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 	go test ./internal/server/config -run '^$$' -fuzz FuzzConfig -fuzztime $(FUZZTIME)

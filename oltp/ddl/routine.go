@@ -45,12 +45,16 @@ func (r *runner) createRoutine(stmt *pg.CreateFunctionStmt) error {
 	if err := checkSignature(f); err != nil {
 		return err
 	}
-	if old := r.twinOf(f); old == nil {
+	switch old := r.twinOf(f); {
+	case old == nil:
 		f.OID = r.newOID()
-	} else if !stmt.Replace {
+	case !stmt.Replace:
 		return pgerr.New(codes.DuplicateFunction, `function "%s" already exists with same argument types`, f.Name)
-	} else if f.OID, f.Definition.Comment = old.OID, old.Definition.Comment; r.checkReplacement(old, f) != nil {
-		return r.checkReplacement(old, f)
+	default:
+		if err := r.checkReplacement(old, f); err != nil {
+			return err
+		}
+		f.OID, f.Definition.Comment = old.OID, old.Definition.Comment
 	}
 	r.putRoutine(f)
 	if setting, _ := r.frame.Session.Setting("check_function_bodies"); setting == "off" && !f.Resolved {
@@ -172,11 +176,12 @@ func (r *runner) readResult(f *catalog.Routine, stmt *pg.CreateFunctionStmt) err
 
 func checkSignature(f *catalog.Routine) error {
 	inSQL, polymorphic := f.Definition.Language == catalog.SQL, slices.ContainsFunc(f.InputTypes(), bind.IsPolymorphic)
+	undetermined := func(result pgtypes.OID) bool { return !bind.FollowsFrom(result, f.InputTypes()) }
 	switch {
 	case len(f.Args) > 100:
 		return pgerr.New(codes.TooManyArguments, "functions cannot have more than 100 arguments")
-	case !polymorphic && (bind.IsPolymorphic(f.Result) || slices.ContainsFunc(f.Outputs, func(o pgtypes.Field) bool { return bind.IsPolymorphic(o.Type.OID) })):
-		return invalidRoutine("cannot determine result data type").WithDetail("A polymorphic result requires at least one polymorphic input.")
+	case undetermined(f.Result) || slices.ContainsFunc(f.Outputs, func(o pgtypes.Field) bool { return undetermined(o.Type.OID) }):
+		return invalidRoutine("cannot determine result data type").WithDetail("A polymorphic result requires at least one input from which its type follows.")
 	case polymorphic && f.Resolved:
 		return invalidRoutine("SQL function with unquoted function body cannot have polymorphic arguments")
 	case f.Result == pgtypes.TriggerOID && inSQL:

@@ -32,7 +32,8 @@ func (r *runner) checkBody(f *catalog.Routine, stmt *pg.CreateFunctionStmt) erro
 			binder.SearchPath = scratch.Current().SearchPath()
 		}
 	}
-	trees, err := routine.Check(binder, r.cat.Routine(f.OID, f.Name))
+	trees, warnings, err := routine.Check(binder, r.frame.Session, r.cat.Routine(f.OID, f.Name))
+	r.result.Notices = append(r.result.Notices, warnings...)
 	if err != nil || !f.Resolved {
 		return err
 	}

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/internal/sql/routine"
 )
 
 // The bits of a trigger's timing in the parser's trees.
@@ -114,6 +116,13 @@ func (r *runner) readCondition(target class, t *catalog.Trigger, stmt *pg.Create
 	if stmt.WhenClause == nil {
 		return nil
 	}
+	readsOID := false
+	parse.Walk(stmt.WhenClause, func(node *pg.Node) {
+		readsOID = readsOID || slices.Contains(parse.Names(node.GetColumnRef().GetFields()), "tableoid")
+	})
+	if readsOID {
+		return pgerr.Unsupported("a system column in a trigger's WHEN condition")
+	}
 	when, err := r.binder().TriggerCondition(stmt.WhenClause, target.Relation)
 	if err != nil {
 		return err
@@ -138,6 +147,12 @@ func (r *runner) readCondition(target class, t *catalog.Trigger, stmt *pg.Create
 }
 
 func (r *runner) readTriggerFunction(_ class, t *catalog.Trigger, stmt *pg.CreateTrigStmt) error {
+	if name := rangeVar(parse.Names(stmt.Funcname)); cmp.Or(name.Schemaname, catalog.SystemSchema) == catalog.SystemSchema {
+		if oid := routine.BuiltinTrigger(name.Relname); oid != 0 {
+			t.Function, t.FunctionName = oid, name.Relname
+			return nil
+		}
+	}
 	f, err := r.openRoutine(pg.ObjectType_OBJECT_FUNCTION, &pg.ObjectWithArgs{Objname: stmt.Funcname})
 	switch name := strings.Join(parse.Names(stmt.Funcname), "."); {
 	case pgerr.Is(err, codes.FeatureNotSupported):

@@ -98,7 +98,7 @@ func (f file) indexSQL(table *catalog.Relation, index *catalog.Index, name strin
 }
 
 func (f file) translate(table *catalog.Relation, text string) (string, error) {
-	bound, err := deparse.BindExpr(f.cat, text, table, pgtypes.Type{})
+	bound, err := deparse.BindIndexed(f.cat, text, table)
 	if err != nil {
 		return "", err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/spool"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/routine"
 )
 
 // This file queues AFTER triggers, and fires them at the end of the statement or of the transaction.
@@ -21,14 +22,30 @@ type effect struct {
 	announced bool
 	// concluded is the position in the queue from which its AFTER STATEMENT triggers count. Earlier ones were premature.
 	concluded int64
+	// shown is set once a trigger has seen the transition tables. Later writes then start another effect.
+	shown bool
+	// number is its position among the statement's.
+	number int
 }
 
 func (r *run) effectOf(op operation) *effect {
-	at := slices.IndexFunc(r.effects, func(e *effect) bool { return e.table == op.table && e.event == op.event })
+	at := slices.IndexFunc(r.effects, func(e *effect) bool { return e.table == op.table && e.event == op.event && !e.shown })
 	if at < 0 {
-		at, r.effects = len(r.effects), append(r.effects, &effect{table: op.table, event: op.event})
+		at, r.effects = len(r.effects), append(r.effects, &effect{table: op.table, event: op.event, number: len(r.effects)})
 	}
 	return r.effects[at]
+}
+
+// showTo returns the transition tables that a trigger has asked for.
+func (e *effect) showTo(t *trigger) (tables []routine.Transition) {
+	if t.oldTable != nil {
+		tables = append(tables, routine.Transition{Relation: t.oldTable, Rows: &e.old})
+	}
+	if t.newTable != nil {
+		tables = append(tables, routine.Transition{Relation: t.newTable, Rows: &e.new})
+	}
+	e.shown = e.shown || tables != nil
+	return tables
 }
 
 // withStatementTriggers does the work of some operations on one table between their statement triggers.
@@ -88,8 +105,8 @@ func (r *run) afterRow(op operation, before backlog, old, row []pgtypes.Value) e
 	return r.queueTriggers(op, true, before, old, row)
 }
 
-// A queued firing is its table, trigger, event and backlog, and then the old and new rows that it has.
-const firingHeader = 6
+// A queued firing is its table, trigger, event, backlog and effect, and then the old and new rows that it has.
+const firingHeader = 7
 
 func (r *run) queueTriggers(op operation, forEachRow bool, before backlog, old, row []pgtypes.Value) error {
 	for t := range r.triggersOf(op, catalog.After, forEachRow) {
@@ -106,7 +123,8 @@ func (r *run) queueTriggers(op operation, forEachRow bool, before backlog, old, 
 			queue = &r.tx.deferredTriggers
 		}
 		header := []pgtypes.Value{
-			number(int64(op.table.OID)), number(int64(t.OID)), pgtypes.TextValue(string(op.event)), number(ahead.actions), number(ahead.checks), number(ahead.deferred),
+			number(int64(op.table.OID)), number(int64(t.OID)), pgtypes.TextValue(string(op.event)), number(ahead.actions),
+			number(ahead.checks), number(ahead.deferred), number(int64(r.effectOf(op).number)),
 		}
 		if err := queue.Add(slices.Concat(header, old, row)...); err != nil {
 			return err
@@ -121,6 +139,7 @@ type queued struct {
 	position int64
 	trigger  *trigger
 	ahead    backlog
+	effect   int
 	old, row []pgtypes.Value
 }
 
@@ -142,6 +161,7 @@ func eachQueued(queue *spool.Spool, reader *spool.Reader, rules func() *Rules, v
 			continue
 		}
 		rows := entry[firingHeader:]
+		q.effect = int(entry[firingHeader-1].Int())
 		switch q.trigger = q.table.triggers[at]; {
 		case !q.trigger.ForEachRow:
 		case q.event == catalog.Insert:
@@ -179,8 +199,8 @@ func (r *run) finish() error {
 	}
 	fire := func(q queued) error {
 		err := catchUp(q.ahead)
-		if err == nil && (q.trigger.ForEachRow || q.position >= r.effectOf(q.operation).concluded) {
-			_, err = r.fire(q.trigger, q.operation, q.old, q.row)
+		if effect := r.effects[q.effect]; err == nil && (q.trigger.ForEachRow || q.position >= effect.concluded) {
+			_, err = r.fire(q.trigger, q.operation, q.old, q.row, effect.showTo(q.trigger)...)
 		}
 		return err
 	}

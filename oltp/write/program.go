@@ -15,8 +15,9 @@ import (
 
 // Program is a compiled statement that writes. It is valid for the catalog that it was bound against.
 type Program struct {
-	// steps are the data-modifying CTEs, then the main write if there is no query.
+	// steps are the data-modifying CTEs and, if there is no query, main.
 	steps []*step
+	main  *step
 	query *litequery.Program
 	// readsTargets is set if a query of the statement could see what the statement writes.
 	readsTargets bool
@@ -83,11 +84,16 @@ type expression struct {
 // Compile prepares a statement that is a write, or has data-modifying CTEs.
 func (r *Rules) Compile(stmt *plan.Statement) (_ *Program, err error) {
 	p := &Program{tracksRows: len(stmt.Writes) > 0, callsRoutines: stmt.CallsRoutines()}
-	ctes := slices.Clone(stmt.Writes)
+	ctes := slices.DeleteFunc(slices.Clone(stmt.Writes), func(cte *plan.CTE) bool { return !cte.IsRead })
 	if stmt.Write != nil {
 		ctes = append(ctes, &plan.CTE{Write: stmt.Write})
 	} else if p.query, err = litequery.Compile(stmt.Query, nil); err != nil {
 		return nil, err
+	}
+	for _, cte := range slices.Backward(stmt.Writes) { // Postgres runs those that nothing reads last, and from the last back.
+		if !cte.IsRead {
+			ctes = append(ctes, cte)
+		}
 	}
 	writers := map[pgtypes.OID]int{}
 	for _, cte := range ctes {
@@ -95,7 +101,9 @@ func (r *Rules) Compile(stmt *plan.Statement) (_ *Program, err error) {
 		if err != nil {
 			return nil, err
 		}
-		p.steps = append(p.steps, s)
+		if p.steps = append(p.steps, s); cte.Write == stmt.Write {
+			p.main = s
+		}
 		p.rehearses = p.rehearses || s.returnsLate
 		p.tracksRows = p.tracksRows || canRepeatRows(cte.Write)
 		writers[s.table.OID]++

@@ -70,14 +70,18 @@ func (tx *Tx) Run(frame *eval.Frame, p *Program) (count int64, rows pgtypes.Rows
 			result.Close()
 		}
 	}()
-	for i, s := range p.steps {
+	for _, s := range p.steps {
 		returned := result
-		if i < len(p.steps)-1 || p.query != nil {
+		if s != p.main {
 			returned = r.newCTE(s.cte)
 			defer returned.Close()
 		}
-		if count, err = r.runStep(s, p.rehearses, returned); err != nil {
+		handled, err := r.runStep(s, p.rehearses, returned)
+		if err != nil {
 			return 0, nil, err
+		}
+		if s == p.main {
+			count = handled
 		}
 	}
 	if p.query != nil {
@@ -90,7 +94,7 @@ func (tx *Tx) Run(frame *eval.Frame, p *Program) (count int64, rows pgtypes.Rows
 			return 0, nil, err
 		}
 	}
-	if err = r.finish(); err != nil || p.query == nil && p.steps[len(p.steps)-1].returning == nil {
+	if err = r.finish(); err != nil || p.main != nil && p.main.returning == nil {
 		return count, nil, err
 	}
 	return count, result.Consume(), nil

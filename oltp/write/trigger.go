@@ -89,19 +89,14 @@ func (r *run) conditionHolds(t *trigger, op operation, old, row []pgtypes.Value)
 	return v.Bool(), err
 }
 
-func (r *run) fire(t *trigger, op operation, old, row []pgtypes.Value) ([]pgtypes.Value, error) {
+func (r *run) fire(t *trigger, op operation, old, row []pgtypes.Value, tables ...routine.Transition) ([]pgtypes.Value, error) {
 	firer, can := r.frame.Session.(routine.Firer)
 	if !can {
 		return nil, pgerr.Unsupported(`firing trigger "%s" without a connection`, t.Name)
 	}
-	firing := &routine.Firing{Trigger: t.Trigger, Table: op.table.Relation, RowType: op.table.rowType, Event: op.event, Old: old, New: row, InAction: r.acting}
-	if t.oldTable != nil {
-		firing.Tables = append(firing.Tables, routine.Transition{Relation: t.oldTable, Rows: &r.effectOf(op).old})
-	}
-	if t.newTable != nil {
-		firing.Tables = append(firing.Tables, routine.Transition{Relation: t.newTable, Rows: &r.effectOf(op).new})
-	}
-	return firer.Fire(r.frame.Ctx, firing)
+	return firer.Fire(r.frame.Ctx, &routine.Firing{
+		Trigger: t.Trigger, Table: op.table.Relation, RowType: op.table.rowType, Event: op.event, Old: old, New: row, Tables: tables, InAction: r.acting,
+	})
 }
 
 // fireInTurn runs the BEFORE or INSTEAD OF triggers of a row, each on the new row as the last has left it.

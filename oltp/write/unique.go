@@ -5,7 +5,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/deparse"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
@@ -50,18 +50,18 @@ func (r *Rules) scanOf(relation *catalog.Relation, index *catalog.Index) (*keyed
 			scan.key = append(scan.key, scan.scan.Columns[relation.IndexOfNum(key.Column)])
 			continue
 		}
-		e, columns, err := r.bind(key.Expr, relation, pgtypes.Type{}, bind.Index)
+		bound, err := deparse.BindIndexed(r.binder.Catalog, key.Expr, relation)
 		if err != nil {
 			return nil, err
 		}
-		scan.key = append(scan.key, scan.adopt(e, columns))
+		scan.key = append(scan.key, scan.adopt(bound.Expr, bound.Columns))
 	}
 	if index.Where != "" {
-		e, columns, err := r.bind(index.Where, relation, pgtypes.Bool, bind.IndexPredicate)
+		bound, err := deparse.BindIndexed(r.binder.Catalog, index.Where, relation)
 		if err != nil {
 			return nil, err
 		}
-		scan.where = scan.adopt(e, columns)
+		scan.where = scan.adopt(bound.Expr, bound.Columns)
 	}
 	return scan, nil
 }

@@ -34,8 +34,7 @@ func (s *session) ServerStart() time.Time          { return s.router.started }
 func (s *session) Sequences() seqfn.Sequences      { return s.store }
 
 func (s *session) Setting(name string) (value string, found bool) {
-	_, value, err := s.settings.Show(name)
-	return value, err == nil
+	return s.settings.Lookup(name)
 }
 
 func (s *session) Settings() []pgcatalog.Setting {

@@ -20,6 +20,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/internal/sql/routine"
 	"github.com/yoda-proxy/yoda/router"
+	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -89,6 +90,18 @@ func callColumns(tree *plan.Statement) (columns []wire.Column) {
 		}
 	}
 	return columns
+}
+
+// inlined returns a read with its SQL functions written out, if that leaves no call. The mirror can then answer it.
+func inlined(binder bind.Context, stmt *statement, tree *plan.Statement) *plan.Statement {
+	if profile := policy.Analyze(tree); !profile.NeedsMirror() && (profile.Writes || len(profile.Tables) == 0 || stmt.variables != nil) {
+		return tree
+	}
+	binder.Inline = true
+	if expanded, err := binder.Statement(stmt.Inner(stmt.query), tree.Params); err == nil && !expanded.CallsRoutines() {
+		return expanded
+	}
+	return tree
 }
 
 // nested is a statement of a routine.

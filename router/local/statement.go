@@ -157,8 +157,12 @@ func (s *session) sharedBinding(stmt *statement, declared []pgtypes.OID) (*bindi
 	if err != nil {
 		return nil, wire.InStatement(err, stmt.script)
 	}
+	outputs := tree.Outputs()
+	if tree.CallsRoutines() {
+		tree = inlined(binder, stmt, tree)
+	}
 	b := &binding{meaning: scope.meaning, declared: declared, tree: tree, profile: policy.Analyze(tree), stored: oltp.Prepare(scope.catalog, tree)}
-	if outputs := tree.Outputs(); stmt.query.GetCallStmt() != nil {
+	if stmt.query.GetCallStmt() != nil {
 		b.columns = callColumns(tree)
 	} else if tree.Write == nil || len(outputs) > 0 {
 		b.columns = make([]wire.Column, len(outputs))

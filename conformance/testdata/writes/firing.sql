@@ -96,3 +96,27 @@ SET CONSTRAINTS w_balance IMMEDIATE;
 ROLLBACK;
 SELECT * FROM w_books ORDER BY 2;
 SELECT contype, condeferred, pg_get_constraintdef(oid) FROM pg_constraint WHERE conname = 'w_balance';
+
+-- case: unread-ctes-write-last
+CREATE TABLE w_last (id int PRIMARY KEY, who text);
+CREATE TABLE w_last_log (n serial, who text);
+CREATE FUNCTION w_log_by() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO w_last_log (who) VALUES (NEW.who); RETURN NEW; END $$;
+CREATE TRIGGER a_same BEFORE UPDATE ON w_last FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+CREATE TRIGGER b_log AFTER INSERT OR UPDATE ON w_last FOR EACH ROW EXECUTE FUNCTION w_log_by();
+WITH a AS (INSERT INTO w_last VALUES (1, 'first')), b AS (INSERT INTO w_last VALUES (2, 'second')) INSERT INTO w_last VALUES (3, 'main'), (4, 'main') RETURNING id;
+WITH a AS (UPDATE w_last SET who = 'cte' WHERE id = 1) UPDATE w_last SET who = 'main' WHERE id IN (1, 3);
+-- error: 23505
+WITH a AS (DELETE FROM w_last WHERE id = 2) INSERT INTO w_last VALUES (2, 'again');
+SELECT who FROM w_last_log ORDER BY n;
+
+-- case: transition-tables-of-a-cascade
+CREATE TABLE w_heirs (id int PRIMARY KEY, parent int REFERENCES w_heirs ON DELETE CASCADE);
+CREATE TABLE w_heirs_log (n serial, gone text);
+CREATE FUNCTION w_log_gone() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO w_heirs_log (gone) SELECT TG_LEVEL || string_agg(id::text, '' ORDER BY id) FROM gone; RETURN NULL; END $$;
+CREATE TRIGGER r AFTER DELETE ON w_heirs REFERENCING OLD TABLE AS gone FOR EACH ROW EXECUTE FUNCTION w_log_gone();
+CREATE TRIGGER s AFTER DELETE ON w_heirs REFERENCING OLD TABLE AS gone EXECUTE FUNCTION w_log_gone();
+INSERT INTO w_heirs VALUES (1, NULL), (2, 1), (3, 2), (5, NULL), (6, 5), (7, 6);
+DELETE FROM w_heirs WHERE id = 1;
+DROP TRIGGER r ON w_heirs;
+DELETE FROM w_heirs WHERE id = 5;
+SELECT gone FROM w_heirs_log ORDER BY n;

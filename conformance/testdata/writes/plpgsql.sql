@@ -144,3 +144,15 @@ CREATE OR REPLACE FUNCTION w_lib.doubled(n int, plus int DEFAULT 0) RETURNS bigi
 DROP FUNCTION w_lib.doubled;
 DROP SCHEMA w_lib CASCADE;
 SELECT * FROM w_uses;
+
+-- case: unique-index-on-a-sql-function
+CREATE FUNCTION w_folded(t text) RETURNS text LANGUAGE sql IMMUTABLE STRICT AS $$ SELECT lower(trim(t)) $$;
+CREATE TABLE w_handles (handle text, n int DEFAULT 1);
+CREATE UNIQUE INDEX w_handles_key ON w_handles (w_folded(handle));
+INSERT INTO w_handles VALUES ('Ada'), ('bob'), (NULL), (NULL);
+-- error: 23505
+INSERT INTO w_handles VALUES (' ADA ');
+INSERT INTO w_handles VALUES ('BOB') ON CONFLICT (w_folded(handle)) DO UPDATE SET n = w_handles.n + 1 RETURNING *;
+SELECT w_folded(handle), sum(n) FROM w_handles GROUP BY 1 ORDER BY 1;
+-- error: 2BP01
+DROP FUNCTION w_folded;

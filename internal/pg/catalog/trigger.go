@@ -53,7 +53,7 @@ type Trigger struct {
 	// When is the condition, over old and new.
 	When     string `json:",omitempty"`
 	Function pgtypes.OID
-	// FunctionName is the name that it had when the trigger was made, which only speeds the search.
+	// FunctionName is the name that it had when the trigger was made. For a user's function it only speeds the search.
 	FunctionName       string
 	Arguments          []string `json:",omitempty"`
 	OldTable, NewTable string   `json:",omitempty"`

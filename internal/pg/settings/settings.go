@@ -176,6 +176,15 @@ func (s *Settings) Show(name string) (canonical, value string, err error) {
 	return p.name, p.display(s.held(p)), nil
 }
 
+// Lookup is Show for a caller to whom an unknown name is no error.
+func (s *Settings) Lookup(name string) (value string, found bool) {
+	p := s.find(name)
+	if p == nil {
+		return "", false
+	}
+	return p.display(s.held(p)), true
+}
+
 // Row describes one parameter, for SHOW ALL and pg_settings.
 type Row struct {
 	// Value is in Unit; Display is as SHOW gives it.

@@ -41,6 +41,8 @@ type Context struct {
 	Sought *Sought
 	// Variables is set for a statement of a routine.
 	Variables *Variables
+	// Inline puts the bodies of the catalog's own SQL functions in place of their calls, as is done for an upstream's.
+	Inline bool
 }
 
 func (c Context) before16() bool { return c.Version15 || c.Env.Upstream != nil && c.Env.Version() < 16 }

@@ -91,11 +91,12 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 		failAt(node.Location, codes.WrongObjectType, "*, DISTINCT, ORDER BY or FILTER specified, but %s is not an aggregate function", call.name)
 	}
 	var bound *plan.Call
-	if chosen.proc.UserDefined {
-		bound = b.routineCall(call, chosen, candidates)
-	} else if f := b.userFunction(chosen.proc); f != nil {
+	switch f := b.userFunction(chosen.proc); {
+	case f != nil && b.inlines(f):
 		return b.inlineScalar(s, f, call, chosen)
-	} else {
+	case f != nil:
+		bound = b.routineCall(call, chosen, candidates)
+	default:
 		bound = b.finishCall(call, chosen)
 	}
 	if bound.Proc.ReturnsSet && !inFrom {
@@ -183,6 +184,7 @@ func (call writtenCall) candidates(overloads []*pgsig.Proc) (candidates []candid
 			spread := slices.Repeat([]pgtypes.OID{proc.Variadic}, count-declared+1)
 			candidates = append(candidates, candidate{proc: proc, params: slices.Concat(proc.Args[:declared-1], spread), spreads: true})
 		case count > declared || count < declared && count < declared-len(defaultsOf(proc)):
+		case proc.Variadic != 0 && !call.variadic && call.names != nil:
 		case call.names == nil:
 			candidates = append(candidates, candidate{proc: proc, params: proc.Args[:count]})
 		default:

@@ -159,6 +159,7 @@ func (b *binder) cteItem(s *scope, entry *cteEntry, name *pg.RangeVar) *item {
 	case entry.cte.Write != nil && len(entry.outputs) == 0:
 		failAt(name.Location, codes.FeatureNotSupported, `WITH query "%s" does not have a RETURNING clause`, name.Relname)
 	}
+	entry.cte.IsRead = true
 	scan := &plan.CTEScan{CTE: entry.cte, Alias: name.Alias.GetAliasname()}
 	aliases := parse.Names(entry.node.Aliascolnames)
 	for i, output := range entry.outputs {

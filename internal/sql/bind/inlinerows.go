@@ -26,7 +26,7 @@ func (b *binder) withRowsInFrom(stmt *pg.SelectStmt) *pg.SelectStmt {
 	name := outputName(target.Val)
 	routines := b.Catalog.Routines(name)
 	other := func(f *catalog.Routine) bool {
-		return f.UserDefined || !f.ReturnsSet || f.RowOf != 0 || len(f.Outputs) > 1
+		return !b.inlines(f) || !f.ReturnsSet || f.RowOf != 0 || len(f.Outputs) > 1
 	}
 	if len(routines) == 0 || slices.ContainsFunc(routines, other) || !proto.Equal(stmt, parse.Select(stmt.TargetList).GetSelectStmt()) {
 		return stmt
@@ -47,7 +47,7 @@ func (b *binder) userFunctionItem(s *scope, function *pg.RangeFunction) *item {
 	}
 	call := writtenCall{variadic: node.FuncVariadic, location: node.Location}
 	call.schema, call.name = b.splitName(node.Funcname, node.Location)
-	if !slices.ContainsFunc(b.Catalog.Routines(call.name), func(f *catalog.Routine) bool { return f.ReturnsSet && !f.UserDefined }) {
+	if !slices.ContainsFunc(b.Catalog.Routines(call.name), func(f *catalog.Routine) bool { return f.ReturnsSet && b.inlines(f) }) {
 		return nil
 	}
 	b.bindArguments(s, &call, node.Args)
@@ -57,7 +57,7 @@ func (b *binder) userFunctionItem(s *scope, function *pg.RangeFunction) *item {
 		chosen = call.choose(candidates)
 	}
 	f := b.userFunction(chosen.proc)
-	if f == nil || !f.ReturnsSet {
+	if f == nil || !f.ReturnsSet || !b.inlines(f) {
 		unsupported(call.location, "choosing among these overloads of %s", call.name)
 	}
 	rows := b.inlineRows(s, f, call, chosen)

@@ -35,6 +35,15 @@ func (b *binder) procedureCall(root *scope, stmt *pg.CallStmt) plan.Query {
 	return &plan.Select{Targets: []plan.Projection{b.project(s, b.routineCall(call, chosen, candidates), call.name)}}
 }
 
+// inlines reports whether a function's body is to take the place of its calls.
+func (b *binder) inlines(f *catalog.Routine) bool {
+	if !f.UserDefined {
+		return true
+	}
+	hasRows := slices.Contains(f.Args, pgtypes.RecordOID) || f.Result == pgtypes.RecordOID && len(f.Outputs) < 2
+	return b.Inline && f.Kind == pgsig.Function && f.Definition.Language == catalog.SQL && f.Definition.Settings == nil && !hasRows
+}
+
 // takenParameters are those for which a call has arguments.
 func takenParameters(f *catalog.Routine) []catalog.Parameter {
 	return slices.DeleteFunc(slices.Clone(f.Definition.Parameters), func(p catalog.Parameter) bool { return !f.Takes(p) })
@@ -163,6 +172,14 @@ func IsPolymorphic(oid pgtypes.OID) bool {
 		return true
 	}
 	return false
+}
+
+// FollowsFrom reports whether a routine's inputs settle the type of a result.
+func FollowsFrom(result pgtypes.OID, inputs []pgtypes.OID) bool {
+	isCompatible := func(oid pgtypes.OID) bool { return oid >= anyCompatibleOID }
+	return !IsPolymorphic(result) || slices.ContainsFunc(inputs, func(input pgtypes.OID) bool {
+		return IsPolymorphic(input) && isCompatible(input) == isCompatible(result) && (result != anyRangeOID || input == anyRangeOID)
+	})
 }
 
 // checkRowCast fails unless each field of a record can be cast to that of a row type.

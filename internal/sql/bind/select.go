@@ -80,7 +80,8 @@ func (b *binder) targets(s *scope, nodes []*pg.Node) (targets []plan.Projection)
 	for _, node := range nodes {
 		target := node.GetResTarget()
 		if target.Indirection != nil {
-			return []plan.Projection{b.project(s, b.elementAssignment(s, target), anonymousColumn)}
+			targets = append(targets, b.project(s, b.elementAssignment(s, target), anonymousColumn))
+			continue
 		}
 		columns, expanded := b.expandStar(s, target.Val)
 		if !expanded {

@@ -27,6 +27,9 @@ func (b *binder) writeTarget(s *scope, verb string, with *pg.WithClause, name *p
 	if _, isHistory := catalog.SchemaOfHistory(name.Schemaname); isHistory {
 		failAt(name.Location, codes.InsufficientPrivilege, "history is read-only: write to the table itself")
 	}
+	if b.transitionTable(name) != nil {
+		failAt(-1, codes.FeatureNotSupported, `relation "%s" cannot be the target of a modifying statement`, name.Relname)
+	}
 	named := b.relationNamed(name)
 	d := destination{name: name, named: named, table: named}
 	switch named.Kind {

@@ -8,6 +8,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
@@ -51,6 +52,21 @@ func BindExpr(c *catalog.Catalog, text string, table *catalog.Relation, target p
 		return TableExpr{}, withoutPosition(err)
 	}
 	return bindNode(c, node, table, target)
+}
+
+// BindIndexed is BindExpr for the key or predicate of an index. SQL functions are written out where they can be, since
+// SQLite keeps an index up without a session that could call them.
+func BindIndexed(c *catalog.Catalog, text string, table *catalog.Relation) (TableExpr, error) {
+	node, err := parse.Expr(text)
+	if err != nil {
+		return TableExpr{}, withoutPosition(err)
+	}
+	binder := Binder(c)
+	binder.Inline, binder.SearchPath = true, []string{catalog.PublicSchema}
+	if expr, columns, err := binder.TableExpr(node, table, pgtypes.Type{}, bind.Index); err == nil && eval.Evaluable(expr) {
+		return TableExpr{expr, table, columns}, nil
+	}
+	return bindNode(c, node, table, pgtypes.Type{})
 }
 
 func bindNode(c *catalog.Catalog, node *pg.Node, table *catalog.Relation, target pgtypes.Type) (TableExpr, error) {

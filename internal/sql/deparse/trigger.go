@@ -57,7 +57,11 @@ func (p Printer) TriggerAction(trigger *catalog.Trigger) string {
 	for i, argument := range trigger.Arguments {
 		arguments[i] = literal(argument)
 	}
-	return "EXECUTE FUNCTION " + p.RoutineName(p.Catalog.Routine(trigger.Function, trigger.FunctionName)) + "(" + strings.Join(arguments, ", ") + ")"
+	name := trigger.FunctionName
+	if f := p.Catalog.Routine(trigger.Function, name); f != nil {
+		name = p.RoutineName(f)
+	}
+	return "EXECUTE FUNCTION " + name + "(" + strings.Join(arguments, ", ") + ")"
 }
 
 // TriggerDef is pg_get_triggerdef.

@@ -41,7 +41,9 @@ func (g *Graph) addTriggers(table *catalog.Relation) {
 	for _, trigger := range table.Triggers {
 		self := Trigger(table.OID, trigger.OID)
 		g.add(self, Relation(table.OID), Auto)
-		g.add(self, Routine(trigger.Function), Normal)
+		if trigger.Function >= catalog.FirstUserOID {
+			g.add(self, Routine(trigger.Function), Normal)
+		}
 		if trigger.Constraint != nil && trigger.Constraint.RefTable != 0 {
 			g.add(self, Relation(trigger.Constraint.RefTable), Auto)
 		}

@@ -80,14 +80,14 @@ func (l *listing) indexKeys(table *catalog.Relation, index *catalog.Index) cells
 func (l *listing) constraints() {
 	for _, table := range l.relations(catalog.Table) {
 		for _, c := range table.AllConstraints() {
-			match := " "
+			match, referenced := " ", pgtypes.OID(0)
 			if c.Kind == catalog.ForeignKey {
-				match = map[bool]string{false: "s", true: "f"}[c.MatchFull]
+				match, referenced = map[bool]string{false: "s", true: "f"}[c.MatchFull], c.RefTable
 			}
 			l.add(cells{
 				"oid": number(c.OID), "conname": text(c.Name), "connamespace": l.schemaOID(table.Schema), "contype": text(c.Kind),
 				"condeferrable": flag(c.Deferrable), "condeferred": flag(c.InitiallyDeferred), "convalidated": flag(!c.NotValid),
-				"conrelid": number(table.OID), "conindid": number(c.Index), "confrelid": number(c.RefTable),
+				"conrelid": number(table.OID), "conindid": number(c.Index), "confrelid": number(referenced),
 				"confupdtype": text(cmp.Or(c.OnUpdate, " ")), "confdeltype": text(cmp.Or(c.OnDelete, " ")), "confmatchtype": text(match),
 				"conislocal": yes, "connoinherit": flag(c.Kind != catalog.Check),
 				"conkey": numberArray(c.Columns), "confkey": numberArray(c.RefColumns), "confdelsetcols": numberArray(c.DeleteSets),

@@ -173,8 +173,9 @@ type CTE struct {
 	// Query is a UNION whose Right reads the CTE itself, if Recursive.
 	Query     Query
 	Recursive bool
-	// Write is also listed in Statement.Writes. It runs before the query that reads it.
-	Write Write
+	// Write is also listed in Statement.Writes. It runs before the query that reads it, and last unless IsRead.
+	Write  Write
+	IsRead bool
 }
 
 // Outputs implements Query.

@@ -82,7 +82,7 @@ func (p *parser) option() {
 		if !known {
 			p.unexpected("syntax error")
 		}
-		p.function.Conflict = conflict
+		p.function.Conflict = &conflict
 		p.at++
 	case p.takes("print_strict_params"):
 		if !p.takes("on", "off") {
@@ -188,6 +188,9 @@ func (p *parser) declaration() *Variable {
 		p.unexpected("duplicate declaration")
 	}
 	name := p.name()
+	if hidden, _ := p.scope.Find([]string{name}); hidden != nil {
+		p.function.Shadowing = append(p.function.Shadowing, name)
+	}
 	if p.takes("alias") {
 		p.expect("for")
 		names, length := p.dotted()

@@ -304,7 +304,11 @@ func (p *parser) diagnostics() (name string, _ *Diagnostics) {
 	}
 	p.expect("diagnostics")
 	for more := true; more; more = p.takes(",") {
-		if get.Targets = append(get.Targets, p.target()); !p.takes(":=") {
+		target := p.target()
+		if target.Field == "" {
+			p.function.Scalars = append(p.function.Scalars, target.Variable)
+		}
+		if get.Targets = append(get.Targets, target); !p.takes(":=") {
 			p.expect("=")
 		}
 		switch {

@@ -18,7 +18,11 @@ type Function struct {
 	Variables []*Variable
 	Found     *Variable
 	Body      *Block
-	Conflict  bind.Conflict
+	// Conflict is nil unless the body sets variable_conflict.
+	Conflict *bind.Conflict
+	// Shadowing are the names of the declarations that hide others. Scalars are the variables that must not be records.
+	Shadowing []string
+	Scalars   []*Variable
 	// Queries counts the SQL in it, whose IDs are below that.
 	Queries int
 }

@@ -240,8 +240,10 @@ func (a *activation) asResult(d datum) (datum, error) {
 	return datum{t: a.returns, fields: d.fields}, checkShape(d.t.Def.Fields, a.returns.Def.Fields, "returned record type does not match expected record type")
 }
 
+var errNoRowsToReturn = pgerr.New(codes.Syntax, "the query of RETURN QUERY does not return tuples")
+
 func (a *activation) returnQuery(source *plpgsql.Source) error {
-	s, err := a.startRows(source)
+	s, err := a.startRows(source, errNoRowsToReturn)
 	if err != nil {
 		return err
 	}

@@ -68,6 +68,9 @@ func (a *activation) open(open *plpgsql.Open) error {
 	if query.Node.GetSelectStmt() == nil || query.Node.GetSelectStmt().IntoClause != nil {
 		return pgerr.Unsupported("a cursor on anything but a SELECT")
 	}
+	if name.IsNull() && open.Cursor.Constant {
+		return pgerr.New(codes.ErrorInAssignment, `variable "%s" is declared CONSTANT`, open.Cursor.Name)
+	}
 	for name.IsNull() || a.m.host.HasCursor(name.Text()) {
 		a.m.cursors++
 		name = pgtypes.TextValue(fmt.Sprintf("<unnamed portal %d>", a.m.cursors))

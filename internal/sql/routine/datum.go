@@ -130,6 +130,7 @@ func (a *activation) converted(d datum, to pgtypes.Type) (_ datum, err error) {
 		return rowDatum(d.t, d.fields), nil
 	case isRecord(to) && d.fields != nil:
 		row := rowDatum(to, d.fields)
+		err = a.checkWidths(len(d.fields), len(row.fields))
 		for i := 0; err == nil && i < min(len(d.fields), len(row.fields)); i++ {
 			row.fields[i], err = a.convert(d.fields[i], d.t.Def.Fields[i].Type, to.Def.Fields[i].Type)
 		}
@@ -198,7 +199,10 @@ func (a *activation) assignRow(targets []plpgsql.Target, shape pgtypes.Type, row
 			return err
 		}
 	}
-	return nil
+	if row == nil {
+		return nil
+	}
+	return a.checkWidths(len(row), len(targets))
 }
 
 // checkShape fails unless a row has exactly the types that are wanted.

@@ -1,6 +1,7 @@
 package routine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/bind"
@@ -71,6 +73,9 @@ func (m *Machine) instance(key instanceKey) (in *instance, err error) {
 	if in = m.instances[key]; in != nil {
 		return in, nil
 	}
+	if err := m.checkLiterals(key.routine.Body); err != nil {
+		return nil, err
+	}
 	code, found := parsed.Get(key.routine)
 	if !found {
 		if code, err = compile(key.routine); err != nil {
@@ -93,6 +98,15 @@ func (in *instance) resolveTypes(binder bind.Context) (err error) {
 		}
 		if t := named[slot]; t.OID == pgtypes.VoidOID || t.OID == pgtypes.UnknownOID {
 			return pgerr.New(codes.FeatureNotSupported, `variable "%s" has pseudo-type %s`, variable.Name, t)
+		}
+	}
+	for _, variable := range in.code.Scalars {
+		t := named[variable.Slot]
+		if variable.Slot < len(in.Definition.Parameters) {
+			t, _ = binder.Catalog.TypeOf(in.Definition.Parameters[variable.Slot].Type)
+		}
+		if isRecord(t) {
+			return pgerr.New(codes.Syntax, `"%s" is not a scalar variable`, variable.Name)
 		}
 	}
 	in.named, in.catalog = named, binder.Catalog
@@ -121,17 +135,18 @@ func resolveType(binder bind.Context, ref plpgsql.TypeRef) (pgtypes.Type, error)
 
 // Check finds the faults for which Postgres refuses to create a routine, which must be in the binder's catalog.
 // uses are the statements of a body in SQL, if it could be bound.
-func Check(binder bind.Context, f *catalog.Routine) (uses []*plan.Statement, err error) {
+func Check(binder bind.Context, session pgfunc.Session, f *catalog.Routine) (uses []*plan.Statement, warnings []*pgerr.Error, err error) {
 	code, err := compile(f)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	in := newInstance(f, code)
 	if f.Definition.Language == catalog.PLpgSQL {
-		return nil, in.resolveTypes(binder)
+		warnings, err = checkShadows(session, code)
+		return nil, warnings, cmp.Or(err, in.resolveTypes(binder))
 	}
 	if slices.ContainsFunc(f.Args, bind.IsPolymorphic) {
-		return nil, nil
+		return nil, nil, nil
 	}
 	typeOf := func(oid pgtypes.OID) pgtypes.Type {
 		t, _ := binder.Catalog.TypeOf(oid)
@@ -141,5 +156,6 @@ func Check(binder bind.Context, f *catalog.Routine) (uses []*plan.Statement, err
 	for slot, oid := range f.InputTypes() {
 		a.declare(slot, typeOf(oid))
 	}
-	return a.checkSQL(binder)
+	uses, err = a.checkSQL(binder)
+	return uses, nil, err
 }

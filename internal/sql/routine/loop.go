@@ -16,7 +16,7 @@ func (a *activation) loop(loop *plpgsql.Loop) (*jump, error) {
 	case loop.Range != nil:
 		return a.loopOverRange(loop)
 	case loop.Rows != nil:
-		s, err := a.startRows(loop.Rows)
+		s, err := a.startRows(loop.Rows, errNoRowsForCursor)
 		if err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@
 package routine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -33,6 +34,7 @@ type Host interface {
 	Catalog() *catalog.Catalog
 	Binder() bind.Context
 	Frame(ctx context.Context, params []pgtypes.Value) *eval.Frame
+	settingReader
 	Parameters() *settings.Settings
 	Notice(*pgerr.Error)
 	// Prepare binds a statement. If stable, it is to see what the statement that has called its routine sees.
@@ -170,8 +172,15 @@ func (m *Machine) Do(ctx context.Context, stmt *pg.DoStmt) error {
 		return pgerr.New(codes.UndefinedObject, `language "%s" does not exist`, language)
 	}
 	code, err := compile(f)
+	if err = cmp.Or(m.checkLiterals(f.Body), err); err != nil {
+		return err
+	}
+	warnings, err := checkShadows(m.host, code)
 	if err != nil {
 		return err
+	}
+	for _, warning := range warnings {
+		m.host.Notice(warning)
 	}
 	return m.run(m.activate(ctx, newInstance(f, code), pgtypes.Void))
 }

@@ -108,7 +108,7 @@ func (a *activation) variables(references []reference) *bind.Variables {
 }
 
 func (a *activation) noVariables() *bind.Variables {
-	variables := &bind.Variables{Columns: map[*pg.ColumnRef]bind.Variable{}, Params: map[*pg.ParamRef]bind.Variable{}, Conflict: a.code.Conflict}
+	variables := &bind.Variables{Columns: map[*pg.ColumnRef]bind.Variable{}, Params: map[*pg.ParamRef]bind.Variable{}, Conflict: a.conflict()}
 	if a.firing != nil {
 		for _, table := range a.firing.Tables {
 			variables.Tables = append(variables.Tables, table.Relation)

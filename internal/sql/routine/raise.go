@@ -99,10 +99,9 @@ func (a *activation) format(format string, arguments []*plpgsql.SQL) (string, er
 }
 
 func (a *activation) assert(assert *plpgsql.Assert) error {
-	if _, setting, err := a.m.host.Parameters().Show("plpgsql.check_asserts"); err == nil {
-		if on, valid := pgtypes.ParseBool(setting); valid && !on {
-			return nil
-		}
+	setting, _ := a.m.host.Setting("plpgsql.check_asserts")
+	if on, valid := pgtypes.ParseBool(setting); valid && !on {
+		return nil
 	}
 	if held, err := a.holds(assert.Condition); held || err != nil {
 		return err

@@ -24,7 +24,7 @@ func compileSQL(f *catalog.Routine, signature plpgsql.Signature) (*plpgsql.Funct
 		return nil, pgerr.From(err).Unplaced()
 	}
 	scope, variables := plpgsql.ParameterScope(signature.Name, signature.Parameters)
-	code := &plpgsql.Function{Variables: variables, Body: &plpgsql.Block{}, Conflict: bind.UseColumn, Queries: len(statements)}
+	code := &plpgsql.Function{Variables: variables, Body: &plpgsql.Block{}, Conflict: new(bind.UseColumn), Queries: len(statements)}
 	for i, stmt := range statements {
 		run := &plpgsql.Run{Source: plpgsql.Source{Query: &plpgsql.SQL{ID: i, Text: stmt.Text, Statement: stmt, Scope: scope}}}
 		code.Body.Body = append(code.Body.Body, plpgsql.Statement{Action: run})

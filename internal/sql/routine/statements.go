@@ -40,6 +40,9 @@ func (a *activation) parseDynamic(source *plpgsql.Source) (d dynamic, err error)
 		}
 		d.params, values = append(d.params, argument.packed()), append(values, &plan.Param{Index: i, T: argument.t})
 	}
+	if err := a.m.checkLiterals(text); err != nil {
+		return d, err
+	}
 	if d.statements, err = parse.Script(text); err != nil {
 		return d, err
 	}
@@ -55,12 +58,13 @@ func (a *activation) parseDynamic(source *plpgsql.Source) (d dynamic, err error)
 }
 
 var (
+	errTooManyRows     = pgerr.New(codes.TooManyRows, "query returned more than one row").WithHint("Make sure the query returns a single row, or use LIMIT 1.")
 	errSeveralQueries  = pgerr.New(codes.InvalidCursorDefinition, "cannot open multi-query plan as cursor")
 	errNoRowsForCursor = pgerr.New(codes.InvalidCursorDefinition, "cannot open a query that returns no rows as cursor")
 )
 
-// startRows starts a statement that must return rows.
-func (a *activation) startRows(source *plpgsql.Source) (s started, err error) {
+// startRows starts a statement that must return rows, and else fails with noRows.
+func (a *activation) startRows(source *plpgsql.Source, noRows error) (s started, err error) {
 	defer a.m.forbidCommit()()
 	if source.Query != nil {
 		s, err = a.start(source.Query)
@@ -72,7 +76,7 @@ func (a *activation) startRows(source *plpgsql.Source) (s started, err error) {
 		s, err = a.startOnce(d.statements[0], d.variables, d.params)
 	}
 	if err == nil && s.Rows == nil {
-		err = errNoRowsForCursor
+		err = noRows
 	}
 	return s, err
 }
@@ -113,18 +117,18 @@ func (a *activation) runStatement(run *plpgsql.Run) (err error) {
 		s, err = a.start(run.Query)
 	}
 	if err != nil {
-		return err
+		return inStatement(err, run.Query)
 	}
 	static, writes := run.Dynamic == nil, isWrite(s.node)
 	var limit int64
 	if run.Into != nil && static && !writes {
-		if limit = 1; run.Strict {
+		if limit = 1; run.Strict || a.minds(tooManyRows) {
 			limit = 2
 		}
 	}
 	row, count, err := a.take(s, limit)
 	if err != nil {
-		return err
+		return inStatement(err, run.Query)
 	}
 	if a.rowCount = count; static && (writes || s.node.GetSelectStmt() != nil) {
 		a.setFound(count > 0)
@@ -143,9 +147,22 @@ func (a *activation) runStatement(run *plpgsql.Run) (err error) {
 	case count == 0 && run.Strict:
 		return pgerr.New(codes.NoDataFound, "query returned no rows")
 	case count > 1 && (run.Strict || static && writes):
-		return pgerr.New(codes.TooManyRows, "query returned more than one row").WithHint("Make sure the query returns a single row, or use LIMIT 1.")
+		return errTooManyRows
+	case count > 1 && static:
+		if err := a.extraCheck(tooManyRows, errTooManyRows); err != nil {
+			return err
+		}
 	}
 	return a.assignRow(run.Into, s.shape, row)
+}
+
+// inStatement starts the context of an error that a statement has raised by itself. sql may be nil.
+func inStatement(err error, sql *plpgsql.SQL) error {
+	failure := pgerr.From(err).Unplaced()
+	if sql != nil && failure.Where == "" {
+		failure.Where = `SQL statement "` + sql.Text + `"`
+	}
+	return failure
 }
 
 // callProcedure runs CALL, and gives the outputs to the variables that were passed for them.

@@ -50,6 +50,9 @@ var triggerVariables = []pgtypes.Field{
 // Fire implements Firer.
 func (m *Machine) Fire(ctx context.Context, firing *Firing) ([]pgtypes.Value, error) {
 	trigger, table, text := firing.Trigger, firing.Table, pgtypes.TextValue
+	if trigger.Function < catalog.FirstUserOID {
+		return builtinTriggers[trigger.FunctionName].fire(ctx, m, firing)
+	}
 	f, err := m.find(trigger.Function, trigger.FunctionName)
 	if err != nil {
 		return nil, err
