@@ -41,6 +41,8 @@ type Session struct {
 	// At most one of snapshot and tx is set: what the write lock's holder reads cannot change.
 	snapshot *snapshot
 	tx       *writeTx
+	// forRetry is set while snapshot is only kept for a statement that must be bound again.
+	forRetry bool
 	// changesAtLock is the writer's count of changed rows when the lock was taken.
 	changesAtLock int64
 	// vantage is that of the innermost running statement that calls routines.
@@ -64,7 +66,16 @@ type Session struct {
 func (s *Store) NewSession() *Session { return &Session{store: s} }
 
 // Configure applies from the next statement on.
-func (s *Session) Configure(settings Settings) { s.settings = settings }
+func (s *Session) Configure(settings Settings) {
+	s.settings = settings
+	s.endRetry()
+}
+
+func (s *Session) endRetry() {
+	if s.forRetry {
+		s.releaseSnapshot()
+	}
+}
 
 // Catalog is what the session's next statement should be bound against.
 func (s *Session) Catalog() *catalog.Catalog { return s.temporary.viewOf(s.schema().catalog) }
@@ -87,7 +98,7 @@ func (s *Session) Lock(ctx context.Context) error {
 	if s.tx != nil {
 		return nil
 	}
-	if s.settings.LockTimeout > 0 {
+	if s.endRetry(); s.settings.LockTimeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, s.settings.LockTimeout, errLockTimeout)
 		defer cancel()
@@ -128,7 +139,7 @@ func (s *Session) checkSnapshot(ctx context.Context, tx *writeTx) error {
 func (s *Session) releaseSnapshot() {
 	if s.snapshot != nil {
 		s.snapshot.release()
-		s.snapshot = nil
+		s.snapshot, s.forRetry = nil, false
 	}
 }
 

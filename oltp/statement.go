@@ -147,9 +147,13 @@ func (s *Session) query(frame *eval.Frame, st *Statement) (pgtypes.Rows, error) 
 		return nil, err
 	}
 	if s.temporary.viewOf(view.schema.catalog) != st.catalog {
+		if s.snapshot == nil && st.readsTables { // Otherwise a stream of schema changes could beat every try.
+			s.snapshot, s.forRetry = view.share(), true
+		}
 		view.release()
 		return nil, ErrCatalogChanged
 	}
+	s.endRetry()
 	return view.query(frame, program)
 }
 

@@ -147,6 +147,15 @@ func (tx *writeTx) markCommit(changes int64) error {
 
 // commit ends the transaction, whether or not it succeeds.
 func (tx *writeTx) commit() error {
+	redefines := tx.schema != tx.store.published.Load() && !tx.disturbed
+	err := tx.commitAndFlush()
+	if pause := tx.store.afterSchemaChange.Load(); pause != nil && err == nil && redefines {
+		(*pause)()
+	}
+	return err
+}
+
+func (tx *writeTx) commitAndFlush() error {
 	s := tx.store
 	defer tx.rollback()
 	sequencesStored, err := s.sequences.Store(context.Background(), tx.conn.Conn)
@@ -179,9 +188,6 @@ func (tx *writeTx) commit() error {
 	tx.rollback()
 	if flushErr := s.log.flush(number); err == nil {
 		err = flushErr
-	}
-	if pause := s.afterSchemaChange.Load(); pause != nil && err == nil && tx.schema != previous && !tx.disturbed {
-		(*pause)()
 	}
 	return err
 }
