@@ -42,7 +42,7 @@ func regressFiles(t *testing.T) (setup string, others []string) {
 
 var (
 	// psqlOnly is a command of psql's, or a COPY with the data that follows it.
-	psqlOnly = regexp.MustCompile(`(?ims)^copy [^;]* from stdin[^;]*;.*?^\\\.$|^\\.*?$`)
+	psqlOnly = regexp.MustCompile(`(?ims)^copy [^;]* from std(in|out)[^;]*;.*?^\\\.$|^\\.*?$`)
 	// loadsFile names a table whose data file is not at hand.
 	loadsFile = regexp.MustCompile(`^COPY (\w+) FROM :`)
 	// temporary tables are not mirrored.

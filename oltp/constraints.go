@@ -52,7 +52,7 @@ func findConstraints(cat *catalog.Catalog, name *pg.RangeVar, path []string) (fo
 		for _, relation := range cat.Relations() {
 			for _, constraint := range relation.AllConstraints() {
 				if relation.Schema == schema && constraint.Name == name.Relname {
-					found = append(found, constraint)
+					found = append(found, cat.WithParts(relation, constraint)...)
 				}
 			}
 		}

@@ -47,8 +47,6 @@ func refusal(node *pg.Node) error {
 		return pgerr.Unsupported("a range type")
 	case *pg.Node_DefineStmt:
 		return pgerr.Unsupported("CREATE %s", keyword(node.GetDefineStmt().Kind))
-	case *pg.Node_RefreshMatViewStmt:
-		return pgerr.Unsupported("a materialized view")
 	case *pg.Node_CreateForeignTableStmt:
 		return pgerr.Unsupported("a foreign table")
 	case *pg.Node_CreateStatsStmt:

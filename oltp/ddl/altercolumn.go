@@ -37,23 +37,28 @@ func (r *runner) addColumn(table *catalog.Relation, cmd *pg.AlterTableCmd) error
 	if err := r.applyExpressions(table, rest); err != nil {
 		return err
 	}
-	column := table.Columns[len(table.Columns)-1]
-	if text := cmp.Or(column.Generated, column.Default); text != "" {
-		bound, err := deparse.BindExpr(r.cat, text, before, column.Type)
-		if err != nil {
-			return err
-		}
-		if err := r.fillLater(column, bound); err != nil {
-			return err
-		}
-		fills := r.fills[table.OID]
-		fills[len(fills)-1].Default = isConstant(bound)
+	if err := r.fillNewColumn(before, table.Columns[len(table.Columns)-1]); err != nil {
+		return err
 	}
 	if err := r.addConstraints(table, rest.constraints); err != nil {
 		return err
 	}
 	r.put(table)
 	return nil
+}
+
+func (r *runner) fillNewColumn(before *catalog.Relation, column *catalog.Column) error {
+	text := cmp.Or(column.Generated, column.Default)
+	if text == "" {
+		return nil
+	}
+	bound, err := deparse.BindExpr(r.cat, text, before, column.Type)
+	if err == nil {
+		err = r.fillLater(column, bound)
+		fills := r.fills[before.OID]
+		fills[len(fills)-1].Default = isConstant(bound)
+	}
+	return err
 }
 
 // isConstant reports whether an expression has one value for all the rows of a statement.

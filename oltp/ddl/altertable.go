@@ -72,42 +72,52 @@ func (r *runner) alterTable(stmt *pg.AlterTableStmt) error {
 		return r.alterOther(target, slices.Concat(passes[:]...))
 	}
 	for stage, cmds := range passes {
-		if err := r.runPass(target.Relation, pass(stage), cmds); err != nil {
+		if err := r.runPass(target.Relation, pass(stage), cmds, !stmt.Relation.Inh); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *runner) runPass(original *catalog.Relation, stage pass, cmds []*pg.AlterTableCmd) error {
-	current := func() *catalog.Relation { return r.cat.Relation(original.OID).Clone() }
+func (r *runner) runPass(original *catalog.Relation, stage pass, cmds []*pg.AlterTableCmd, only bool) error {
 	if stage == passRetype && len(cmds) > 0 {
 		if err := r.flush(); err != nil {
 			return err
 		}
-		if err := r.retypeColumns(current(), cmds); err != nil {
+		if err := r.retypeFamily(r.cat.Relation(original.OID), cmds, only); err != nil {
 			return err
 		}
 		return r.flush()
 	}
 	for _, cmd := range cmds {
 		var err error
-		switch table := current(); cmd.Subtype {
-		case pg.AlterTableType_AT_AddColumn:
-			err = r.addColumn(table, cmd)
-		case pg.AlterTableType_AT_DropColumn:
-			err = r.dropColumn(table, cmd)
-		case pg.AlterTableType_AT_DropConstraint:
-			err = r.dropConstraint(table, cmd)
+		switch table := r.cat.Relation(original.OID).Clone(); cmd.Subtype {
+		case pg.AlterTableType_AT_AttachPartition:
+			err = r.attachPartition(table, cmd.Def.GetPartitionCmd())
+		case pg.AlterTableType_AT_DetachPartition:
+			err = r.detachPartition(table, cmd.Def.GetPartitionCmd())
 		default:
-			err = r.alterInPlace(table, cmd)
-			r.put(table)
+			err = r.changeFamily(table.OID, descent{only, cmd.Behavior}, func() error { return r.alterOne(table, cmd) })
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *runner) alterOne(table *catalog.Relation, cmd *pg.AlterTableCmd) error {
+	switch cmd.Subtype {
+	case pg.AlterTableType_AT_AddColumn:
+		return r.addColumn(table, cmd)
+	case pg.AlterTableType_AT_DropColumn:
+		return r.dropColumn(table, cmd)
+	case pg.AlterTableType_AT_DropConstraint:
+		return r.dropConstraint(table, cmd)
+	}
+	err := r.alterInPlace(table, cmd)
+	r.put(table)
+	return err
 }
 
 // alterInPlace runs a subcommand that changes the given copy of the table.
@@ -127,6 +137,8 @@ func (r *runner) alterInPlace(table *catalog.Relation, cmd *pg.AlterTableCmd) (e
 		return r.addConstraint(table, cmd.Def.GetConstraint(), cmd.Def.GetConstraint().Conname)
 	case pg.AlterTableType_AT_AlterConstraint:
 		return alterConstraint(table, cmd.Def.GetConstraint())
+	case pg.AlterTableType_AT_AddInherit, pg.AlterTableType_AT_DropInherit:
+		return r.alterInheritance(table, cmd)
 	case pg.AlterTableType_AT_ValidateConstraint:
 		return r.validateConstraint(table, cmd.Name)
 	case pg.AlterTableType_AT_SetRelOptions, pg.AlterTableType_AT_ResetRelOptions:
@@ -156,15 +168,17 @@ func checkInert(table *catalog.Relation, cmd *pg.AlterTableCmd) error {
 
 	case pg.AlterTableType_AT_EnableRowSecurity, pg.AlterTableType_AT_ForceRowSecurity:
 		return errRowSecurity
-	case pg.AlterTableType_AT_AddInherit, pg.AlterTableType_AT_DropInherit:
-		return errInheritance
-	case pg.AlterTableType_AT_AttachPartition, pg.AlterTableType_AT_DetachPartition:
-		return errPartitions
 	}
 	return pgerr.Unsupported("this form of ALTER TABLE (%s)", strings.TrimPrefix(cmd.Subtype.String(), "AT_"))
 }
 
 var errRowSecurity = pgerr.Unsupported("row-level security")
+
+// tuning are the subcommands that a materialized view takes too.
+var tuning = []pg.AlterTableType{
+	pg.AlterTableType_AT_SetRelOptions, pg.AlterTableType_AT_ResetRelOptions, pg.AlterTableType_AT_SetStatistics, pg.AlterTableType_AT_SetStorage,
+	pg.AlterTableType_AT_ClusterOn, pg.AlterTableType_AT_DropCluster, pg.AlterTableType_AT_SetTableSpace, pg.AlterTableType_AT_ReplicaIdentity,
+}
 
 // alterOther runs ALTER TABLE's subcommands on an index, view or sequence.
 func (r *runner) alterOther(target class, cmds []*pg.AlterTableCmd) error {
@@ -176,6 +190,10 @@ func (r *runner) alterOther(target class, cmds []*pg.AlterTableCmd) error {
 		case cmd.Subtype == pg.AlterTableType_AT_ChangeOwner:
 		case target.index != nil && cmd.Subtype == pg.AlterTableType_AT_SetTableSpace:
 			err = checkPlacement(cmd.Name, "")
+		case target.index != nil && cmd.Subtype == pg.AlterTableType_AT_AttachPartition:
+			err = r.attachIndex(target, cmd.Def.GetPartitionCmd().Name)
+		case target.index == nil && target.IsMaterialized() && slices.Contains(tuning, cmd.Subtype):
+			err = r.alterInPlace(target.Relation, cmd)
 		case target.index != nil && isOptions:
 			err = changeOptions(&target.index.Options, cmd, indexOptions)
 		case target.Kind == catalog.View && isOptions:
@@ -213,13 +231,23 @@ func (r *runner) dropColumn(table *catalog.Relation, cmd *pg.AlterTableCmd) erro
 	if err != nil {
 		return r.skipIf(cmd.MissingOk, err)
 	}
-	return r.dropObjects(cmd.Behavior, depend.Column(table.OID, column.Num))
+	return r.dropOwnColumn(table, column, cmd.Behavior)
+}
+
+func (r *runner) dropOwnColumn(table *catalog.Relation, column *catalog.Column, behavior pg.DropBehavior) error {
+	if r.isInPartitionKey(table, column.Name) {
+		return invalidTable(`cannot drop column "%s" because it is part of the partition key of relation "%s"`, column.Name, table.Name)
+	}
+	return r.dropObjects(behavior, depend.Column(table.OID, column.Num))
 }
 
 func (r *runner) dropConstraint(table *catalog.Relation, cmd *pg.AlterTableCmd) error {
 	constraint := findConstraint(table, cmd.Name)
 	if constraint == nil {
 		return r.skipIf(cmd.MissingOk, missingConstraint(table, cmd.Name))
+	}
+	if r.cat.ParentOf(table, constraint) != 0 {
+		return invalidTable(`cannot drop inherited constraint "%s" of relation "%s"`, constraint.Name, table.Name)
 	}
 	return r.dropObjects(cmd.Behavior, depend.Constraint(table.OID, constraint.OID))
 }

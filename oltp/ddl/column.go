@@ -106,7 +106,7 @@ func (r *runner) declareColumn(table *catalog.Relation, def *pg.ColumnDef, rest 
 	if err := checkColumnClauses(table, def, serial); err != nil {
 		return err
 	}
-	if err := appendColumn(table, column); err != nil {
+	if column, err = r.placeColumn(table, column); err != nil {
 		return err
 	}
 	if serial {

@@ -11,7 +11,7 @@ import (
 func (r *runner) comment(stmt *pg.CommentStmt) error {
 	name := objectName(stmt.Object)
 	switch stmt.Objtype {
-	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX:
+	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX:
 		target, err := r.openAs(rangeVar(name), stmt.Objtype)
 		if err != nil {
 			return err

@@ -55,7 +55,7 @@ func (r *runner) addConstraint(table *catalog.Relation, clause *pg.Constraint, n
 	r.put(table)
 	constraint := &catalog.Constraint{
 		Name: name, Deferrable: clause.Deferrable, InitiallyDeferred: clause.Initdeferred,
-		NotValid: clause.SkipValidation && r.hasRows(table),
+		NotValid: clause.SkipValidation && r.hasRows(table), NoInherit: clause.IsNoInherit,
 	}
 	switch clause.Contype {
 	case pg.ConstrType_CONSTR_CHECK:
@@ -84,6 +84,11 @@ func (r *runner) addCheck(table *catalog.Relation, check *catalog.Constraint, no
 		return err
 	}
 	check.OID, check.Kind, check.Check, check.Columns = r.newOID(), catalog.Check, r.printer().Expr(bound), bound.Reads()
+	if own := findConstraint(table, check.Name); own != nil && own.Inherited && own.Check == check.Check && !check.NoInherit {
+		r.notice(codes.SuccessfulCompletion, `merging constraint "%s" with inherited definition`, own.Name)
+		own.Inherited = table.Bound != nil
+		return nil
+	}
 	var named []string
 	if len(check.Columns) == 1 {
 		named = columnNames(table, check.Columns)
@@ -204,6 +209,9 @@ func alterConstraint(table *catalog.Relation, clause *pg.Constraint) error {
 	switch {
 	case constraint == nil:
 		return missingConstraint(table, clause.Conname)
+	case constraint.Parent != 0:
+		return pgerr.New(codes.ObjectNotInPrerequisiteState, `cannot alter constraint "%s" on relation "%s"`, clause.Conname, table.Name).
+			WithHint("You may alter the constraint it derives from, instead.")
 	case constraint.Kind != catalog.ForeignKey:
 		return pgerr.New(codes.WrongObjectType, `constraint "%s" of relation "%s" is not a foreign key constraint`, clause.Conname, table.Name)
 	}

@@ -14,12 +14,7 @@ import (
 )
 
 func (r *runner) createTable(stmt *pg.CreateStmt) error {
-	switch {
-	case stmt.Partspec != nil || stmt.Partbound != nil:
-		return errPartitions
-	case len(stmt.InhRelations) > 0:
-		return errInheritance
-	case stmt.OfTypename != nil:
+	if stmt.OfTypename != nil {
 		return pgerr.Unsupported("a typed table")
 	}
 	table, err := r.newTable(&pg.IntoClause{
@@ -28,9 +23,15 @@ func (r *runner) createTable(stmt *pg.CreateStmt) error {
 	if err != nil {
 		return r.skipIf(stmt.IfNotExists && pgerr.Is(err, codes.DuplicateRelation), err)
 	}
+	undecided, err := r.inheritColumns(table, stmt)
+	if err != nil {
+		return err
+	}
 	var rest clauses
 	for _, element := range stmt.TableElts {
 		switch {
+		case element.GetColumnDef() != nil && table.Bound != nil:
+			err = r.declareOptions(table, element.GetColumnDef(), &rest)
 		case element.GetColumnDef() != nil:
 			err = r.declareColumn(table, element.GetColumnDef(), &rest)
 		case element.GetTableLikeClause() != nil:
@@ -42,8 +43,24 @@ func (r *runner) createTable(stmt *pg.CreateStmt) error {
 			return err
 		}
 	}
+	if err := checkInheritedExpressions(table, rest, undecided); err != nil {
+		return err
+	}
+	return r.completeTable(table, stmt.Partspec, rest)
+}
+
+// completeTable adds what needs all of a new table's columns.
+func (r *runner) completeTable(table *catalog.Relation, key *pg.PartitionSpec, rest clauses) error {
+	if err := r.join(table); err != nil {
+		return err
+	}
 	if err := r.applyExpressions(table, rest); err != nil {
 		return err
+	}
+	if key != nil {
+		if err := r.partitionBy(table, key); err != nil {
+			return err
+		}
 	}
 	if err := r.addConstraints(table, rest.constraints); err != nil {
 		return err
@@ -54,13 +71,8 @@ func (r *runner) createTable(stmt *pg.CreateStmt) error {
 		}
 	}
 	r.put(table)
-	return nil
+	return checkPartitioned(table)
 }
-
-var (
-	errPartitions  = pgerr.Unsupported("partitioning")
-	errInheritance = pgerr.Unsupported("table inheritance")
-)
 
 // newTable starts a table that has no columns yet.
 func (r *runner) newTable(into *pg.IntoClause) (*catalog.Relation, error) {
@@ -117,9 +129,6 @@ func (r *runner) selectInto(stmt *pg.SelectStmt) error {
 }
 
 func (r *runner) createTableAs(stmt *pg.CreateTableAsStmt) error {
-	if stmt.Objtype == pg.ObjectType_OBJECT_MATVIEW {
-		return pgerr.Unsupported("a materialized view")
-	}
 	if stmt.Query.GetSelectStmt() == nil {
 		return pgerr.Unsupported("CREATE TABLE AS EXECUTE")
 	}
@@ -140,11 +149,17 @@ func (r *runner) createTableAs(stmt *pg.CreateTableAsStmt) error {
 	if err := declareOutputs(table, source.Outputs(), parse.Names(stmt.Into.ColNames)); err != nil {
 		return err
 	}
+	if stmt.Objtype == pg.ObjectType_OBJECT_MATVIEW {
+		r.result.Tag, table.Unpopulated = "CREATE MATERIALIZED VIEW", stmt.Into.SkipData
+		if err := r.keepQuery(table, source); err != nil {
+			return err
+		}
+	}
 	r.put(table)
 	if err := r.flush(); err != nil || stmt.Into.SkipData {
 		return err
 	}
-	rows, err := r.tx.Write(r.frame, insertAll(r.cat.Relation(table.OID), source))
+	rows, err := r.fill(table.OID, source)
 	r.result.Tag = fmt.Sprintf("SELECT %d", rows)
 	return err
 }
@@ -165,7 +180,7 @@ func declareOutputs(relation *catalog.Relation, outputs []*plan.Column, names []
 
 // insertAll makes the INSERT that puts a query's rows in a table with the same columns.
 func insertAll(table *catalog.Relation, source *plan.Statement) *plan.Statement {
-	insert := &plan.Insert{WriteCommon: plan.WriteCommon{Table: table, Input: source.Query}}
+	insert := &plan.Insert{WriteCommon: plan.WriteCommon{Table: table, Input: source.Query, TableOID: &plan.Column{}, Xmax: &plan.Column{}}}
 	if with, has := source.Query.(*plan.With); has {
 		insert.With = with.CTEs
 	}

@@ -5,6 +5,8 @@
 package ddl
 
 import (
+	"slices"
+
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
@@ -54,6 +56,8 @@ func OutsideTransaction(node *pg.Node) string {
 		return "CREATE INDEX CONCURRENTLY"
 	case node.GetDropStmt().GetConcurrent():
 		return "DROP INDEX CONCURRENTLY"
+	case slices.ContainsFunc(node.GetAlterTableStmt().GetCmds(), func(cmd *pg.Node) bool { return cmd.GetAlterTableCmd().Def.GetPartitionCmd().GetConcurrent() }):
+		return "ALTER TABLE ... DETACH CONCURRENTLY"
 	}
 	return ""
 }
@@ -90,6 +94,8 @@ func (r *runner) action(node *pg.Node) func() error {
 		return tagged(r, "CREATE INDEX", r.createIndex, n.IndexStmt)
 	case *pg.Node_ViewStmt:
 		return tagged(r, "CREATE VIEW", r.createView, n.ViewStmt)
+	case *pg.Node_RefreshMatViewStmt:
+		return tagged(r, "REFRESH MATERIALIZED VIEW", r.refresh, n.RefreshMatViewStmt)
 	case *pg.Node_CreateSeqStmt:
 		return tagged(r, "CREATE SEQUENCE", r.createSequence, n.CreateSeqStmt)
 	case *pg.Node_AlterSeqStmt:

@@ -85,8 +85,6 @@ func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 	c := connect(t, url)
 	c.want(t, "CREATE TABLE t (a int)", "CREATE TABLE")
 	for sql, want := range map[string]string{
-		"CREATE TABLE x (a int) PARTITION BY RANGE (a)":           "0A000 partitioning",
-		"CREATE TABLE x () INHERITS (t)":                          "0A000 table inheritance",
 		"CREATE TABLE x (a int, EXCLUDE (a WITH =))":              "0A000 an exclusion constraint",
 		`CREATE TABLE x (a text COLLATE "en_US")`:                 `0A000 collation "en_US"`,
 		"ALTER TABLE t ENABLE ROW LEVEL SECURITY":                 "0A000 row-level security",

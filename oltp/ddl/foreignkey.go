@@ -40,6 +40,9 @@ func (r *runner) addForeignKey(table *catalog.Relation, key *catalog.Constraint,
 	if err := chooseReferencedIndex(parent, key); err != nil {
 		return err
 	}
+	if !r.cat.IsComplete(parent, parent.Index(key.Index)) {
+		return pgerr.New(codes.InvalidForeignKey, `there is no unique constraint matching given keys for referenced table "%s"`, parent.Name)
+	}
 	if len(key.Columns) != len(key.RefColumns) {
 		return pgerr.New(codes.InvalidForeignKey, "number of referencing and referenced columns for foreign key disagree")
 	}

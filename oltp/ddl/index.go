@@ -36,7 +36,7 @@ func (r *runner) createIndex(stmt *pg.IndexStmt) error {
 	if err != nil {
 		return err
 	}
-	if table.kind() != pg.ObjectType_OBJECT_TABLE {
+	if table.index != nil || table.Kind != catalog.Table {
 		return pgerr.New(codes.WrongObjectType, `cannot create index on relation "%s"`, table.name()).
 			WithDetail("This operation is not supported for %s.", plural(table.kind()))
 	}
@@ -44,11 +44,14 @@ func (r *runner) createIndex(stmt *pg.IndexStmt) error {
 	if err != nil {
 		return err
 	}
-	if err := r.addIndex(table.Relation, index, nil); err != nil {
-		return r.skipIf(stmt.IfNotExists, err)
+	if stmt.Concurrent && table.PartitionBy != nil {
+		return pgerr.New(codes.FeatureNotSupported, `cannot create index on partitioned table "%s" concurrently`, table.Name)
 	}
-	r.put(table.Relation)
-	return nil
+	return r.changeFamily(table.OID, descent{only: !stmt.Relation.Inh}, func() error {
+		err := r.addIndex(table.Relation, index, nil)
+		r.put(table.Relation)
+		return r.skipIf(stmt.IfNotExists && err != nil, err)
+	})
 }
 
 func plural(kind pg.ObjectType) string {

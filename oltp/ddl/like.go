@@ -94,14 +94,14 @@ func (r *runner) copyConstraints(table, source *catalog.Relation, options likeOp
 		if err := checkConstraintName(table, check.Name); err != nil {
 			return err
 		}
-		check.OID, check.Columns, check.NotValid = r.newOID(), translate(check.Columns), false
+		check.OID, check.Columns, check.NotValid, check.Inherited = r.newOID(), translate(check.Columns), false, false
 		check.Comment = keep(options, likeComments, check.Comment)
 		table.Constraints = append(table.Constraints, check)
 	}
 	for _, index := range keep(options, likeIndexes, source.Indexes) {
 		constraint := source.ConstraintOf(index)
 		index.Name, index.StoredAs, index.Include, index.Clustered, index.ReplicaIdentity = "", "", translate(index.Include), false, false
-		index.RowID, index.Comment = false, keep(options, likeComments, index.Comment)
+		index.RowID, index.Parent, index.Comment = false, 0, keep(options, likeComments, index.Comment)
 		for i := range index.Keys {
 			index.Keys[i].Column = nums[index.Keys[i].Column]
 		}

@@ -47,6 +47,8 @@ func (c class) kind() pg.ObjectType {
 		return pg.ObjectType_OBJECT_INDEX
 	case c.Kind == catalog.View:
 		return pg.ObjectType_OBJECT_VIEW
+	case c.IsMaterialized():
+		return pg.ObjectType_OBJECT_MATVIEW
 	case c.Kind == catalog.Sequence:
 		return pg.ObjectType_OBJECT_SEQUENCE
 	}

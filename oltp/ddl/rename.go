@@ -41,7 +41,7 @@ func (r *runner) rename(stmt *pg.RenameStmt) error {
 			return r.renameSchema(stmt.Subname, stmt.Newname)
 		case pg.ObjectType_OBJECT_TYPE:
 			return r.moveEnum(parse.Names(stmt.Object.GetList().GetItems()), "", stmt.Newname)
-		case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX,
+		case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX,
 			pg.ObjectType_OBJECT_COLUMN, pg.ObjectType_OBJECT_TABCONSTRAINT, pg.ObjectType_OBJECT_TRIGGER:
 			return r.renameInRelation(stmt)
 		}
@@ -61,17 +61,17 @@ func (r *runner) renameInRelation(stmt *pg.RenameStmt) error {
 		err = r.renameConstraint(target.Relation, stmt.Subname, stmt.Newname)
 	case pg.ObjectType_OBJECT_TRIGGER:
 		err = renameTrigger(target.Relation, stmt.Subname, stmt.Newname)
-	case pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_SEQUENCE:
+	case pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_SEQUENCE:
 		if err = target.mustBe(stmt.RenameType); err == nil {
 			err = r.renameClass(target, stmt.Newname)
 		}
 	default:
 		err = r.renameClass(target, stmt.Newname)
 	}
-	if err == nil {
-		r.put(target.Relation)
+	if err != nil {
+		return err
 	}
-	return err
+	return r.changeFamily(target.OID, descent{only: !stmt.Relation.Inh}, r.putting(target.Relation))
 }
 
 func (r *runner) renameClass(target class, name string) error {
@@ -136,7 +136,7 @@ func (r *runner) setSchema(stmt *pg.AlterObjectSchemaStmt) error {
 		switch stmt.ObjectType {
 		case pg.ObjectType_OBJECT_TYPE:
 			return r.moveEnum(parse.Names(stmt.Object.GetList().GetItems()), stmt.Newschema, "")
-		case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_SEQUENCE:
+		case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_SEQUENCE:
 			return r.moveWithSequences(stmt)
 		}
 		return pgerr.Unsupported("ALTER %s", keyword(stmt.ObjectType))

@@ -64,10 +64,14 @@ func setOnCommit(table *catalog.Relation, action pg.OnCommitAction) error {
 	return nil
 }
 
+func readsTemporary(source *plan.Statement) bool {
+	return slices.ContainsFunc(source.Views, (*catalog.Relation).IsTemporary) ||
+		slices.ContainsFunc(source.Scans, func(scan *plan.Scan) bool { return scan.Relation.IsTemporary() })
+}
+
 // viewName makes a view temporary if anything that it reads is.
 func (r *runner) viewName(name *pg.RangeVar, source *plan.Statement) *pg.RangeVar {
-	if name.Relpersistence == "t" || !slices.ContainsFunc(source.Views, (*catalog.Relation).IsTemporary) &&
-		!slices.ContainsFunc(source.Scans, func(scan *plan.Scan) bool { return scan.Relation.IsTemporary() }) {
+	if name.Relpersistence == "t" || !readsTemporary(source) {
 		return name
 	}
 	r.notice(codes.SuccessfulCompletion, `view "%s" will be a temporary view`, name.Relname)

@@ -51,8 +51,7 @@ func (r *runner) createTrigger(stmt *pg.CreateTrigStmt) error {
 			return err
 		}
 	}
-	r.put(target.Relation)
-	return nil
+	return r.changeFamily(target.OID, descent{}, r.putting(target.Relation))
 }
 
 func checkTriggerKind(target class, t *catalog.Trigger, stmt *pg.CreateTrigStmt) error {

@@ -18,8 +18,16 @@ func (r *runner) truncate(stmt *pg.TruncateStmt) error {
 		if err != nil {
 			return err
 		}
-		if !slices.Contains(tables, table.OID) {
-			tables = append(tables, table.OID)
+		tree := r.cat.Tree(table.Relation)
+		if only := !node.GetRangeVar().Inh; only && table.PartitionBy != nil {
+			return wrongObject("cannot truncate only a partitioned table")
+		} else if only {
+			tree = tree[:1]
+		}
+		for _, member := range tree {
+			if !slices.Contains(tables, member.OID) {
+				tables = append(tables, member.OID)
+			}
 		}
 	}
 	for {
@@ -70,7 +78,7 @@ func (r *runner) fireTruncate(tables []pgtypes.OID, timing catalog.Timing) error
 func (r *runner) outsideReference(tables []pgtypes.OID) (child, parent *catalog.Relation) {
 	relations := r.cat.Relations()
 	for _, oid := range tables {
-		refers := func(key *catalog.Constraint) bool { return key.RefTable == oid }
+		refers := func(key *catalog.Constraint) bool { return r.cat.IsPartOf(r.cat.Relation(oid), key.RefTable) }
 		for _, child := range relations {
 			if slices.ContainsFunc(child.Constraints, refers) && !slices.Contains(tables, child.OID) {
 				return child, r.cat.Relation(oid)

@@ -11,6 +11,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/oltp/liteschema"
 )
 
@@ -34,17 +35,23 @@ func (r *runner) validateLater(table *catalog.Relation, constraint *catalog.Cons
 	})
 }
 
-// firstRow runs a query over the stored tables, and returns its first row as text, or nil if it has none.
+// query reads the stored tables.
+func (r *runner) query(sql string) (pgtypes.Rows, *plan.Statement, error) {
+	parsed, err := parse.One(sql)
+	if err != nil {
+		return nil, nil, err
+	}
+	stmt, err := deparse.Binder(r.stored).Statement(parsed, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	rows, err := r.tx.Query(r.frame, stmt)
+	return rows, stmt, err
+}
+
+// firstRow returns the first row of such a query as text, or nil if it has none.
 func (r *runner) firstRow(sql string) ([]string, error) {
-	parsed, err := parse.Script(sql + " LIMIT 1")
-	if err != nil {
-		return nil, err
-	}
-	stmt, err := deparse.Binder(r.stored).Statement(parsed[0], nil)
-	if err != nil {
-		return nil, err
-	}
-	stream, err := r.tx.Query(r.frame, stmt)
+	stream, stmt, err := r.query(sql + " LIMIT 1")
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +79,7 @@ func violation(err *pgerr.Error, table *catalog.Relation, constraint string) err
 }
 
 func (r *runner) validateCheck(table *catalog.Relation, check *catalog.Constraint) error {
-	row, err := r.firstRow(fmt.Sprintf("SELECT 1 FROM %s WHERE NOT (%s)", qualified(table), check.Check))
+	row, err := r.firstRow(fmt.Sprintf("SELECT 1 FROM ONLY %s WHERE NOT (%s)", qualified(table), check.Check))
 	if row == nil {
 		return err
 	}
@@ -89,9 +96,12 @@ func (r *runner) validateForeignKey(table *catalog.Relation, key *catalog.Constr
 		matches = append(matches, "p."+pgtypes.QuoteIdent(referenced)+" = "+value)
 	}
 	failed := pgerr.New(codes.ForeignKeyViolation, `insert or update on table "%s" violates foreign key constraint "%s"`, table.Name, key.Name)
-	all := strings.Join(present, " AND ")
+	all, referenced := strings.Join(present, " AND "), qualified(parent)
+	if parent.PartitionBy == nil {
+		referenced = "ONLY " + referenced
+	}
 	if key.MatchFull {
-		row, err := r.firstRow(fmt.Sprintf("SELECT 1 FROM %s c WHERE (%s) AND NOT (%s)", qualified(table), strings.Join(present, " OR "), all))
+		row, err := r.firstRow(fmt.Sprintf("SELECT 1 FROM ONLY %s c WHERE (%s) AND NOT (%s)", qualified(table), strings.Join(present, " OR "), all))
 		if err != nil {
 			return err
 		}
@@ -99,8 +109,8 @@ func (r *runner) validateForeignKey(table *catalog.Relation, key *catalog.Constr
 			return violation(failed.WithDetail("MATCH FULL does not allow mixing of null and nonnull key values."), table, key.Name)
 		}
 	}
-	row, err := r.firstRow(fmt.Sprintf("SELECT %s FROM %s c WHERE %s AND NOT EXISTS (SELECT 1 FROM %s p WHERE %s)",
-		strings.Join(values, ", "), qualified(table), all, qualified(parent), strings.Join(matches, " AND ")))
+	row, err := r.firstRow(fmt.Sprintf("SELECT %s FROM ONLY %s c WHERE %s AND NOT EXISTS (SELECT 1 FROM %s p WHERE %s)",
+		strings.Join(values, ", "), qualified(table), all, referenced, strings.Join(matches, " AND ")))
 	if row == nil {
 		return err
 	}
@@ -132,7 +142,7 @@ func (r *runner) findDuplicate(table *catalog.Relation, index *catalog.Index) er
 			conditions = append(conditions, "("+value+") IS NOT NULL")
 		}
 	}
-	row, err := r.firstRow(fmt.Sprintf("SELECT %[1]s FROM %s WHERE %s GROUP BY %[1]s HAVING count(*) > 1",
+	row, err := r.firstRow(fmt.Sprintf("SELECT %[1]s FROM ONLY %s WHERE %s GROUP BY %[1]s HAVING count(*) > 1",
 		strings.Join(keys, ", "), qualified(table), strings.Join(conditions, " AND ")))
 	if row == nil {
 		return err

@@ -89,6 +89,13 @@ func (r *run) afterRow(op operation, before backlog, old, row []pgtypes.Value) e
 	if op.table.triggers == nil {
 		return nil
 	}
+	if err := r.keepTransition(op, old, row); err != nil {
+		return err
+	}
+	return r.queueTriggers(op, true, before, old, row)
+}
+
+func (r *run) keepTransition(op operation, old, row []pgtypes.Value) error {
 	keeps := func(table func(*trigger) *catalog.Relation) bool {
 		return slices.ContainsFunc(op.table.triggers, func(t *trigger) bool { return table(t) != nil && t.Events[0] == op.event })
 	}
@@ -98,11 +105,9 @@ func (r *run) afterRow(op operation, before backlog, old, row []pgtypes.Value) e
 		}
 	}
 	if keeps(func(t *trigger) *catalog.Relation { return t.newTable }) {
-		if err := r.effectOf(op).new.Add(row...); err != nil {
-			return err
-		}
+		return r.effectOf(op).new.Add(row...)
 	}
-	return r.queueTriggers(op, true, before, old, row)
+	return nil
 }
 
 // A queued firing is its table, trigger, event, backlog and effect, and then the old and new rows that it has.

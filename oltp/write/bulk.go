@@ -45,10 +45,10 @@ func (t *table) batchRows() int {
 }
 
 // add takes a completed row.
-func (l *loader) add(row []pgtypes.Value) error {
+func (l *loader) add(m *member, row []pgtypes.Value) error {
 	// A batch switches SQLite's triggers off, which would end a query that has called the routine which loads.
-	if r := l.run; l.count < singleRows || l.table.batchRows() == 0 || r.callsRoutines || r.tx.runner.InCallback() {
-		stored, err := l.run.insert(l.table, row)
+	if r := l.run; l.count < singleRows || m.table != l.table || l.table.batchRows() == 0 || r.callsRoutines || r.tx.runner.InCallback() {
+		stored, err := l.run.insertInto(m, row)
 		if stored != nil {
 			l.count++
 		}

@@ -26,9 +26,20 @@ type foreignKey struct {
 	// toChild converts each part of a key for a cascading update.
 	toChild []eval.Program
 	// childIndexed is set if an index of the child finds the rows for a key.
-	childIndexed                                 bool
-	anyParent, anyChild, children, everyChildRow *lookup
-	childUpdate                                  *change
+	childIndexed                      bool
+	anyChild, children, everyChildRow *lookup
+	// anyParent looks in each table that holds rows of the parent.
+	anyParent []*lookup
+	// whole is the table on which the key was declared, of which child may be a partition. wholeUpdate sets its columns there.
+	whole       *catalog.Relation
+	wholeUpdate *change
+}
+
+// referrer is a foreign key that points at a table, or at one that it is a partition of.
+type referrer struct {
+	*foreignKey
+	// columns are the positions of the referenced ones.
+	columns []int
 }
 
 func (r *Rules) foreignKey(child *catalog.Relation, constraint *catalog.Constraint) *foreignKey {
@@ -55,7 +66,22 @@ func (r *Rules) foreignKey(child *catalog.Relation, constraint *catalog.Constrai
 	fk.childIndexed = !converted && slices.ContainsFunc(child.Indexes, func(index *catalog.Index) bool {
 		return index.Where == "" && slices.Contains(constraint.Columns, index.Keys[0].Column)
 	})
-	fk.anyParent, fk.anyChild = parents.matching(0, parents.scan.RowID), children.matching(1, children.scan.RowID)
+	fk.anyChild, fk.whole = children.matching(1, children.scan.RowID), child
+	holders := []*catalog.Relation{parent}
+	if parent.PartitionBy != nil {
+		holders = r.binder.Catalog.Holders(parent)
+	}
+	for _, holder := range holders {
+		rows := newKeyedScan(holder)
+		for _, at := range pick(parent.PositionsIn(holder), fk.parentColumns) {
+			rows.key = append(rows.key, rows.scan.Columns[at])
+		}
+		fk.anyParent = append(fk.anyParent, rows.matching(0, rows.scan.RowID))
+	}
+	for part := constraint; part.Parent != 0; {
+		fk.whole = r.binder.Catalog.Relation(fk.whole.Parents[0])
+		part = fk.whole.Constraints[slices.IndexFunc(fk.whole.Constraints, func(c *catalog.Constraint) bool { return c.OID == part.Parent })]
+	}
 	fk.children, fk.everyChildRow = children.matching(0, children.wholeRow()...), children.all(children.wholeRow()...)
 	r.foreignKeys[constraint.OID] = fk
 	return fk
@@ -100,7 +126,7 @@ func (r *run) findParent(fk *foreignKey, key []pgtypes.Value) error {
 	if r.knownParents[known] {
 		return nil
 	}
-	found, err := fk.anyParent.exists(r, key)
+	found, err := fk.hasParent(r, key)
 	switch {
 	case err != nil:
 		return err
@@ -113,35 +139,42 @@ func (r *run) findParent(fk *foreignKey, key []pgtypes.Value) error {
 	return nil
 }
 
+func (fk *foreignKey) hasParent(r *run, key []pgtypes.Value) (found bool, err error) {
+	for i := 0; !found && err == nil && i < len(fk.anyParent); i++ {
+		found, err = fk.anyParent[i].exists(r, key)
+	}
+	return found, err
+}
+
 // noteRemovedKeys queues the work that follows when a parent row is deleted (row is nil) or changes its key.
 func (r *run) noteRemovedKeys(t *table, old, row []pgtypes.Value) error {
 	for _, fk := range t.referrers {
-		if r.replica || row != nil && !differAt(fk.parentColumns, old, row) {
-			continue
-		}
-		key := pick(old, fk.parentColumns)
-		if hasNull(key) {
-			continue
-		}
-		r.knownParents = nil
-		var err error
-		switch {
-		case row == nil && fk.OnDelete != catalog.NoAction:
-			err = enqueue(&r.actions, fk.OID, parentDeleted, key)
-		case row != nil && fk.OnUpdate != catalog.NoAction:
-			err = enqueue(&r.actions, fk.OID, parentUpdated, append(key, pick(row, fk.parentColumns)...))
-		default:
-			err = r.postpone(fk.Constraint, removedParent, key)
-		}
-		if err != nil {
+		if err := r.noteRemovedKey(fk, old, row); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func pick(row []pgtypes.Value, positions []int) []pgtypes.Value {
-	picked := make([]pgtypes.Value, len(positions))
+func (r *run) noteRemovedKey(fk referrer, old, row []pgtypes.Value) error {
+	if r.replica || row != nil && !differAt(fk.columns, old, row) {
+		return nil
+	}
+	key := pick(old, fk.columns)
+	if hasNull(key) {
+		return nil
+	}
+	switch r.knownParents = nil; {
+	case row == nil && fk.OnDelete != catalog.NoAction:
+		return enqueue(&r.actions, fk.OID, parentDeleted, key)
+	case row != nil && fk.OnUpdate != catalog.NoAction:
+		return enqueue(&r.actions, fk.OID, parentUpdated, append(key, pick(row, fk.columns)...))
+	}
+	return r.postpone(fk.Constraint, removedParent, key)
+}
+
+func pick[T any](row []T, positions []int) []T {
+	picked := make([]T, len(positions))
 	for i, at := range positions {
 		picked[i] = row[at]
 	}
@@ -152,7 +185,7 @@ func pick(row []pgtypes.Value, positions []int) []pgtypes.Value {
 func (fk *foreignKey) recheck(r *run, kind eventKind, keys [][]pgtypes.Value) error {
 	var missing [][]pgtypes.Value
 	for _, key := range keys {
-		found, err := fk.anyParent.exists(r, key)
+		found, err := fk.hasParent(r, key)
 		if err != nil {
 			return err
 		}
@@ -227,8 +260,12 @@ func (fk *foreignKey) act(r *run, kind eventKind, keys [][]pgtypes.Value) error 
 	if err != nil {
 		return err
 	}
-	t := r.rules.table(fk.child.OID)
-	op := operation{t, catalog.Update, fk.childColumns}
+	t := r.rules.member(r.rules.table(fk.whole.OID), fk.child.OID)
+	op := operation{t.root, catalog.Update, pick(fk.child.PositionsIn(fk.whole), fk.childColumns)}
+	if fk.wholeUpdate == nil {
+		fk.wholeUpdate = t.root.newUpdate(op.assigned)
+	}
+	r.targets = append(r.targets, t.OID)
 	if action == catalog.Cascade && kind == parentDeleted {
 		op.event = catalog.Delete
 	}
@@ -237,7 +274,7 @@ func (fk *foreignKey) act(r *run, kind eventKind, keys [][]pgtypes.Value) error 
 	handle := func(result []pgtypes.Value) error {
 		key, child := keys[result[0].Int()], rowFrom(result[1:])
 		if op.event == catalog.Delete {
-			_, err := r.delete(t, child)
+			_, err := r.deleteFrom(t, child)
 			return err
 		}
 		if action == catalog.SetDefault {
@@ -251,7 +288,7 @@ func (fk *foreignKey) act(r *run, kind eventKind, keys [][]pgtypes.Value) error 
 	return r.withStatementTriggers([]operation{op}, func() error { return r.each(children.Read(), handle) })
 }
 
-func (fk *foreignKey) repoint(r *run, t *table, child *storedRow, kind eventKind, action catalog.Action, newKey []pgtypes.Value) (err error) {
+func (fk *foreignKey) repoint(r *run, t *member, child *storedRow, kind eventKind, action catalog.Action, newKey []pgtypes.Value) (err error) {
 	row := slices.Clone(child.values)
 	for i, at := range fk.childColumns {
 		if kind == parentDeleted && fk.DeleteSets != nil && !slices.Contains(fk.DeleteSets, fk.child.Columns[at].Num) {
@@ -261,7 +298,7 @@ func (fk *foreignKey) repoint(r *run, t *table, child *storedRow, kind eventKind
 		case catalog.Cascade:
 			row[at], err = fk.toChild[i](r.frame, newKey[i:i+1])
 		case catalog.SetDefault:
-			row[at], err = r.defaultOf(t, at)
+			row[at], err = r.defaultOf(t.root, fk.whole.ColumnIndex(t.Columns[at].Name))
 		default:
 			row[at] = pgtypes.Null
 		}
@@ -269,9 +306,6 @@ func (fk *foreignKey) repoint(r *run, t *table, child *storedRow, kind eventKind
 			return err
 		}
 	}
-	if fk.childUpdate == nil {
-		fk.childUpdate = t.newUpdate(fk.childColumns)
-	}
-	_, err = r.update(fk.childUpdate, child, row)
+	_, _, err = r.updateIn(t, fk.wholeUpdate, child, row)
 	return err
 }

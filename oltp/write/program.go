@@ -28,17 +28,20 @@ type Program struct {
 }
 
 // step is one INSERT, UPDATE, DELETE or MERGE. Its expressions read a scope: the input row, the table's row,
-// and for ON CONFLICT the excluded row.
+// for ON CONFLICT the excluded row, and last tableoid and xmax.
 type step struct {
 	cte   *plan.CTE
 	table *table
+	// tables are those whose rows it may change.
+	tables []pgtypes.OID
 	// The input is a query, or a VALUES list in which nil is DEFAULT.
 	query  *litequery.Program
 	values [][]*expression
 	// inputWidth and scopeWidth count values. rowID and old locate the target row in the input.
 	inputWidth, scopeWidth int
-	rowID                  int
-	old                    []int
+	// holder locates the OID of the table that has it, or is -1.
+	rowID, holder int
+	old           []int
 
 	// operations are the kinds of write that it may do, in the order of their BEFORE STATEMENT triggers.
 	operations []operation
@@ -69,6 +72,7 @@ type assignment struct {
 
 type conflictAction struct {
 	arbiters []*uniqueKey
+	anyKey   bool
 	// update is nil for DO NOTHING.
 	update *action
 }
@@ -106,7 +110,9 @@ func (r *Rules) Compile(stmt *plan.Statement) (_ *Program, err error) {
 		}
 		p.rehearses = p.rehearses || s.returnsLate
 		p.tracksRows = p.tracksRows || canRepeatRows(cte.Write)
-		writers[s.table.OID]++
+		for _, oid := range s.tables {
+			writers[oid]++
+		}
 	}
 	p.readsTargets = slices.ContainsFunc(stmt.Scans, func(scan *plan.Scan) bool {
 		if scan.RowID != nil {
@@ -163,7 +169,10 @@ func (r *Rules) compileStep(cte *plan.CTE) (*step, error) {
 	if err := Writable(common.Table); err != nil && common.Table.Kind != catalog.View { // The binder has found the view's trigger.
 		return nil, err
 	}
-	c := &stepCompiler{step: &step{cte: cte, table: r.table(common.Table.OID), rowID: -1}, with: common.With}
+	c := &stepCompiler{step: &step{cte: cte, table: r.table(common.Table.OID), rowID: -1, holder: -1}, with: common.With}
+	for _, table := range r.binder.Catalog.Tree(common.Table) {
+		c.tables = append(c.tables, table.OID)
+	}
 	c.input(common.Input)
 	c.scope = slices.Concat(common.Input.Outputs(), common.Row)
 	c.inputWidth = len(c.scope) - len(common.Row)
@@ -184,6 +193,7 @@ func (r *Rules) compileStep(cte *plan.CTE) (*step, error) {
 			c.actions = append(c.actions, c.action(a))
 		}
 	}
+	c.scope = append(c.scope, common.TableOID, common.Xmax)
 	for _, projection := range common.Returning {
 		c.returning = append(c.returning, c.expression(projection.Expr))
 		c.returnsLate = c.returnsLate || !eval.Evaluable(projection.Expr)
@@ -232,7 +242,7 @@ func (c *stepCompiler) input(query plan.Query) {
 }
 
 func (c *stepCompiler) target(target plan.Target) {
-	c.rowID = slices.Index(c.scope, target.RowID)
+	c.rowID, c.holder = slices.Index(c.scope, target.RowID), slices.Index(c.scope, target.Holder)
 	for _, column := range target.Old {
 		c.old = append(c.old, slices.Index(c.scope, column))
 	}
@@ -242,7 +252,7 @@ func (c *stepCompiler) conflict(clause *plan.OnConflict) {
 	if clause == nil {
 		return
 	}
-	c.onConflict, c.scope = &conflictAction{}, append(c.scope, clause.Excluded...)
+	c.onConflict, c.scope = &conflictAction{anyKey: clause.AnyKey}, append(c.scope, clause.Excluded...)
 	for _, index := range clause.Arbiters {
 		c.onConflict.arbiters = append(c.onConflict.arbiters, c.table.uniqueKeyOf(index))
 	}

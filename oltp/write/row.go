@@ -5,6 +5,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litecodec"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
@@ -54,13 +55,20 @@ func (r *run) complete(t *table, row []pgtypes.Value, isNew bool) (err error) {
 }
 
 // beforeInsert lets the BEFORE triggers change a new row, or skip it, and then completes it.
-func (r *run) beforeInsert(t *table, row []pgtypes.Value) (proceed bool, err error) {
+func (r *run) beforeInsert(m *member, row []pgtypes.Value) (proceed bool, err error) {
+	t := m.table
 	if t.triggers != nil {
 		if proceed, err := r.fireInTurn(operation{table: t, event: catalog.Insert}, catalog.Before, nil, row); !proceed || err != nil {
 			return false, err
 		}
 	}
-	return true, r.complete(t, row, true)
+	if m.positions != nil && t.triggers != nil && r.checkBound(t, row) != nil {
+		return false, pgerr.Unsupported("moving a row to another partition during a BEFORE FOR EACH ROW trigger")
+	}
+	if err := r.complete(t, row, true); err != nil || m.positions != nil {
+		return true, err
+	}
+	return true, r.checkBound(t, row)
 }
 
 // beforeChange is the same for a row that is to be updated or deleted. It does not complete it.
@@ -111,15 +119,10 @@ func (r *run) insert(t *table, row []pgtypes.Value) (*storedRow, error) {
 	return stored, r.afterRow(op, before, nil, row)
 }
 
+// update comes after the BEFORE triggers.
 func (r *run) update(c *change, old *storedRow, row []pgtypes.Value) (*storedRow, error) {
 	t := c.table
 	op := operation{t, catalog.Update, c.assigned}
-	if t.Kind == catalog.View {
-		return r.instead(op, old.values, row)
-	}
-	if proceed, err := r.beforeChange(op, old, row); !proceed || err != nil {
-		return nil, err
-	}
 	if t.triggers != nil {
 		c = t.updateFor(c, old.values, row)
 	}

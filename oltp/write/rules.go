@@ -14,6 +14,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/bind"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/internal/sql/partition"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/oltp/liteschema"
 )
@@ -24,6 +25,7 @@ type Rules struct {
 	tables      map[pgtypes.OID]*table
 	foreignKeys map[pgtypes.OID]*foreignKey
 	uniqueKeys  map[pgtypes.OID]*uniqueKey // by constraint
+	schemes     *partition.Schemes
 }
 
 // NewRules returns the rules of a catalog. names resolves the reg* literals in its expressions.
@@ -31,7 +33,7 @@ func NewRules(cat *catalog.Catalog, names pgtypes.ObjectNames) *Rules {
 	env := *pgtypes.Canonical
 	env.Objects = names
 	return &Rules{
-		binder: bind.Context{Catalog: cat, SearchPath: []string{catalog.PublicSchema}, Env: &env},
+		binder: bind.Context{Catalog: cat, SearchPath: []string{catalog.PublicSchema}, Env: &env}, schemes: partition.Of(cat),
 		tables: map[pgtypes.OID]*table{}, foreignKeys: map[pgtypes.OID]*foreignKey{}, uniqueKeys: map[pgtypes.OID]*uniqueKey{},
 	}
 }
@@ -48,8 +50,11 @@ type table struct {
 	checks              []check
 	uniqueKeys          []*uniqueKey
 	// references are the table's own foreign keys, and referrers those that point at it.
-	references, referrers []*foreignKey
-	insertion, deletion   *change
+	references []*foreignKey
+	referrers  []referrer
+	// members are the table itself and those of its heirs that have been written to through it.
+	members             map[pgtypes.OID]*member
+	insertion, deletion *change
 	// callsRoutines is set if a default or a check does.
 	callsRoutines bool
 
@@ -69,7 +74,7 @@ func (r *Rules) table(oid pgtypes.OID) *table {
 		return t
 	}
 	relation := r.binder.Catalog.Relation(oid)
-	t := &table{Relation: relation, rowIDColumn: liteschema.RowIDColumn(relation)}
+	t := &table{Relation: relation, rowIDColumn: liteschema.RowIDColumn(relation), members: map[pgtypes.OID]*member{}}
 	if relation.WithoutRowID {
 		t.locator = positionsOf(relation, relation.PrimaryKey().Columns)
 	}
@@ -101,8 +106,9 @@ func (r *Rules) addConstraints(t *table) {
 	}
 	for _, child := range r.binder.Catalog.Relations() {
 		for _, constraint := range child.Constraints {
-			if constraint.Kind == catalog.ForeignKey && constraint.RefTable == t.OID {
-				t.referrers = append(t.referrers, r.foreignKey(child, constraint))
+			if constraint.Kind == catalog.ForeignKey && r.binder.Catalog.IsPartOf(t.Relation, constraint.RefTable) {
+				fk := r.foreignKey(child, constraint)
+				t.referrers = append(t.referrers, referrer{fk, pick(fk.parent.PositionsIn(t.Relation), fk.parentColumns)})
 			}
 		}
 	}
@@ -111,7 +117,7 @@ func (r *Rules) addConstraints(t *table) {
 	}
 	slices.SortFunc(t.checks, func(a, b check) int { return cmp.Compare(a.name, b.name) })
 	slices.SortFunc(t.uniqueKeys, func(a, b *uniqueKey) int { return cmp.Compare(a.index.OID, b.index.OID) })
-	slices.SortFunc(t.referrers, func(a, b *foreignKey) int { return cmp.Compare(a.OID, b.OID) })
+	slices.SortFunc(t.referrers, func(a, b referrer) int { return cmp.Compare(a.OID, b.OID) })
 }
 
 func (r *Rules) bind(sql string, relation *catalog.Relation, target pgtypes.Type, use bind.Use) (plan.Expr, []*plan.Column, error) {

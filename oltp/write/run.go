@@ -188,10 +188,15 @@ func (tx *Tx) CopyIn(frame *eval.Frame, relation *catalog.Relation, columns []in
 				return err
 			}
 		}
-		if proceed, err := r.beforeInsert(t, row); !proceed || err != nil {
+		m, err := r.route(t, row)
+		if err != nil {
 			return err
 		}
-		return load.add(row)
+		own := m.fromRoot(row, nil)
+		if proceed, err := r.beforeInsert(m, own); !proceed || err != nil {
+			return err
+		}
+		return load.add(m, own)
 	}
 	err = r.withStatementTriggers([]operation{{table: t, event: catalog.Insert}}, func() error { return load.finish(r.each(rows, add)) })
 	if err != nil {

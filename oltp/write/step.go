@@ -1,6 +1,7 @@
 package write
 
 import (
+	"math"
 	"slices"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -24,6 +25,9 @@ type stepRun struct {
 	returned                 *spool.Spool
 	// late holds the scopes of rows whose RETURNING has to wait.
 	late spool.Spool
+	// member has the row that is being handled. resolved is set if that was there before an INSERT.
+	member   *member
+	resolved bool
 	// load takes the rows of a plain INSERT.
 	load loader
 }
@@ -35,7 +39,7 @@ func (r *run) runStep(s *step, rehearses bool, returned *spool.Spool) (count int
 	x := &stepRun{run: r, step: s, returned: returned, scope: values[:s.scopeWidth], next: values[s.scopeWidth:]}
 	x.row = x.scope[s.inputWidth:][:width]
 	defer x.late.Close()
-	r.targets = append(r.targets, s.table.OID)
+	r.targets, x.member = append(r.targets, s.tables...), r.rules.member(s.table, s.table.OID)
 	input, err := x.readInput()
 	if err != nil {
 		return 0, err
@@ -89,12 +93,18 @@ func (x *stepRun) spoolInput(into *spool.Spool) (err error) {
 	return nil
 }
 
-func (x *stepRun) handle(input []pgtypes.Value) error {
+func (x *stepRun) handle(input []pgtypes.Value) (err error) {
 	copy(x.scope, input)
 	var old *storedRow
 	if x.rowID >= 0 && !input[x.rowID].IsNull() {
-		old = &storedRow{input[x.rowID].Int(), pick(input, x.old)}
-		copy(x.row, old.values)
+		if x.holder >= 0 {
+			x.member = x.rules.member(x.table, pgtypes.OID(input[x.holder].Int()))
+		}
+		values := pick(input, x.old)
+		if old, err = x.member.stored(x.run, input[x.rowID].Int(), values); err != nil {
+			return err
+		}
+		copy(x.row, values)
 	}
 	a, err := x.chooseAction(old != nil)
 	if err != nil {
@@ -105,7 +115,8 @@ func (x *stepRun) handle(input []pgtypes.Value) error {
 		return err
 	}
 	x.count++
-	copy(x.row, written.values)
+	copy(x.row, x.member.asRoot(written.values))
+	x.scope[len(x.scope)-2], x.scope[len(x.scope)-1] = pgtypes.IntValue(int64(x.member.OID)), x.xmax()
 	switch {
 	case x.returnsLate:
 		return x.late.Add(x.scope...)
@@ -113,6 +124,14 @@ func (x *stepRun) handle(input []pgtypes.Value) error {
 		return x.addResult(x.scope)
 	}
 	return nil
+}
+
+// xmax is zero for a new row. A row that an INSERT has updated instead was locked first, by this transaction.
+func (x *stepRun) xmax() pgtypes.Value {
+	if session, has := x.frame.Session.(interface{ TransactionID(assign bool) int64 }); has && x.resolved {
+		return pgtypes.IntValue(max(session.TransactionID(true)&math.MaxInt32, 1))
+	}
+	return pgtypes.IntValue(0)
 }
 
 func (x *stepRun) addResult(scope []pgtypes.Value) (err error) {
@@ -149,16 +168,16 @@ func (x *stepRun) perform(a *action, old *storedRow) (*storedRow, error) {
 		return nil, nil
 	case a.verb == plan.MergeInsert:
 		return x.insertOrResolve(a)
-	case x.table.Kind == catalog.View, !x.touched.has(x.table, old):
+	case x.table.Kind == catalog.View, !x.touched.has(x.member.table, old):
 	case x.isMerge:
 		return nil, pgerr.New(codes.CardinalityViolation, "MERGE command cannot affect row a second time").
 			WithHint("Ensure that not more than one source row matches any one target row.")
 	default:
 		return nil, nil
 	}
-	x.touched.add(x.table, old)
+	x.touched.add(x.member.table, old)
 	if a.verb == plan.MergeDelete {
-		return x.delete(x.table, old)
+		return x.deleteFrom(x.member, old)
 	}
 	return x.assignAndUpdate(a, old)
 }
@@ -182,62 +201,70 @@ func (x *stepRun) assign(a *action) (err error) {
 	return nil
 }
 
-func (x *stepRun) assignAndUpdate(a *action, old *storedRow) (*storedRow, error) {
-	copy(x.next, old.values)
+func (x *stepRun) assignAndUpdate(a *action, old *storedRow) (written *storedRow, err error) {
+	copy(x.next, x.member.asRoot(old.values))
 	if err := x.assign(a); err != nil {
 		return nil, err
 	}
-	return x.update(a.update, old, x.next)
+	from := x.member
+	if x.member, written, err = x.updateIn(from, a.update, old, from.fromRoot(x.next, old.values)); err == nil && x.resolved && x.member != from {
+		err = pgerr.New(codes.FeatureNotSupported, "invalid ON UPDATE specification").
+			WithDetail("The result tuple would appear in a different partition than the original tuple.")
+	}
+	return written, err
 }
 
 func (x *stepRun) insertOrResolve(a *action) (written *storedRow, err error) {
 	if err := x.assign(a); err != nil {
 		return nil, err
 	}
-	if proceed, err := x.beforeInsert(x.table, x.next); !proceed || err != nil {
+	if x.member, err = x.route(x.table, x.next); err != nil {
+		return nil, err
+	}
+	row := x.member.fromRoot(x.next, nil)
+	if proceed, err := x.beforeInsert(x.member, row); !proceed || err != nil {
 		return nil, err
 	}
 	switch {
 	case x.onConflict != nil:
 	case x.returning == nil && !x.isMerge && !x.tx.Rehearsing():
-		return nil, x.load.add(x.next)
+		return nil, x.load.add(x.member, row)
 	default:
-		return x.insert(x.table, x.next)
+		return x.insertInto(x.member, row)
 	}
-	existing, err := x.findConflict()
-	switch {
+	existing, err := x.findConflict(row)
+	switch x.resolved = existing != nil; {
 	case err != nil:
 	case existing != nil:
-		written, err = x.resolve(existing)
+		written, err = x.resolve(existing, row)
 	default:
-		written, err = x.insert(x.table, x.next)
+		written, err = x.insertInto(x.member, row)
 	}
 	if written != nil {
-		x.touched.add(x.table, written)
+		x.touched.add(x.member.table, written)
 	}
 	return written, err
 }
 
-func (x *stepRun) findConflict() (*storedRow, error) {
-	for _, arbiter := range x.onConflict.arbiters {
-		if _, existing, err := arbiter.conflict(x.run, x.next, nil); existing != nil || err != nil {
-			return existing, err
-		}
+func (x *stepRun) findConflict(row []pgtypes.Value) (existing *storedRow, err error) {
+	arbiters, err := x.arbitersIn(x.member, x.onConflict)
+	for i := 0; existing == nil && err == nil && i < len(arbiters); i++ {
+		_, existing, err = arbiters[i].conflict(x.run, row, nil)
 	}
-	return nil, nil
+	return existing, err
 }
 
-func (x *stepRun) resolve(existing *storedRow) (*storedRow, error) {
+func (x *stepRun) resolve(existing *storedRow, excluded []pgtypes.Value) (*storedRow, error) {
 	a := x.onConflict.update
 	if a == nil {
 		return nil, nil
 	}
-	if x.touched.has(x.table, existing) {
+	if x.touched.has(x.member.table, existing) {
 		return nil, pgerr.New(codes.CardinalityViolation, "ON CONFLICT DO UPDATE command cannot affect row a second time").
 			WithHint("Ensure that no rows proposed for insertion within the same command have duplicate constrained values.")
 	}
-	x.overtaken.remove(x.table, existing) // It has only now been read.
-	copy(x.scope[x.inputWidth:], slices.Concat(existing.values, x.next))
+	x.overtaken.remove(x.member.table, existing) // It has only now been read.
+	copy(x.scope[x.inputWidth:], slices.Concat(x.member.asRoot(existing.values), x.member.asRoot(excluded)))
 	if holds, err := x.holds(a.cond); !holds || err != nil {
 		return nil, err
 	}

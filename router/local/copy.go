@@ -5,6 +5,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/copyfmt"
@@ -44,6 +45,10 @@ func (s *session) resolveCopyTarget(node *pg.CopyStmt) (target copyTarget, err e
 		return target, withoutPosition(err)
 	}
 	switch {
+	case table.IsMaterialized():
+		return target, pgerr.New(codes.WrongObjectType, `cannot copy to or from materialized view "%s"`, table.Name)
+	case table.PartitionBy != nil && !node.IsFrom:
+		return target, pgerr.New(codes.WrongObjectType, `cannot copy from partitioned table "%s"`, table.Name).WithHint("Try the COPY (SELECT ...) TO variant.")
 	case table.Kind == catalog.Table, table.Kind == catalog.Virtual && !node.IsFrom, node.IsFrom && table.IsWrittenByTrigger(catalog.Insert):
 	case table.Kind == catalog.Virtual:
 		return target, pgerr.New(codes.InsufficientPrivilege, "permission denied for table %s", table.Name)
@@ -111,7 +116,9 @@ func (s *session) copiedQuery(node *pg.CopyStmt, spec *copyfmt.Spec) (*pg.Node, 
 	} else if len(columns) == 0 {
 		columns = []*pg.Node{pg.MakeAStarNode()}
 	}
-	return parse.SelectColumns(node.Relation, columns...), nil
+	own := proto.CloneOf(node.Relation)
+	own.Inh = false
+	return parse.SelectColumns(own, columns...), nil
 }
 
 func (s *session) copyOut(frame *eval.Frame, stmt *statement, node *pg.CopyStmt) (int64, error) {

@@ -46,8 +46,11 @@ type Relation struct {
 	// TriggersDisabled turns off the foreign key checks and actions that a write to this table would cause.
 	TriggersDisabled bool `json:",omitempty"`
 
-	// Query defines a view.
-	Query string `json:",omitempty"`
+	Family
+
+	// Query defines a view, or makes a table a materialized one. That cannot be read while it is Unpopulated.
+	Query       string `json:",omitempty"`
+	Unpopulated bool   `json:",omitempty"`
 	// Sequence defines a sequence.
 	Sequence *SequenceOptions `json:",omitempty"`
 
@@ -90,6 +93,9 @@ type Column struct {
 	// Statistics and Storage are attstattarget and attstorage, where they were set. They change nothing.
 	Statistics *int32 `json:",omitempty"`
 	Storage    string `json:",omitempty"`
+
+	// Inherited is set if the table has the column only because its parents do.
+	Inherited bool `json:",omitempty"`
 
 	// StoredAs is the column's name in SQLite.
 	StoredAs string `json:",omitempty"`
@@ -145,6 +151,12 @@ type Constraint struct {
 	// DeleteSets are the columns that ON DELETE SET NULL or SET DEFAULT sets, if not all.
 	DeleteSets []int16 `json:",omitempty"`
 
+	// Inherited is as for a Column. NoInherit keeps a check from the table's heirs.
+	Inherited bool `json:",omitempty"`
+	NoInherit bool `json:",omitempty"`
+	// Parent is the foreign key of which a partition's is a part.
+	Parent pgtypes.OID `json:",omitempty"`
+
 	Deferrable        bool   `json:",omitempty"`
 	InitiallyDeferred bool   `json:",omitempty"`
 	NotValid          bool   `json:",omitempty"`
@@ -162,6 +174,8 @@ type Index struct {
 	Unique           bool    `json:",omitempty"`
 	NullsNotDistinct bool    `json:",omitempty"`
 	Comment          string  `json:",omitempty"`
+	// Parent is the index of which a partition's is a part.
+	Parent pgtypes.OID `json:",omitempty"`
 	// Options, Clustered and ReplicaIdentity are recorded and change nothing.
 	Options         []string `json:",omitempty"`
 	Clustered       bool     `json:",omitempty"`
@@ -191,6 +205,17 @@ type SequenceOptions struct {
 	Cycle                             bool        `json:",omitempty"`
 	OwnerTable                        pgtypes.OID `json:",omitempty"`
 	OwnerColumn                       int16       `json:",omitempty"`
+}
+
+// IsMaterialized reports whether the relation is a materialized view.
+func (r *Relation) IsMaterialized() bool { return r.Kind == Table && r.Query != "" }
+
+// Noun is what messages call the relation.
+func (r *Relation) Noun() string {
+	if r.IsMaterialized() {
+		return "materialized view"
+	}
+	return string(r.Kind)
 }
 
 // ColumnIndex returns the position in Columns of the named column, or -1.
@@ -248,6 +273,7 @@ func (r *Relation) PrimaryKey() *Constraint {
 // Clone returns a copy whose columns, constraints and indexes can be changed.
 func (r *Relation) Clone() *Relation {
 	clone := *r
+	clone.Family = r.Family.clone()
 	clone.Columns, clone.Constraints, clone.Indexes = cloneEach(r.Columns), cloneEach(r.Constraints), cloneEach(r.Indexes)
 	if r.Triggers != nil {
 		clone.Triggers = cloneEach(r.Triggers)

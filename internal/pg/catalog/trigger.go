@@ -58,6 +58,8 @@ type Trigger struct {
 	Arguments          []string `json:",omitempty"`
 	OldTable, NewTable string   `json:",omitempty"`
 	Fires              Firing
+	// Parent is the trigger of which a partition's is a part.
+	Parent pgtypes.OID `json:",omitempty"`
 	// Constraint is set for a constraint trigger. It is not among the relation's.
 	Constraint *Constraint `json:",omitempty"`
 	Comment    string      `json:",omitempty"`

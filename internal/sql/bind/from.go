@@ -87,6 +87,7 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 	stored := b.Stored != nil && b.policyOf == nil && name.Schemaname == b.Stored.Schema && name.Relname == b.Stored.Name
 	if schema, isHistory := catalog.SchemaOfHistory(name.Schemaname); isHistory && !stored {
 		if table := b.Catalog.FindRelation(schema, name.Relname, nil); table != nil && table.Kind == catalog.Table {
+			refuseFamilyHistory(table, &pg.RangeVar{Location: name.Location})
 			return b.historyItem(s, table, name)
 		} else if dropped := b.droppedTable(schema, name.Relname); dropped != nil {
 			return b.historyItem(s, dropped, name)
@@ -106,7 +107,14 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 	if relation.IsTransactions() && b.periods[name] == nil && !b.callsYoda() {
 		return b.transactionsItem(s, name)
 	}
+	if period != nil && !stored {
+		refuseFamilyHistory(relation, name)
+	}
+	if relation.IsParent() && name.Inh && !stored {
+		return b.familyItem(s, relation, name.Alias, false)
+	}
 	it, scan := b.scanItem(s, relation, name.Alias)
+	scan.Only = !name.Inh && relation.Kind == catalog.Table
 	b.noteAccess(relation, name, scan)
 	if relation.Kind != catalog.Table {
 		if written := b.periods[name]; written != nil {

@@ -89,6 +89,7 @@ func (b *binder) insert(s *scope, stmt *pg.InsertStmt) plan.Write {
 	if stmt.OnConflictClause != nil {
 		insert.OnConflict = b.onConflict(s, to, &insert.WriteCommon, stmt.OnConflictClause)
 	}
+	inserted.system = map[string]plan.Expr{"tableoid": insert.TableOID, "xmax": insert.Xmax}
 	insert.Returning = b.returning(s, stmt.ReturningList)
 	return insert
 }
@@ -149,7 +150,7 @@ func (b *binder) insertQuery(s *scope, insert *plan.Insert, columns insertColumn
 }
 
 func (b *binder) onConflict(s *scope, to destination, write *plan.WriteCommon, node *pg.OnConflictClause) *plan.OnConflict {
-	conflict := &plan.OnConflict{Arbiters: b.arbiters(s, write, node.Infer), Excluded: b.relationColumns(s, write.Table)}
+	conflict := &plan.OnConflict{Arbiters: b.arbiters(s, write, node.Infer), AnyKey: node.Infer == nil, Excluded: b.relationColumns(s, write.Table)}
 	if node.Action == pg.OnConflictAction_ONCONFLICT_NOTHING {
 		return conflict
 	}
@@ -183,7 +184,7 @@ func (b *binder) arbiters(s *scope, write *plan.WriteCommon, target *pg.InferCla
 		matches = b.describedIndex(s.in(&useClauses[Index]), write, target)
 	}
 	for _, index := range table.Indexes {
-		if !index.Unique || !matches(index) {
+		if !index.Unique || !matches(index) || !b.Catalog.IsComplete(table, index) {
 			continue
 		}
 		if slices.ContainsFunc(table.Constraints, func(c *catalog.Constraint) bool {

@@ -77,6 +77,8 @@ type item struct {
 	source   plan.Source
 	// rowType is set for a function that returns a relation's rows.
 	rowType *pgtypes.Def
+	// system has the system columns that differ from row to row.
+	system map[string]plan.Expr
 	// history is set for a table whose versions may be asked for.
 	history *tableHistory
 	// parts are the tables inside a join.
@@ -158,7 +160,13 @@ func (b *binder) columnOf(it *item, name string, location int32) plan.Expr {
 	if found != nil {
 		return found
 	}
+	if e := it.system[name]; e != nil {
+		return e
+	}
 	if catalog.IsHistoryColumn(name) {
+		if it.system != nil && it.relation.IsParent() {
+			refuseFamilyHistory(it.relation, &pg.RangeVar{Inh: true, Location: location})
+		}
 		return b.historyColumn(it, name, location)
 	}
 	if it.relation != nil && it.relation.Kind != catalog.View {

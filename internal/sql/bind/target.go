@@ -9,6 +9,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
@@ -19,6 +20,8 @@ type destination struct {
 	table *catalog.Relation
 	// positions tell where each of named's columns is in table.Columns. They are -1 for those that a view computes.
 	positions []int
+	// withHeirs is set if the rows of the table's partitions or children count as its own.
+	withHeirs bool
 }
 
 // writeTarget starts a write: it binds WITH, and resolves the table. The verb is for messages.
@@ -31,8 +34,12 @@ func (b *binder) writeTarget(s *scope, verb string, with *pg.WithClause, name *p
 		failAt(-1, codes.FeatureNotSupported, `relation "%s" cannot be the target of a modifying statement`, name.Relname)
 	}
 	named := b.relationNamed(name)
-	d := destination{name: name, named: named, table: named}
+	d := destination{name: name, named: named, table: named, withHeirs: named.IsParent() && name.Inh}
 	switch named.Kind {
+	case catalog.Table:
+		if named.IsMaterialized() {
+			failAt(-1, codes.WrongObjectType, `cannot change materialized view "%s"`, named.Name)
+		}
 	case catalog.Sequence:
 		failAt(-1, codes.WrongObjectType, `cannot change sequence "%s"`, named.Name)
 	case catalog.Virtual:
@@ -53,9 +60,12 @@ func (b *binder) writeTarget(s *scope, verb string, with *pg.WithClause, name *p
 			fail(pgerr.New(codes.ObjectNotInPrerequisiteState, `cannot %s view "%s"`, verb, named.Name).
 				WithDetail("Only a view of one table, without grouping, DISTINCT, LIMIT, WITH or set operations, is updatable."))
 		}
-		d.table, d.positions = shown.scan.Relation, shown.positions()
+		d.table, d.positions, d.withHeirs = shown.table, shown.positions(), shown.withHeirs
 	}
-	return plan.WriteCommon{Table: d.table, With: ctes, Row: b.relationColumns(s, d.table)}, d
+	return plan.WriteCommon{
+		Table: d.table, With: ctes, Row: b.relationColumns(s, d.table),
+		TableOID: b.newColumn(s, "tableoid", pgtypes.Oid), Xmax: b.newColumn(s, "xmax", pgtypes.Of(pgtypes.XidOID)),
+	}, d
 }
 
 const mergeVerb = "merge into"
@@ -87,7 +97,7 @@ func (b *binder) targetItem(s *scope, d destination, alias *pg.Alias, row []*pla
 		return tableItem(d.table, alias, row), nil
 	}
 	shown := b.openView(s, d)
-	shown.substitute(shown.scan.Columns, asExprs(row))
+	shown.substitute(shown.row, asExprs(row))
 	it := &item{name: d.named.Name, schema: d.named.Schema, relation: d.named}
 	for i, column := range d.named.Columns {
 		it.columns = append(it.columns, namedExpr{name: column.Name, expr: shown.columns[i], collation: column.Collation})
@@ -102,7 +112,9 @@ func (b *binder) openView(s *scope, d destination) *flatView {
 
 // flatView is a view, of views perhaps, as expressions over the columns of one table.
 type flatView struct {
-	scan                *plan.Scan
+	table               *catalog.Relation
+	withHeirs           bool
+	row                 []*plan.Column
 	columns, conditions []plan.Expr
 }
 
@@ -110,11 +122,13 @@ type flatView struct {
 func flatten(source plan.Source) *flatView {
 	switch source := source.(type) {
 	case *plan.Scan:
-		if source.Relation.Kind == catalog.Table && source.Period == nil {
-			return &flatView{scan: source, columns: asExprs(source.Columns)}
+		if source.Relation.Kind == catalog.Table && source.Period == nil && !source.Relation.IsMaterialized() {
+			return &flatView{table: source.Relation, row: source.Columns, columns: asExprs(source.Columns)}
 		}
 	case *plan.Derived:
-		if source.View != nil {
+		if table := source.View; table != nil && table.Kind == catalog.Table {
+			return &flatView{table: table, withHeirs: true, row: source.Provides()[:len(table.Columns)], columns: asExprs(source.Provides())}
+		} else if table != nil {
 			return flattenQuery(source.Query)
 		}
 	}
@@ -130,7 +144,7 @@ func flattenQuery(query plan.Query) *flatView {
 	if inner == nil {
 		return nil
 	}
-	flat := &flatView{scan: inner.scan, conditions: plan.Conjuncts(q.Where)}
+	flat := &flatView{table: inner.table, withHeirs: inner.withHeirs, row: inner.row, conditions: plan.Conjuncts(q.Where)}
 	for _, target := range q.Targets {
 		flat.columns = append(flat.columns, target.Expr)
 	}
@@ -154,7 +168,7 @@ func (v *flatView) substitute(columns []*plan.Column, by []plan.Expr) {
 
 func (v *flatView) positions() (positions []int) {
 	for _, e := range v.columns {
-		positions = append(positions, slices.Index(asExprs(v.scan.Columns), e))
+		positions = append(positions, slices.Index(asExprs(v.row), e))
 	}
 	return positions
 }
@@ -168,7 +182,7 @@ func asExprs(columns []*plan.Column) (exprs []plan.Expr) {
 
 // WritableColumns tells for each column of a view's query whether it can be written to. It is nil if none can.
 func WritableColumns(query plan.Query) (writable []bool) {
-	if flat := flattenQuery(query); flat != nil && !flat.scan.Relation.Followed {
+	if flat := flattenQuery(query); flat != nil && !flat.table.Followed {
 		for _, at := range flat.positions() {
 			writable = append(writable, at >= 0)
 		}

@@ -53,6 +53,9 @@ func (b *binder) findRows(s *scope, to destination) *rowFinder {
 	if to.table.Kind == catalog.View {
 		return b.findViewRows(s, to)
 	}
+	if to.withHeirs {
+		return b.findFamilyRows(s, to)
+	}
 	_, scan := b.scanItem(s, to.table, to.name.Alias)
 	it, shown := b.targetItem(s, to, to.name.Alias, scan.Columns)
 	it.source = scan
@@ -106,6 +109,7 @@ func (f *rowFinder) filter(others []*pg.Node, where *pg.Node) {
 func (f *rowFinder) finish(write *plan.WriteCommon, returning []*pg.Node) {
 	items := slices.Clone(f.scope.items)
 	items[0], _ = f.targetItem(f.scope, f.to, f.to.name.Alias, write.Row)
+	items[0].system = map[string]plan.Expr{"tableoid": write.TableOID}
 	write.Returning = f.returning(f.scope.seeing(items), returning)
 	for i, projection := range write.Returning {
 		write.Returning[i].Expr = f.overOutputs(projection.Expr)

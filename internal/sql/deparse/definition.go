@@ -74,19 +74,27 @@ func looksLikeCall(e plan.Expr) bool {
 	return false
 }
 
-// Index is pg_get_indexdef.
-func (p Printer) Index(table *catalog.Relation, index *catalog.Index) (string, error) {
+func (p Printer) indexKeys(table *catalog.Relation, index *catalog.Index) ([]string, error) {
 	keys := make([]string, len(index.Keys))
 	for i, key := range index.Keys {
 		text, err := p.IndexColumn(table, index, i)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		keys[i] = text + choose(key.Collation != "", " COLLATE "+pgtypes.QuoteIdent(key.Collation), "") +
 			choose(key.OpClass != "", " "+key.OpClass, "") + direction(key.Descending, key.NullsFirst)
 	}
+	return keys, nil
+}
+
+// Index is pg_get_indexdef.
+func (p Printer) Index(table *catalog.Relation, index *catalog.Index) (string, error) {
+	keys, err := p.indexKeys(table, index)
+	if err != nil {
+		return "", err
+	}
 	text := choose(index.Unique, "CREATE UNIQUE INDEX ", "CREATE INDEX ") + pgtypes.QuoteIdent(index.Name) +
-		" ON " + choose(p.Pretty, p.Relation(table.Schema, table.Name), Qualified(table.Schema, table.Name)) +
+		" ON " + choose(table.PartitionBy != nil, "ONLY ", "") + choose(p.Pretty, p.Relation(table.Schema, table.Name), Qualified(table.Schema, table.Name)) +
 		" USING " + index.Method + " (" + strings.Join(keys, ", ") + ")" + included(table, index) + nullsClause(index)
 	if len(index.Options) > 0 {
 		text += " WITH (" + optionList(index.Options) + ")"
@@ -130,7 +138,7 @@ func (p Printer) ConstraintDef(table *catalog.Relation, c *catalog.Constraint) (
 		if err != nil {
 			return "", err
 		}
-		text = "CHECK (" + condition + ")"
+		text = "CHECK (" + condition + ")" + choose(c.NoInherit, " NO INHERIT", "")
 	case catalog.ForeignKey:
 		parent := p.Catalog.Relation(c.RefTable)
 		text = "FOREIGN KEY " + columnList(table, c.Columns) + " REFERENCES " + p.Relation(parent.Schema, parent.Name) +

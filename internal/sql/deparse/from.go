@@ -95,6 +95,7 @@ func (w *writer) source(source plan.Source, items map[plan.Source]*fromItem) {
 	case *plan.Join:
 		w.enclosed(!w.Pretty, func() { w.join(source, items) })
 	case *plan.Scan:
+		w.write(choose(source.Only, "ONLY ", ""))
 		w.relation(source.Relation, source.Period, item)
 	case *plan.Derived:
 		w.derived(source, item)

@@ -86,7 +86,7 @@ func BindView(c *catalog.Catalog, view *catalog.Relation) (*plan.Statement, erro
 
 // expressionsOf lists the fields of a relation that may hold a stored expression.
 func expressionsOf(relation *catalog.Relation) []*string {
-	var texts []*string
+	texts := familyExpressions(relation)
 	for _, column := range relation.Columns {
 		texts = append(texts, &column.Default, &column.Generated)
 	}
@@ -124,7 +124,7 @@ func Respell(before, after *catalog.Catalog) *catalog.Catalog {
 				replace(&trigger.When, printer.Condition(when, old))
 			}
 		}
-		if relation.Kind == catalog.View {
+		if relation.Query != "" {
 			if stmt, err := BindView(before, old); err == nil {
 				if text, err := printer.Query(stmt.Query, relation); err == nil {
 					replace(&relation.Query, text)

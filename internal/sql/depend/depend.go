@@ -115,8 +115,9 @@ func Of(c *catalog.Catalog) *Graph {
 		g.addIndexes(relation)
 		g.addConstraints(relation)
 		g.addTriggers(relation)
+		g.addFamily(relation)
 		switch {
-		case relation.Kind == catalog.View:
+		case relation.Query != "":
 			g.addView(relation)
 		case relation.Sequence != nil:
 			g.addSequence(relation)
@@ -240,6 +241,7 @@ func (g *Graph) addConstraints(table *catalog.Relation) {
 		if constraint.Kind == catalog.ForeignKey {
 			g.addReads(self, constraint.RefTable, constraint.RefColumns, Normal)
 			g.add(self, Index(constraint.RefTable, constraint.Index), Normal)
+			g.addReferencedParts(self, g.catalog.Relation(constraint.RefTable))
 		} else if index := table.Index(constraint.Index); index != nil && len(index.Include) > 0 {
 			g.addReads(self, table.OID, index.Include, Auto)
 		}

@@ -45,7 +45,7 @@ func (g *Graph) Closure(targets []Object) (doomed []Object, cascades []Edge) {
 		})
 		for _, edge := range edges {
 			dependent := edge.From
-			if owner, owned := g.Owner(dependent); owned && edge.Kind == Normal {
+			for owner, owned := g.Owner(dependent); owned && edge.Kind == Normal; owner, owned = g.Owner(dependent) {
 				dependent = owner
 			}
 			silent[dependent] = silent[dependent] || edge.Kind != Normal
@@ -138,7 +138,7 @@ func Describe(names deparse.Names, object Object) string {
 		return "index " + names.ObjectName(pgtypes.RegClassOID, object.Part)
 	}
 	relation := names.Catalog.Relation(object.OID)
-	whole := fmt.Sprintf("%s %s", relation.Kind, names.Relation(relation.Schema, relation.Name))
+	whole := fmt.Sprintf("%s %s", relation.Noun(), names.Relation(relation.Schema, relation.Name))
 	switch object.Class {
 	case ColumnClass:
 		return fmt.Sprintf("column %s of %s", relation.Column(object.Column).Name, whole)

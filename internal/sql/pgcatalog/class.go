@@ -43,6 +43,10 @@ func schemaACL(role string) pgtypes.Value {
 func relkind(relation *catalog.Relation) string {
 	if system := systemRelations()[relation.Name]; system != nil && system.Relation == relation {
 		return system.relkind
+	} else if relation.PartitionBy != nil {
+		return "p"
+	} else if relation.IsMaterialized() {
+		return "m"
 	}
 	return map[catalog.RelationKind]string{catalog.Table: "r", catalog.View: "v", catalog.Virtual: "v", catalog.Sequence: "S"}[relation.Kind]
 }
@@ -92,32 +96,40 @@ func (l *listing) classes() {
 		kind, system := relkind(relation), systemRelations()[relation.Name]
 		rows, bytes := sizeOf(l.session, relation)
 		common := cells{
-			"relnamespace": l.schemaOID(relation.Schema), "relowner": owner, "relispopulated": yes, "relreplident": text("n"),
+			"relnamespace": l.schemaOID(relation.Schema), "relowner": owner, "relispopulated": flag(!relation.Unpopulated), "relreplident": text("n"),
 			"relpersistence": text(persistence(relation)),
 			"reltuples":      pgtypes.FloatValue(float64(float32(rows))),
 		}
 		row := cells{
 			"oid": number(relation.OID), "relname": text(relation.Name), "relkind": text(kind), "relnatts": number(relation.LastColumnNum),
-			"relhasindex": flag(len(relation.Indexes) > 0), "relhasrules": flag(kind == "v"), "relhastriggers": flag(triggers[relation.OID]),
+			"relhasindex": flag(len(relation.Indexes) > 0), "relhasrules": flag(kind == "v" || kind == "m"), "relhastriggers": flag(triggers[relation.OID]),
 			"relchecks":   number(count(relation.Constraints, func(c *catalog.Constraint) bool { return c.Kind == catalog.Check })),
 			"relisshared": flag(system != nil && system.Relation == relation && system.shared),
 			"relpages":    number(bytes / pageSize), "reloptions": textArray(relation.Options),
+			"relhassubclass": flag(relation.HasChildren), "relispartition": flag(relation.Bound != nil), "relpartbound": when(relation.Bound != nil, text(boundMarker)),
 		}
 		if relation.HasRowType() {
 			row["reltype"] = number(relation.OID + deparse.RowTypeOffset)
 		}
-		if kind != "v" {
+		if kind != "v" && kind != "p" {
 			row["relfilenode"] = number(relation.OID)
 		}
-		if kind == "r" {
-			row["relam"], row["relreplident"] = number(heapOID), text(cmp.Or(relation.ReplicaIdentity, "d"))
+		if kind == "r" || kind == "m" {
+			row["relam"] = number(heapOID)
+		}
+		if kind == "r" || relation.Kind == catalog.Table {
+			row["relreplident"] = text(cmp.Or(relation.ReplicaIdentity, "d"))
+		}
+		indexKind := "i"
+		if kind == "p" {
+			indexKind = "I"
 		}
 		l.add(common, row)
 		for _, index := range relation.Indexes {
 			l.add(common, cells{
-				"oid": number(index.OID), "relname": text(index.Name), "relkind": text("i"), "relfilenode": number(index.OID),
+				"oid": number(index.OID), "relname": text(index.Name), "relkind": text(indexKind), "relfilenode": number(index.OID), "relispopulated": yes,
 				"relam": number(builtinNamed("pg_am", index.Method)), "relnatts": number(len(index.Keys) + len(index.Include)),
-				"reloptions": textArray(index.Options),
+				"reloptions": textArray(index.Options), "relispartition": flag(index.Parent != 0), "relhassubclass": flag(kind == "p" && relation.HasChildren),
 			})
 		}
 	}
@@ -155,7 +167,7 @@ func (l *listing) addAttributes(relation *catalog.Relation) {
 	}
 	for num := int16(1); num <= relation.LastColumnNum; num++ {
 		if column := relation.Column(num); column != nil {
-			l.addAttribute(relation.OID, column, nil)
+			l.addAttribute(relation.OID, column, cells{"attislocal": flag(!column.Inherited), "attinhcount": number(l.Catalog.Sources(relation, column.Name))})
 		} else {
 			dropped := &catalog.Column{Num: num, Name: fmt.Sprintf("........pg.dropped.%d........", num), Type: pgtypes.Int4, Statistics: new(int32)}
 			l.addAttribute(relation.OID, dropped, cells{"attisdropped": yes, "atttypid": number(0)})
@@ -249,7 +261,7 @@ func (l *listing) sequences() {
 }
 
 func (l *listing) rules() {
-	for _, view := range l.relations(catalog.View) {
+	for _, view := range slices.DeleteFunc(l.relations(), func(r *catalog.Relation) bool { return r.Query == "" }) {
 		l.add(cells{
 			"oid": number(view.OID + deparse.RuleOffset), "rulename": text("_RETURN"), "ev_class": number(view.OID), "ev_type": text("1"),
 			"ev_enabled": text("O"), "is_instead": yes, "ev_qual": text("<>"), "ev_action": text(view.Query),

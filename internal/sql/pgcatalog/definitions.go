@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
 )
@@ -32,6 +31,10 @@ func expressionDefinition(in invocation) (pgtypes.Value, error) {
 	table := in.Catalog.Relation(in.oid(1))
 	if table == nil && in.oid(1) != 0 {
 		return pgtypes.Null, nil
+	}
+	if table != nil && table.Bound != nil && in.args[0].Text() == boundMarker {
+		definition, err := in.Bound(table)
+		return text(definition), err
 	}
 	definition, err := in.Stored(in.args[0].Text(), table)
 	return text(definition), err
@@ -80,7 +83,7 @@ func viewDefinitionOf(in invocation) (pgtypes.Value, error) {
 
 func ruleDefinition(in invocation) (pgtypes.Value, error) {
 	view := in.Catalog.Relation(in.oid(0) - deparse.RuleOffset)
-	if view == nil || view.Kind != catalog.View {
+	if view == nil || view.Query == "" {
 		return pgtypes.Null, nil
 	}
 	name := deparse.Qualified(view.Schema, view.Name)

@@ -77,9 +77,9 @@ func init() {
 	register(encodingName, "pg_encoding_to_char")
 	register(encodingNumber, "pg_char_to_encoding")
 
-	// There are no extended statistics, partitions or policies.
+	// There are no extended statistics or policies.
 	register(always(pgtypes.Null), "pg_get_statisticsobjdef", "pg_get_statisticsobjdef_columns",
-		"pg_get_statisticsobjdef_expressions", "pg_get_partkeydef", "pg_get_partition_constraintdef", "pg_partition_root")
+		"pg_get_statisticsobjdef_expressions")
 	register(always(no), "row_security_active")
 	register(always(text("")), "pg_tablespace_location")
 	register(isUpdatable, "pg_column_is_updatable")
@@ -249,7 +249,7 @@ func isUpdatable(in invocation) (pgtypes.Value, error) {
 		return no, nil
 	}
 	at, writable := relation.IndexOfNum(int16(in.args[1].Int())), writableColumns(in.Catalog, relation)
-	return flag(at >= 0 && (relation.Kind == catalog.Table && !relation.Followed || writable != nil && writable[at])), nil
+	return flag(at >= 0 && (relation.Kind == catalog.Table && !relation.Followed && !relation.IsMaterialized() || writable != nil && writable[at])), nil
 }
 
 func encodingName(in invocation) (pgtypes.Value, error) {

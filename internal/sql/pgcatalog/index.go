@@ -42,7 +42,7 @@ func (l *listing) indexes() {
 				"indnkeyatts": number(len(index.Keys)), "indisunique": flag(index.Unique), "indnullsnotdistinct": flag(index.NullsNotDistinct),
 				"indisprimary": flag(key != nil && key.Kind == catalog.PrimaryKey), "indimmediate": flag(key == nil || !key.Deferrable),
 				"indisclustered": flag(index.Clustered), "indisreplident": flag(index.ReplicaIdentity), "indpred": optional(index.Where),
-				"indisvalid": yes, "indisready": yes, "indislive": yes,
+				"indisvalid": flag(l.Catalog.IsComplete(table, index)), "indisready": yes, "indislive": yes,
 			})
 		}
 	}
@@ -84,13 +84,18 @@ func (l *listing) constraints() {
 			if c.Kind == catalog.ForeignKey {
 				match, referenced = map[bool]string{false: "s", true: "f"}[c.MatchFull], c.RefTable
 			}
+			parent, sources := l.Catalog.ParentOf(table, c), l.Catalog.CheckSources(table, c.Name)
+			if parent != 0 {
+				sources = 1
+			}
 			l.add(cells{
 				"oid": number(c.OID), "conname": text(c.Name), "connamespace": l.schemaOID(table.Schema), "contype": text(c.Kind),
 				"condeferrable": flag(c.Deferrable), "condeferred": flag(c.InitiallyDeferred), "convalidated": flag(!c.NotValid),
 				"conrelid": number(table.OID), "conindid": number(c.Index), "confrelid": number(referenced),
 				"confupdtype": text(cmp.Or(c.OnUpdate, " ")), "confdeltype": text(cmp.Or(c.OnDelete, " ")), "confmatchtype": text(match),
-				"conislocal": yes, "connoinherit": flag(c.Kind != catalog.Check),
-				"conkey": numberArray(c.Columns), "confkey": numberArray(c.RefColumns), "confdelsetcols": numberArray(c.DeleteSets),
+				"conislocal": flag(!c.Inherited && parent == 0), "coninhcount": number(sources), "conparentid": number(parent),
+				"connoinherit": flag(!c.IsHeritable() && parent == 0 && (c.Kind != catalog.ForeignKey || table.PartitionBy == nil)),
+				"conkey":       numberArray(c.Columns), "confkey": numberArray(c.RefColumns), "confdelsetcols": numberArray(c.DeleteSets),
 				"conbin": optional(c.Check),
 			})
 		}

@@ -54,7 +54,7 @@ func (l *listing) standardSchemas() {
 
 func (l *listing) standardTables() {
 	for _, relation := range l.allRelations() {
-		if kind := map[string]string{"r": "BASE TABLE", "v": "VIEW"}[relkind(relation)]; kind != "" && !l.Catalog.IsOtherTemp(relation.Schema) {
+		if kind := map[string]string{"r": "BASE TABLE", "p": "BASE TABLE", "v": "VIEW"}[relkind(relation)]; kind != "" && !l.Catalog.IsOtherTemp(relation.Schema) {
 			if relation.IsTemporary() {
 				kind = "LOCAL TEMPORARY"
 			}
@@ -76,7 +76,7 @@ func writableColumns(c *catalog.Catalog, relation *catalog.Relation) []bool {
 }
 
 func takesWrites(c *catalog.Catalog, relation *catalog.Relation) bool {
-	return relkind(relation) == "r" || writableColumns(c, relation) != nil
+	return relkind(relation) == "r" || relation.PartitionBy != nil || writableColumns(c, relation) != nil
 }
 
 func (l *listing) standardViews() {
@@ -94,7 +94,7 @@ func (l *listing) standardViews() {
 
 func (l *listing) standardColumns() {
 	for _, relation := range l.allRelations() {
-		if relation.Kind == catalog.Sequence {
+		if relation.Kind == catalog.Sequence || relation.IsMaterialized() {
 			continue
 		}
 		table, writable := l.table(relation).with(cells{"is_self_referencing": yesOrNo(false)}), writableColumns(l.Catalog, relation)

@@ -28,7 +28,7 @@ func withHistory(c *catalog.Catalog) *catalog.Catalog {
 	extended := c.Clone()
 	for _, table := range c.Relations() {
 		schema := c.Schema(table.Schema)
-		if table.Kind != catalog.Table || schema == nil || table.IsTemporary() {
+		if table.Kind != catalog.Table || schema == nil || table.IsTemporary() || table.PartitionBy != nil {
 			continue
 		}
 		view := &catalog.Relation{

@@ -8,9 +8,6 @@ import (
 )
 
 func init() {
-	none := func(*pgfunc.Call, []pgtypes.Value) (pgtypes.Rows, error) { return pgtypes.RowsOf(), nil }
-	pgfunc.RegisterSet("pg_partition_ancestors(regclass)", none)
-	pgfunc.RegisterSet("pg_partition_tree(regclass)", none)
 	pgfunc.RegisterSet("pg_get_keywords()", keywords)
 	pgfunc.RegisterSet("pg_options_to_table(_text)", optionsToTable)
 	pgfunc.RegisterSet("information_schema._pg_expandarray(anyarray)", expandArray)

@@ -38,7 +38,7 @@ func (l *listing) triggers() {
 			constraint := cmp.Or(t.Constraint, &catalog.Constraint{})
 			l.add(cells{
 				"oid": number(t.OID), "tgrelid": number(table.OID), "tgname": text(t.Name), "tgfoid": number(t.Function), "tgtype": number(bits),
-				"tgenabled": text(t.Fires), "tgconstrrelid": number(constraint.RefTable), "tgconstraint": number(constraint.OID),
+				"tgparentid": number(t.Parent), "tgenabled": text(t.Fires), "tgconstrrelid": number(constraint.RefTable), "tgconstraint": number(constraint.OID),
 				"tgdeferrable": flag(constraint.Deferrable), "tginitdeferred": flag(constraint.InitiallyDeferred), "tgnargs": number(len(t.Arguments)),
 				"tgattr": vector(t.Columns), "tgargs": text(strings.Join(append(slices.Clip(t.Arguments), ""), "\x00")), "tgqual": optional(t.When),
 				"tgoldtable": optional(t.OldTable), "tgnewtable": optional(t.NewTable),

@@ -13,7 +13,7 @@ import (
 
 func init() {
 	maps.Copy(listers, map[string]func(*listing){
-		"pg_tables": (*listing).tableSummaries, "pg_views": (*listing).viewSummaries,
+		"pg_tables": (*listing).tableSummaries, "pg_views": (*listing).viewSummaries, "pg_matviews": (*listing).materializedSummaries,
 		"pg_indexes": (*listing).indexSummaries, "pg_sequences": (*listing).sequenceSummaries,
 	})
 	for _, prefix := range []string{"pg_stat_all_", "pg_stat_user_", "pg_statio_all_", "pg_statio_user_"} {
@@ -24,7 +24,7 @@ func init() {
 func (l *listing) tableSummaries() {
 	triggers := l.withTriggers()
 	for _, table := range l.allRelations() {
-		if relkind(table) == "r" {
+		if kind := relkind(table); kind == "r" || kind == "p" {
 			l.add(cells{
 				"schemaname": text(table.Schema), "tablename": text(table.Name), "tableowner": text(l.User),
 				"hasindexes": flag(len(table.Indexes) > 0), "hasrules": no, "hastriggers": flag(triggers[table.OID]), "rowsecurity": no,
@@ -35,7 +35,7 @@ func (l *listing) tableSummaries() {
 
 // viewDefinition is NULL for a relation that is no view, and for the system's views, which are not written in SQL.
 func viewDefinition(printer deparse.Printer, view *catalog.Relation) (pgtypes.Value, error) {
-	if view.Kind != catalog.View || isHistory(view.OID) {
+	if view.Query == "" || isHistory(view.OID) {
 		return optional(view.Query), nil
 	}
 	definition, err := printer.View(view)
@@ -52,6 +52,17 @@ func (l *listing) viewSummaries() {
 	for _, view := range l.allRelations() {
 		if relkind(view) == "v" {
 			l.add(cells{"schemaname": text(view.Schema), "viewname": text(view.Name), "viewowner": text(l.User), "definition": l.viewDefinition(view)})
+		}
+	}
+}
+
+func (l *listing) materializedSummaries() {
+	for _, view := range l.relations(catalog.Table) {
+		if view.IsMaterialized() {
+			l.add(cells{
+				"schemaname": text(view.Schema), "matviewname": text(view.Name), "matviewowner": text(l.User),
+				"hasindexes": flag(len(view.Indexes) > 0), "ispopulated": flag(!view.Unpopulated), "definition": l.viewDefinition(view),
+			})
 		}
 	}
 }

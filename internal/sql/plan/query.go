@@ -216,6 +216,8 @@ type Scan struct {
 	History []*Column
 	// RowID is SQLite's bigint rowid. Only the target of a write has it.
 	RowID *Column
+	// Only is set if the table was named with ONLY.
+	Only bool
 }
 
 // PeriodKind says which versions of a table are read.
@@ -236,7 +238,7 @@ type Period struct {
 	From, To Expr
 }
 
-// Derived is a subquery in FROM, or an expanded view. It provides its query's outputs.
+// Derived is a subquery in FROM, an expanded view, or a table with its heirs. It provides its query's outputs.
 type Derived struct {
 	Query Query
 	Alias string

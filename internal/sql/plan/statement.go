@@ -3,7 +3,10 @@ package plan
 import (
 	"slices"
 
+	"github.com/jeroenrinzema/psql-wire/codes"
+
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
@@ -42,6 +45,17 @@ func (s *Statement) CallsRoutines() bool {
 	return slices.ContainsFunc(s.Procs, func(proc *pgsig.Proc) bool { return proc.UserDefined })
 }
 
+// CheckPopulated fails if the statement reads a materialized view that has not been filled.
+func (s *Statement) CheckPopulated() error {
+	for _, scan := range s.Scans {
+		if scan.Relation.Unpopulated {
+			return pgerr.New(codes.ObjectNotInPrerequisiteState, `materialized view "%s" has not been populated`, scan.Relation.Name).
+				WithHint("Use the REFRESH MATERIALIZED VIEW command.")
+		}
+	}
+	return nil
+}
+
 // ReadsTransactions reports whether the statement reads yoda.transactions from the mirror.
 func (s *Statement) ReadsTransactions() bool {
 	return slices.ContainsFunc(s.Scans, func(scan *Scan) bool { return scan.Relation == catalog.AllTransactions })
@@ -62,6 +76,8 @@ type WriteCommon struct {
 	// Row matches Table.Columns. In Returning it is the row as written, or as deleted.
 	Row       []*Column
 	Returning []Projection
+	// TableOID and Xmax are those system columns of Row. Only Returning reads them.
+	TableOID, Xmax *Column
 }
 
 // Common implements Write.
@@ -87,6 +103,8 @@ type OnConflict struct {
 	// Arbiters are the unique indexes whose conflicts it handles.
 	Arbiters []*catalog.Index
 	Excluded []*Column
+	// AnyKey is set if the clause names none.
+	AnyKey bool
 	// Set is nil for DO NOTHING.
 	Set   []Assignment
 	Where Expr
@@ -95,6 +113,8 @@ type OnConflict struct {
 // Target locates an existing row among Input's outputs. The same row may come more than once.
 type Target struct {
 	RowID *Column
+	// Holder is the OID of the heir of Table that has the row. It is nil if Table has it.
+	Holder *Column
 	// Old matches Table.Columns.
 	Old []*Column
 }
