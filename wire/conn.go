@@ -66,8 +66,9 @@ type Conn struct {
 	timeout error
 	readErr error
 
-	out      *[]byte
-	writeErr error
+	out           *[]byte
+	writeErr      error
+	writeDeadline time.Time
 
 	// idle is set between transactions, when ending the connection loses nothing.
 	idle  atomic.Bool

@@ -56,7 +56,10 @@ func (c *Conn) Flush() error {
 		if c.ended.Load() {
 			patience = farewellTime
 		}
-		_ = c.socket.SetWriteDeadline(time.Now().Add(patience))
+		if left := time.Until(c.writeDeadline); left < patience || left > 2*patience { // Moving a timer for each write would cost more.
+			c.writeDeadline = time.Now().Add(patience + patience/64)
+			_ = c.socket.SetWriteDeadline(c.writeDeadline)
+		}
 		if _, err := c.stream.Write(*c.out); err != nil {
 			c.writeErr = io.EOF
 		}

@@ -41,7 +41,7 @@ type transfer struct {
 
 func (t *transfer) call(number, fd uintptr) int {
 	rest := t.buffer[t.done:]
-	n, _, errno := syscall.RawSyscall(number, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)))
+	n, _, errno := syscall.RawSyscall6(number, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)), syscall.MSG_NOSIGNAL, 0, 0)
 	if t.errno = errno; errno != 0 {
 		return 0
 	}
@@ -70,7 +70,7 @@ func (d *direct) Read(buffer []byte) (int, error) {
 
 func (d *direct) tryRead(fd uintptr) bool {
 	for t := &d.reading; ; {
-		if t.done = t.call(syscall.SYS_READ, fd); t.errno != syscall.EINTR {
+		if t.done = t.call(syscall.SYS_RECVFROM, fd); t.errno != syscall.EINTR {
 			return t.errno != syscall.EAGAIN
 		}
 	}
@@ -82,7 +82,7 @@ func (d *direct) Write(buffer []byte) (int, error) {
 
 func (d *direct) tryWrite(fd uintptr) bool {
 	for t := &d.writing; ; {
-		switch t.done += t.call(syscall.SYS_WRITE, fd); {
+		switch t.done += t.call(syscall.SYS_SENDTO, fd); {
 		case t.errno == syscall.EAGAIN:
 			return false
 		case t.errno != syscall.EINTR && (t.errno != 0 || t.done == len(t.buffer)):
