@@ -271,6 +271,7 @@ func (p *Publisher) create(ctx context.Context, conn *postgres.Conn, survey *pos
 }
 
 // join publishes a table if, under a lock, it is still as it was surveyed. Otherwise a later survey tries again.
+// It need not wait for a flush: whatever relies on it comes later in the WAL.
 func (p *Publisher) join(ctx context.Context, conn *postgres.Conn, version int, table *postgres.Relation) (joined bool) {
 	p.joining.Lock()
 	defer p.joining.Unlock()
@@ -278,7 +279,7 @@ func (p *Publisher) join(ctx context.Context, conn *postgres.Conn, version int, 
 		return false
 	}
 	name := postgres.QuoteName(table.Relation)
-	err := conn.Run(ctx, fmt.Sprintf("BEGIN; SET LOCAL lock_timeout = %d; LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE", joinPatience.Milliseconds(), name))
+	err := conn.Run(ctx, fmt.Sprintf("BEGIN; SET LOCAL synchronous_commit = off; SET LOCAL lock_timeout = %d; LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE", joinPatience.Milliseconds(), name))
 	if err == nil {
 		err = checkUnchanged(ctx, conn, version, table)
 	}
