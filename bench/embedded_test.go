@@ -111,3 +111,33 @@ func BenchmarkEmbeddedCopy(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkEmbeddedQueue has eight workers do 24 jobs of 250 ms, each in the transaction that has locked its job.
+func BenchmarkEmbeddedQueue(b *testing.B) {
+	const jobs, workers = 24, 8
+	script := filepath.Join(b.TempDir(), "job.sql")
+	err := os.WriteFile(script, []byte(`BEGIN;
+		SELECT id FROM job WHERE runs = 0 ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED \gset
+		\sleep 250 ms
+		UPDATE job SET runs = runs + 1 WHERE id = :id;
+		COMMIT;`), 0o600)
+	if err != nil {
+		b.Fatal(err)
+	}
+	work := func(url string) func() time.Duration {
+		conn := pgtest.Connect(b, url)
+		return func() time.Duration {
+			pgtest.Exec(b, conn, fmt.Sprintf("DROP TABLE IF EXISTS job; CREATE TABLE job AS SELECT generate_series(1, %d) AS id, 0 AS runs", jobs))
+			took := timed(func() {
+				runPgbench(b, url, "-n", "-c", strconv.Itoa(workers), "-t", strconv.Itoa(jobs/workers), "-f", script)
+			})()
+			if missed := pgtest.Exec(b, conn, "SELECT id FROM job WHERE runs <> 1"); len(missed) > 0 {
+				b.Errorf("these jobs did not run once: %v", missed)
+			}
+			return took
+		}
+	}
+	embedded, postgres := embeddedAndPostgres(b)
+	times := paired(work(embedded), work(postgres))
+	recordTimes("job queue, embedded", "Postgres", times[0], times[1], 1/1.5)
+}

@@ -36,7 +36,8 @@ func (s *Session) Define(frame *eval.Frame, binder bind.Context, stmt *parse.Sta
 			return err
 		}
 		binder.Catalog = s.Catalog()
-		result, err = ddl.Run(frame, binder, &definition{s, s.tx, frame.Ctx, busy}, stmt)
+		guard, _ := frame.Session.(TableGuard)
+		result, err = ddl.Run(frame, binder, &definition{s, s.tx, frame.Ctx, busy, guard}, stmt)
 		return err
 	})
 	return result, err
@@ -60,6 +61,12 @@ type Feeder interface {
 	Feed(frame *eval.Frame, insert *plan.Statement, prepared *Statement) (fed *Statement, done func(), err error)
 }
 
+// TableGuard is a frame's session in whose database single rows can be locked.
+type TableGuard interface {
+	// AwaitTable returns once no other transaction has any of a table's.
+	AwaitTable(ctx context.Context, table pgtypes.OID) error
+}
+
 // definition is the transaction as a schema change sees it.
 type definition struct {
 	session *Session
@@ -67,6 +74,8 @@ type definition struct {
 	ctx     context.Context
 	// busy lists the tables on which deferred checks are waiting.
 	busy []pgtypes.OID
+	// guard may be nil.
+	guard TableGuard
 }
 
 func (d *definition) Conn() *sqlite.Conn { return d.tx.conn.Conn }
@@ -143,6 +152,9 @@ func (d *definition) refuseBusy(command string, table *catalog.Relation) error {
 	}
 	if slices.Contains(d.busy, table.OID) {
 		return pgerr.New(codes.ObjectInUse, `cannot %s "%s" because it has pending trigger events`, command, table.Name)
+	}
+	if d.guard != nil {
+		return d.guard.AwaitTable(d.ctx, table.OID)
 	}
 	return nil
 }

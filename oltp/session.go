@@ -2,6 +2,7 @@ package oltp
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -48,7 +49,8 @@ type Session struct {
 	// vantage is that of the innermost running statement that calls routines.
 	vantage *vantage
 	// defining is set during a schema change.
-	defining bool
+	defining  bool
+	lockState atomic.Int32
 	// failed is set when a write is half done.
 	failed     bool
 	writes     write.Tx
@@ -103,6 +105,8 @@ func (s *Session) Lock(ctx context.Context) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, s.settings.LockTimeout, errLockTimeout)
 		defer cancel()
 	}
+	s.lockState.Store(int32(Waiting))
+	defer s.noteLockState()
 	tx, err := s.store.beginWrite(ctx)
 	if err != nil {
 		return err
@@ -195,6 +199,7 @@ func (s *Session) unlock() {
 	s.breakCursors()
 	s.tx.rollback()
 	s.tx = nil
+	s.noteLockState()
 }
 
 // writer readies the transaction's write executor. It needs the lock.

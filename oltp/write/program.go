@@ -115,7 +115,7 @@ func (r *Rules) Compile(stmt *plan.Statement) (_ *Program, err error) {
 		}
 	}
 	p.readsTargets = slices.ContainsFunc(stmt.Scans, func(scan *plan.Scan) bool {
-		if scan.RowID != nil {
+		if scan.RowID != nil && !scan.Locked {
 			return writers[scan.Relation.OID] > 1
 		}
 		return writers[scan.Relation.OID] > 0

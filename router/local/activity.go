@@ -9,6 +9,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
+	"github.com/yoda-proxy/yoda/internal/sql/pgcatalog"
 	"github.com/yoda-proxy/yoda/router/cursor"
 )
 
@@ -48,6 +49,7 @@ type cells = map[string]pgtypes.Value
 var sessionViews = map[string]func(*session) []cells{
 	"pg_stat_activity":       (*session).listActivity,
 	"pg_prepared_statements": (*session).listStatements,
+	"pg_locks":               (*session).listLocks,
 	"pg_cursors":             (*session).listCursors,
 }
 
@@ -70,6 +72,10 @@ func (s *session) listActivity() (rows []cells) {
 		}
 		row["pid"], row["datname"] = pgtypes.IntValue(int64(other.processID)), pgtypes.TextValue(other.Database())
 		row["usename"], row["backend_type"] = pgtypes.TextValue(other.conn.Startup.User), pgtypes.TextValue("client backend")
+		row["datid"] = pgtypes.IntValue(int64(pgcatalog.DatabaseOID(other.Database())))
+		if event := other.waitEvent(); event != "" {
+			row["wait_event_type"], row["wait_event"] = pgtypes.TextValue("Lock"), pgtypes.TextValue(event)
+		}
 		rows = append(rows, row)
 	}
 	return rows

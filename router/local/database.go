@@ -13,7 +13,7 @@ import (
 // maintenanceDatabase reaches the database whatever its name is, since tools connect to that first.
 const maintenanceDatabase = "postgres"
 
-// DatabaseName is the one name of the database, so that a test suite which connects to app_test cannot empty app.
+// DatabaseName is the one name of a database, so that a test suite which connects to app_test cannot empty app.
 // It is safe for concurrent use.
 type DatabaseName struct {
 	name atomic.Pointer[string]
@@ -38,20 +38,28 @@ func (d *DatabaseName) check(conn *wire.Conn) error {
 		return nil
 	}
 	return pgerr.New(codes.InvalidCatalogName, `database "%s" does not exist`, asked).
-		WithHint(`This server has one database, "%s". Connect to that, or set database under [engine].`, *name)
+		WithHint(`This server's first database is "%s". Connect to that, or run CREATE DATABASE.`, *name)
 }
 
 // claim is check for a connection that is about to commit a write.
 func (d *DatabaseName) claim(conn *wire.Conn) error {
 	if asked := conn.Startup.Database; d.name.Load() == nil && asked != maintenanceDatabase && conn.OverTCP() {
-		d.naming.Lock()
-		defer d.naming.Unlock()
-		if d.name.Load() == nil {
-			if err := d.keep(asked); err != nil {
-				return pgerr.File(err)
-			}
-			d.name.Store(&asked)
+		if err := d.settle(asked); err != nil {
+			return err
 		}
 	}
 	return d.check(conn)
+}
+
+// settle gives the database a name, unless it has one.
+func (d *DatabaseName) settle(name string) error {
+	d.naming.Lock()
+	defer d.naming.Unlock()
+	if d.name.Load() == nil {
+		if err := d.keep(name); err != nil {
+			return pgerr.File(err)
+		}
+		d.name.Store(&name)
+	}
+	return nil
 }

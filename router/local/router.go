@@ -35,6 +35,9 @@ type Options struct {
 	Mirror   *olap.Mirror
 	Pipeline *cdc.Pipeline
 	Database *DatabaseName
+	// Databases is nil if the server can have no others. First is the router of its first one, unless this is that.
+	Databases Databases
+	First     *Router
 	// ReadOnly refuses all writes, as a pure sidecar does.
 	ReadOnly bool
 	// Defaults are settings, such as yoda.max_lag, with which connections start.
@@ -74,18 +77,24 @@ type Router struct {
 	hub       notify.Hub
 	following atomic.Pointer[following]
 
-	lastProcessID     atomic.Uint32
 	lastTransactionID atomic.Int64
-	mu                sync.Mutex
-	sessions          map[uint32]*session
+	*registry
+}
+
+// registry has the sessions of all a server's databases.
+type registry struct {
+	lastProcessID atomic.Uint32
+	mu            sync.Mutex
+	sessions      map[uint32]*session
 }
 
 // New returns a router. It owns nothing that needs closing.
 func New(options Options) *Router {
 	r := &Router{
 		options: options, started: time.Now(), mirror: router.Captured{Mirror: options.Mirror, Pipeline: options.Pipeline},
-		scripts: newRepeats[[]*statement](), templates: newRepeats[*template](), sessions: map[uint32]*session{},
+		scripts: newRepeats[[]*statement](), templates: newRepeats[*template](), registry: &registry{sessions: map[uint32]*session{}},
 	}
+	r.registry = r.first().registry
 	r.reader = router.NewReader(r.mirror, options.Shadow)
 	// Starting at the clock keeps the numbers rising across restarts.
 	r.lastTransactionID.Store(r.started.UnixMicro())
@@ -155,25 +164,25 @@ func (r *Router) startingSettings(startup wire.Startup, rights Rights) (*setting
 	return parameters, nil
 }
 
-func (r *Router) register(s *session) {
+func (r *registry) register(s *session) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.sessions[s.processID] = s
 }
 
-func (r *Router) unregister(s *session) {
+func (r *registry) unregister(s *session) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.sessions, s.processID)
 }
 
-func (r *Router) session(processID uint32) *session {
+func (r *registry) session(processID uint32) *session {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.sessions[processID]
 }
 
-func (r *Router) allSessions() []*session {
+func (r *registry) allSessions() []*session {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.SortedFunc(maps.Values(r.sessions), func(a, b *session) int { return cmp.Compare(a.processID, b.processID) })

@@ -36,8 +36,10 @@ type transaction struct {
 	// executed is set once a statement has run.
 	executed bool
 	// wrote is set once a statement has asked for the write lock.
-	wrote   bool
-	changed changedTables
+	wrote bool
+	// needsWriter is set when a statement inside another has counted on that lock.
+	needsWriter bool
+	changed     changedTables
 	// author is as of its writes so far.
 	author temporal.Author
 	// levels holds the transaction's start, and then each savepoint.

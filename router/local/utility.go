@@ -79,6 +79,10 @@ func (s *session) administer(frame *eval.Frame, stmt *statement) (string, error)
 	switch node := stmt.Node.Node.(type) {
 	case *pg.Node_DiscardStmt:
 		return s.discard(frame, node.DiscardStmt.Target)
+	case *pg.Node_CreatedbStmt:
+		return "CREATE DATABASE", s.createDatabase(frame.Ctx, node.CreatedbStmt)
+	case *pg.Node_DropdbStmt:
+		return "DROP DATABASE", s.dropDatabase(frame.Ctx, node.DropdbStmt)
 	case *pg.Node_LockStmt:
 		return "LOCK TABLE", s.lock(frame, node.LockStmt)
 	case *pg.Node_ConstraintsSetStmt:
@@ -154,7 +158,11 @@ func (s *session) define(frame *eval.Frame, stmt *statement) (string, error) {
 	if stmt.Node.GetCreateTableAsStmt() != nil {
 		binder.Variables = stmt.variables
 	}
-	result, err := s.store.Define(frame, binder, stmt.Statement)
+	var result ddl.Result
+	err := s.yielding(frame.Ctx, func() (_ bool, err error) {
+		result, err = s.store.Define(frame, binder, stmt.Statement)
+		return false, err
+	})
 	for _, notice := range result.Notices {
 		s.Notice(notice)
 	}
@@ -244,6 +252,7 @@ func (s *session) lock(frame *eval.Frame, node *pg.LockStmt) error {
 	if !s.inBlock() {
 		return router.NeedsBlock("LOCK TABLE")
 	}
+	var tables []*catalog.Relation
 	for _, name := range node.Relations {
 		relation, err := s.binder().Relation(name.GetRangeVar())
 		if err != nil {
@@ -253,6 +262,7 @@ func (s *session) lock(frame *eval.Frame, node *pg.LockStmt) error {
 			return pgerr.New(codes.WrongObjectType, `cannot lock relation "%s"`, relation.Name).
 				WithDetail("This operation is not supported for sequences.")
 		}
+		tables = append(tables, s.Catalog().Tree(relation)...)
 	}
 	if node.Mode <= rowExclusiveLock {
 		return nil
@@ -260,7 +270,13 @@ func (s *session) lock(frame *eval.Frame, node *pg.LockStmt) error {
 		return pgerr.New(codes.InsufficientPrivilege, "permission denied for a lock that keeps writers out")
 	}
 	s.useStore(true)
-	return s.store.Lock(frame.Ctx)
+	return s.yielding(frame.Ctx, func() (bool, error) {
+		err := s.store.Lock(frame.Ctx)
+		for i := 0; err == nil && i < len(tables); i++ {
+			err = s.AwaitTable(frame.Ctx, tables[i].OID)
+		}
+		return false, err
+	})
 }
 
 // withoutPosition drops an error's position, which Postgres gives only for names in queries.

@@ -1,21 +1,25 @@
-// Package advisory keeps the advisory locks of one server's connections.
+// Package advisory keeps the advisory locks, and the row locks, of one server's connections.
 package advisory
 
 import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // Key names a lock. One bigint and a pair of integers never name the same one.
 type Key struct {
 	Number int64
 	Pair   bool
+	// Table is set for a row, whose rowid Number is.
+	Table pgtypes.OID
 }
 
 // Lock is a key in a mode.
@@ -30,6 +34,8 @@ func (l Lock) conflicts(other Lock) bool { return l.Key == other.Key && (!l.Shar
 type Table struct {
 	mu     sync.Mutex
 	grants map[Key][]grant
+	// rows counts the grants that are of rows.
+	rows atomic.Int64
 	// released is closed when waiters should look again. It is nil while nobody waits.
 	released chan struct{}
 }
@@ -114,6 +120,9 @@ func (h *Holder) take(lock Lock, forSession bool) bool {
 		h.table.grants = map[Key][]grant{}
 	}
 	h.table.grants[lock.Key] = append(h.table.grants[lock.Key], grant{lock, h})
+	if lock.Table != 0 {
+		h.table.rows.Add(1)
+	}
 	if forSession {
 		h.ofSession = append(h.ofSession, lock)
 	} else {
@@ -198,6 +207,9 @@ func (h *Holder) release(locks []Lock) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, lock := range locks {
+		if lock.Table != 0 {
+			t.rows.Add(-1)
+		}
 		at := slices.Index(t.grants[lock.Key], grant{lock, h})
 		if t.grants[lock.Key] = slices.Delete(t.grants[lock.Key], at, at+1); len(t.grants[lock.Key]) == 0 {
 			delete(t.grants, lock.Key)

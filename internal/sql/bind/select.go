@@ -43,30 +43,9 @@ func (b *binder) selection(s *scope, stmt *pg.SelectStmt) *plan.Select {
 		b.breakTiesByCommit(s, query)
 	}
 	if stmt.LockingClause != nil {
-		if query.Group != nil || query.DistinctOn != nil || query.Windows != nil {
-			failAt(-1, codes.FeatureNotSupported, "FOR UPDATE is not allowed with DISTINCT, GROUP BY, aggregates or window functions")
-		}
-		b.out.LocksRows = true
-		for _, clause := range stmt.LockingClause {
-			for _, name := range clause.GetLockingClause().LockedRels {
-				checkLockable(s, name.GetRangeVar())
-			}
-			b.out.NoWait = b.out.NoWait || clause.GetLockingClause().WaitPolicy == pg.LockWaitPolicy_LockWaitError
-		}
+		b.lockRows(s, query, stmt.LockingClause)
 	}
 	return query
-}
-
-func checkLockable(s *scope, name *pg.RangeVar) {
-	at := slices.IndexFunc(s.items, func(it *item) bool { return it.isCalled("", name.Relname) })
-	if at < 0 {
-		failAt(name.Location, codes.UndefinedTable, `relation "%s" in FOR UPDATE clause not found in FROM clause`, name.Relname)
-	}
-	switch s.items[at].source.(type) {
-	case *plan.Scan, *plan.Derived:
-	default:
-		failAt(name.Location, codes.FeatureNotSupported, "FOR UPDATE can be applied only to tables and subqueries")
-	}
 }
 
 func (b *binder) optionalCondition(s *scope, node *pg.Node) plan.Expr {

@@ -1,10 +1,13 @@
 package pgcatalog
 
 import (
+	"hash/crc32"
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/datetime"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
@@ -12,7 +15,6 @@ import (
 
 const (
 	publicSchemaOID  pgtypes.OID = 2200
-	databaseOID      pgtypes.OID = 5
 	databaseOwnerOID pgtypes.OID = 6171
 	databaseOwner                = "pg_database_owner"
 	utf8Encoding                 = 6
@@ -20,17 +22,39 @@ const (
 
 func init() {
 	maps.Copy(listers, map[string]func(*listing){
-		"pg_database": (*listing).database, "pg_roles": (*listing).roles, "pg_authid": (*listing).roles, "pg_user": (*listing).user,
+		"pg_database": (*listing).databases, "pg_roles": (*listing).roles, "pg_authid": (*listing).roles, "pg_user": (*listing).user,
 		"pg_shadow": (*listing).user, "pg_settings": (*listing).settings, "pg_init_privs": (*listing).initialPrivileges,
 		"pg_timezone_names":   func(l *listing) { l.zones(datetime.Zones) },
 		"pg_timezone_abbrevs": func(l *listing) { l.zones(datetime.Abbreviations) },
 	})
 }
 
-func (l *listing) database() {
+// DatabaseLister is a session on a server that may have other databases.
+type DatabaseLister interface{ DatabaseNames() []string }
+
+// DatabaseOID follows from the name, so that the catalogs of all databases agree on it.
+func DatabaseOID(name string) pgtypes.OID {
+	const postgresOID = 5
+	if name == "postgres" {
+		return postgresOID
+	}
+	return catalog.FirstUserOID + pgtypes.OID(crc32.ChecksumIEEE([]byte(name))>>2)
+}
+
+func (l *listing) databases() {
+	names := []string{l.session.Database()}
+	if lister, can := l.session.(DatabaseLister); can {
+		names = append(names, lister.DatabaseNames()...)
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		l.database(name)
+	}
+}
+
+func (l *listing) database(name string) {
 	const defaultTablespaceOID = 1663
 	l.add(cells{
-		"oid": number(databaseOID), "datname": text(l.session.Database()), "datdba": owner, "encoding": number(utf8Encoding),
+		"oid": number(DatabaseOID(name)), "datname": text(name), "datdba": owner, "encoding": number(utf8Encoding),
 		"datlocprovider": text("c"), "datallowconn": yes, "datconnlimit": number(-1), "dattablespace": number(defaultTablespaceOID),
 		"datcollate": text("C.UTF-8"), "datctype": text("C.UTF-8"),
 	})

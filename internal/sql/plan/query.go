@@ -214,8 +214,9 @@ type Scan struct {
 	// Period is nil for current rows. Otherwise History matches catalog.HistoryColumns.
 	Period  *Period
 	History []*Column
-	// RowID is SQLite's bigint rowid. Only the target of a write has it.
-	RowID *Column
+	// RowID is SQLite's bigint rowid. Only the target of a write has it, and a table that is Locked by FOR UPDATE.
+	RowID  *Column
+	Locked bool
 	// Only is set if the table was named with ONLY.
 	Only bool
 }

@@ -28,6 +28,8 @@ type Statement struct {
 	LocksRows bool
 	// NoWait is set if one of those clauses has NOWAIT.
 	NoWait bool
+	// Claim is set if its one such clause is of that kind.
+	Claim *Claim
 	// ReadsClock is set when a literal such as 'now' was read while binding, so the tree must not be reused.
 	ReadsClock bool
 }
