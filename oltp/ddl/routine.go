@@ -117,6 +117,9 @@ func (r *runner) readParameters(f *catalog.Routine, stmt *pg.CreateFunctionStmt)
 		if err != nil {
 			return err
 		}
+		if written.ArgType.PctType {
+			r.notice(codes.SuccessfulCompletion, "type reference %s%%TYPE converted to %s", strings.Join(parse.Names(written.ArgType.Names), "."), t)
+		}
 		p := catalog.Parameter{Name: written.Name, Mode: cmp.Or(parameterModes[written.Mode], catalog.In), Type: t.Listed()}
 		earlier := func(matches func(catalog.Parameter) bool) bool {
 			return slices.ContainsFunc(f.Definition.Parameters, matches)

@@ -36,8 +36,13 @@ func (s *session) Binder() bind.Context       { return s.binder() }
 func (s *session) HasCursor(name string) bool { return s.portals[name] != nil }
 func (s *session) TriggerDepth() int          { return s.routines.TriggerDepth() }
 
-func (s *session) Frame(ctx context.Context, params []pgtypes.Value) *eval.Frame {
-	return s.frame(ctx, params)
+// Frame implements routine.Host. A loop asks for one for each expression, so the environment is kept while it holds.
+func (s *session) Frame(ctx context.Context, params []pgtypes.Value) eval.Frame {
+	scope := s.currentScope()
+	if env := scope.env; env == nil || env.TransactionStart != s.tx.start || env.StatementStart != s.statementStart {
+		scope.env = s.env()
+	}
+	return eval.Frame{Ctx: ctx, Env: scope.env, Session: s, Params: params}
 }
 
 func (s *session) CallRoutine(proc *pgsig.Proc, call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {

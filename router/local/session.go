@@ -70,6 +70,8 @@ type scope struct {
 	path    []string
 	objects pgtypes.ObjectNames
 	meaning router.Meaning
+	// env is the last that routines have used, or nil.
+	env *pgtypes.Env
 }
 
 func (s *session) currentScope() *scope {

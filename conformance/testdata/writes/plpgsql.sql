@@ -156,3 +156,22 @@ INSERT INTO w_handles VALUES ('BOB') ON CONFLICT (w_folded(handle)) DO UPDATE SE
 SELECT w_folded(handle), sum(n) FROM w_handles GROUP BY 1 ORDER BY 1;
 -- error: 2BP01
 DROP FUNCTION w_folded;
+
+-- case: array-variables-element-by-element
+CREATE FUNCTION w_sieve(n int, OUT primes int[], OUT total bigint) LANGUAGE plpgsql AS $$ DECLARE struck bool[] := array_fill(false, ARRAY[n]); j int; BEGIN total := 0; FOR i IN 2..n LOOP CONTINUE WHEN struck[i]; primes := primes || i; total := total + primes[array_length(primes, 1)]; j := 2 * i; WHILE j <= cardinality(struck) LOOP struck[j] := true; j := j + i; END LOOP; END LOOP; END $$;
+SELECT primes[1:5], cardinality(primes), total FROM w_sieve(5000);
+CREATE FUNCTION w_shuffled() RETURNS SETOF text LANGUAGE plpgsql AS $$ DECLARE a int[]; b int[]; s varchar(2)[] := '{a}'; z int := 0; BEGIN RETURN NEXT concat(cardinality(a), array_upper(a, 1), a[1], '|'); a[0] := 1; a[1] := 2; b := a; a[a[0]] := a[1] + cardinality(a); a := array_append(a, NULL); a[5] := 9; a[-1] := 0; b[2] := a[5]; RETURN NEXT concat(a, b, array_upper(a, 1), CASE WHEN z > 0 THEN a[1 / z] END); a := b || 7; a[1] := 5; RETURN NEXT concat(a, b, (SELECT sum(x) FROM unnest(a) x)); BEGIN s[2] := 'bc'; s[3] := 'def'; EXCEPTION WHEN string_data_right_truncation THEN RETURN NEXT s; END; a := '{{1,2},{3,4}}'; RETURN NEXT concat(a[1], cardinality(a), array_length(a, 1)); a := '{}'; RETURN NEXT concat(cardinality(a), array_length(a, 1)); END $$;
+SELECT * FROM w_shuffled();
+
+-- case: routines-are-called-as-often-as-in-postgres
+CREATE TABLE w_five AS SELECT generate_series(1, 5) AS n;
+CREATE SEQUENCE w_calls;
+CREATE FUNCTION w_counted(n int) RETURNS int LANGUAGE plpgsql AS $$ BEGIN PERFORM nextval('w_calls'); RETURN n; END $$;
+SELECT n, c FROM w_five JOIN w_counted(3) c ON n >= c ORDER BY n;
+SELECT currval('w_calls');
+SELECT w_counted(n) FROM w_five ORDER BY n DESC LIMIT 2 OFFSET 1;
+SELECT currval('w_calls');
+CREATE FUNCTION w_no_tenant() RETURNS int LANGUAGE plpgsql STABLE AS $$ BEGIN RAISE 'no tenant'; END $$;
+SELECT w_no_tenant() FROM w_five WHERE n > 5;
+-- error: P0001
+SELECT w_no_tenant() FROM w_five;

@@ -133,5 +133,8 @@ func (b *binder) elementAssignment(s *scope, target *pg.ResTarget) plan.Expr {
 	return b.assignElement(s, whole, &pg.ResTarget{Name: outputName(target.Indirection[0]), Indirection: target.Indirection[1:], Location: -1}, value)
 }
 
+// SetsElement reports whether a call is such an assignment to an array. It takes the array, the value and the indexes.
+func SetsElement(call *plan.Call) bool { return call.Proc == setElement }
+
 // CanAssign reports whether a value of one type can be stored as another without an explicit cast.
 func CanAssign(from, to pgtypes.Type) bool { return canCoerce(from, to, pgsig.Assignment) }

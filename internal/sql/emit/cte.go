@@ -80,8 +80,8 @@ func (p *printer) namelessStage() *stage {
 }
 
 // copyOf holds a site's rows for the whole statement, with only the columns that are read.
-func (p *printer) copyOf(site *Site) *namedRows {
-	from, columns := p.rowsCall(site)
+func (p *printer) copyOf(site *Site, args ...string) *namedRows {
+	from, columns := p.rowsCall(site, args...)
 	s := p.namelessStage()
 	rows := &namedRows{name: p.fresh("yoda_with"), column: func(position int) value { return s.carry(columns[position]) }}
 	p.shared = append(p.shared, func() string {

@@ -56,6 +56,11 @@ func (p *printer) computed(e plan.Expr) value {
 		if v, exact := p.inEngine(e, operands); exact {
 			return v.following(from)
 		}
+	} else if call, is := e.(*plan.Call); is && call.Proc.UserDefined && p.hostsGo {
+		// It may fail or raise a notice, so it is not called before a row needs it.
+		p.conditional++
+		defer func() { p.conditional-- }()
+		return p.settle(p.inGo(e, operands))
 	}
 	return p.inGo(e, operands).following(from)
 }

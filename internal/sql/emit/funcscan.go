@@ -17,7 +17,21 @@ func (p *printer) funcScan(scan *plan.FuncScan) *block {
 	if b := p.integerSeries(scan); b != nil {
 		return b
 	}
+	if p.hostsGo && callsRoutineOnce(scan) {
+		site, args := p.rowsSite(scan, each(scan.Funcs, func(f plan.TableFunc) []value { return p.exprs(argumentsOf(f)) }))
+		rows := p.copyOf(site, sqlOf(args)...)
+		rows.order = madeOrder([]value{rows.column(len(site.Columns) - 1)})
+		return p.readNamed(rows, scan.Provides())
+	}
 	return p.expand(&block{order: ordering{kind: orderAsMade}}, scan)
+}
+
+// callsRoutineOnce reports whether a scan calls a user's routine on nothing that another row gives. In a join, SQLite would call it for each.
+func callsRoutineOnce(scan *plan.FuncScan) bool {
+	standsAlone := func(f plan.TableFunc) bool {
+		return eval.Evaluable(f.Expr) && !plan.Reads(f.Expr, func(*plan.Column) bool { return true })
+	}
+	return all(scan.Funcs, standsAlone) && slices.ContainsFunc(scan.Funcs, func(f plan.TableFunc) bool { return plan.CallsRoutine(f.Expr) })
 }
 
 // expand pairs each row of b with the rows that some functions make of it.

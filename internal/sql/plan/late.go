@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // firstLateID keeps the columns made here apart from the binder's.
@@ -27,15 +29,22 @@ func callsOutsideSubqueries(e Expr, matches func(*pgsig.Proc) bool) bool {
 	return isCall && matches(call.Proc) || slices.ContainsFunc(Operands(e), func(operand Expr) bool { return callsOutsideSubqueries(operand, matches) })
 }
 
+// Late is the last stage of a query. Its Targets read the outputs of the rest.
+type Late struct {
+	Targets []Expr
+	// Offset and Limit are nil unless the query has an OFFSET, whose rows are computed too.
+	Offset, Limit Expr
+}
+
 // SplitLate takes the calls of volatile routines out of a select list, so that they can run when the query has done its
-// reading. The late expressions compute q's outputs from those of early. They are nil if there is nothing to take out.
-func SplitLate(q Query) (early Query, late []Expr) {
+// reading. late is nil if there is nothing to take out.
+func SplitLate(q Query) (early Query, late *Late) {
 	if with, is := q.(*With); is {
 		early, late = SplitLate(with.Body)
 		return &With{CTEs: with.CTEs, Body: early}, late
 	}
 	selection, is := q.(*Select)
-	if !is || selection.DistinctOn != nil || selection.Offset != nil {
+	if !is || selection.DistinctOn != nil || selection.Offset != nil && selection.WithTies {
 		return q, nil
 	}
 	isSorted := func(target Projection) bool {
@@ -45,7 +54,7 @@ func SplitLate(q Query) (early Query, late []Expr) {
 		return q, nil
 	}
 	inner := *selection
-	inner.Targets = nil
+	inner.Targets, late = nil, &Late{}
 	var overInner func(e Expr) Expr
 	overInner = func(e Expr) Expr {
 		switch e.(type) {
@@ -57,10 +66,14 @@ func SplitLate(q Query) (early Query, late []Expr) {
 	}
 	for _, target := range selection.Targets {
 		if !isSorted(target) && callsOutsideSubqueries(target.Expr, func(p *pgsig.Proc) bool { return p.Volatility == pgsig.Volatile }) {
-			late = append(late, overInner(target.Expr))
+			late.Targets = append(late.Targets, overInner(target.Expr))
 		} else {
-			inner.Targets, late = append(inner.Targets, target), append(late, target.Column)
+			inner.Targets, late.Targets = append(inner.Targets, target), append(late.Targets, target.Column)
 		}
+	}
+	if inner.Offset != nil {
+		late.Offset, late.Limit = overInner(inner.Offset), overInner(cmp.Or(inner.Limit, Expr(&Const{T: pgtypes.Int8})))
+		inner.Offset, inner.Limit = nil, nil
 	}
 	return &inner, late
 }

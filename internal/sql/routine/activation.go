@@ -11,6 +11,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/spool"
 	"github.com/yoda-proxy/yoda/internal/sql/bind"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plpgsql"
 )
 
@@ -24,6 +25,8 @@ type activation struct {
 	// declared and values are by slot. The two types differ for a variable of type record.
 	declared []pgtypes.Type
 	values   []datum
+	// arrays are the variables that are held unpacked too: see value.
+	arrays map[int]*unpackedArray
 	// outputs are the slots of the output parameters.
 	outputs []int
 	firing  *Firing
@@ -32,6 +35,8 @@ type activation struct {
 	result  datum
 	rows    spool.Spool
 
+	// frame serves each shortcut in turn, since those call no routine.
+	frame eval.Frame
 	// statement is the running one, and step is what goes on outside any.
 	statement *plpgsql.Statement
 	step      string
@@ -50,7 +55,14 @@ func (m *Machine) activate(ctx context.Context, in *instance, returns pgtypes.Ty
 }
 
 func (a *activation) declare(slot int, t pgtypes.Type) {
-	a.declared[slot], a.values[slot] = t, datum{t: t}
+	a.declared[slot] = t
+	a.set(slot, datum{t: t})
+}
+
+func (a *activation) set(slot int, d datum) {
+	if a.values[slot] = d; a.arrays != nil {
+		delete(a.arrays, slot)
+	}
 }
 
 func (a *activation) passArguments(types []pgtypes.Type, args []pgtypes.Value) (err error) {

@@ -157,11 +157,7 @@ func (a *activation) execute(action plpgsql.Action) (*jump, error) {
 		}
 		return returning, nil
 	case *plpgsql.Assign:
-		d, err := a.evaluate(action.Value)
-		if err != nil {
-			return nil, err
-		}
-		return nil, a.assign(action.Target, action.Path, d)
+		return nil, a.runAssignment(action)
 	case *plpgsql.Run:
 		return nil, a.runStatement(action)
 	case *plpgsql.Raise:
@@ -182,11 +178,28 @@ func (a *activation) execute(action plpgsql.Action) (*jump, error) {
 	return nil, fmt.Errorf("cannot run %T", action)
 }
 
-func (a *activation) choose(choice *plpgsql.Choice) (_ *jump, err error) {
+func (a *activation) runAssignment(assign *plpgsql.Assign) error {
+	q, err := a.prepareExpression(assign.Value)
+	if err != nil {
+		return err
+	}
+	if stored, err := a.storeElement(q, assign.Target); stored || err != nil {
+		return err
+	}
+	d, err := a.compute(q, assign.Value)
+	if err != nil {
+		return err
+	}
+	return a.assign(assign.Target, assign.Path, d)
+}
+
+func (a *activation) choose(choice *plpgsql.Choice) (*jump, error) {
 	if choice.Operand != nil {
-		if a.values[choice.Holder.Slot], err = a.evaluate(choice.Operand); err != nil {
+		operand, err := a.evaluate(choice.Operand)
+		if err != nil {
 			return nil, err
 		}
+		a.set(choice.Holder.Slot, operand)
 	}
 	for _, branch := range choice.Branches {
 		if taken, err := a.holds(branch.Condition); err != nil {
@@ -213,10 +226,10 @@ func (a *activation) returnValue(ret *plpgsql.Return) (err error) {
 		}
 	case bind.ReturnsOutputs(a.Routine):
 		for _, slot := range a.outputs {
-			d.fields = append(d.fields, a.values[slot].packed())
+			d.fields = append(d.fields, a.value(slot).packed())
 		}
 	case a.outputs != nil:
-		d, err = a.asResult(a.values[a.outputs[0]])
+		d, err = a.asResult(*a.value(a.outputs[0]))
 	default:
 		d.v = pgtypes.TextValue("")
 	}

@@ -55,7 +55,7 @@ func (a *activation) cursorQuery(open *plpgsql.Open) (d dynamic, err error) {
 	}
 	references := referencesIn(open.Query)
 	d.statements, d.variables = []*parse.Statement{open.Query.Statement}, a.variables(references)
-	d.params, _ = a.arguments(references)
+	d.params = a.arguments(references)
 	return d, nil
 }
 

@@ -150,7 +150,7 @@ func (a *activation) assign(target plpgsql.Target, path []string, d datum) (err 
 		err = pgerr.New(codes.NullValueNotAllowed, `null value cannot be assigned to variable "%s" declared NOT NULL`, target.Name)
 	}
 	if err == nil {
-		a.values[target.Slot] = d
+		a.set(target.Slot, d)
 	}
 	return err
 }

@@ -33,7 +33,7 @@ const (
 type Host interface {
 	Catalog() *catalog.Catalog
 	Binder() bind.Context
-	Frame(ctx context.Context, params []pgtypes.Value) *eval.Frame
+	Frame(ctx context.Context, params []pgtypes.Value) eval.Frame
 	settingReader
 	Parameters() *settings.Settings
 	Notice(*pgerr.Error)

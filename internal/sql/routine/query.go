@@ -4,18 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/bind"
-	"github.com/yoda-proxy/yoda/internal/sql/emit"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
@@ -26,9 +23,9 @@ import (
 type query struct {
 	references []reference
 	statement  Statement
-	// program computes tree, if that is an expression which needs no engine and calls no routine.
-	tree    *plan.Statement
-	program eval.Program
+	// shortcut, which may be nil, was made for tree.
+	tree     *plan.Statement
+	shortcut *shortcut
 	// shape is the type of its rows.
 	shape pgtypes.Type
 }
@@ -117,24 +114,44 @@ func (a *activation) noVariables() *bind.Variables {
 	return variables
 }
 
-// arguments returns the parameters' values, and whether the variables still have the types that were bound.
-func (a *activation) arguments(references []reference) (params []pgtypes.Value, fit bool) {
-	params = make([]pgtypes.Value, 0, len(references))
+// fits reports whether the variables still have the types that were bound.
+func (a *activation) fits(references []reference) bool {
+	for i := range references {
+		if !sameType(references[i].t, a.values[references[i].Slot].t) {
+			return false
+		}
+	}
+	return true
+}
+
+// arguments returns the parameters' values.
+func (a *activation) arguments(references []reference) []pgtypes.Value {
+	return a.fillArguments(make([]pgtypes.Value, 0, len(references)), references, nil)
+}
+
+// shortcutFrame may leave out the parameters that are not needed. It lasts until the next call.
+func (a *activation) shortcutFrame(references []reference, needed []bool) *eval.Frame {
+	a.frame = a.m.host.Frame(a.ctx, a.fillArguments(a.frame.Params[:0], references, needed))
+	return &a.frame
+}
+
+func (a *activation) fillArguments(params []pgtypes.Value, references []reference, needed []bool) []pgtypes.Value {
 	for i := range references {
 		ref, d := &references[i], &a.values[references[i].Slot]
 		switch {
-		case !sameType(ref.t, d.t):
-			return nil, false
+
 		case ref.width == 0:
 		case ref.star:
 			params = append(params, d.columns(d.t)...)
 		case ref.Field != "":
 			params = append(params, d.field(ref.at))
+		case needed != nil && !needed[len(params)]:
+			params = append(params, pgtypes.Null)
 		default:
-			params = append(params, d.packed())
+			params = append(params, a.value(ref.Slot).packed())
 		}
 	}
-	return params, true
+	return params
 }
 
 func (a *activation) prepareStatement(stmt *parse.Statement, variables *bind.Variables) (Statement, error) {
@@ -153,20 +170,17 @@ func (a *activation) prepareStatement(stmt *parse.Statement, variables *bind.Var
 	return statement, nil
 }
 
-// prepare returns a piece of SQL bound for the variables as they are, and its arguments.
-func (a *activation) prepare(sql *plpgsql.SQL) (q *query, params []pgtypes.Value, err error) {
-	if q = a.queries[sql.ID]; q != nil {
-		if params, fit := a.arguments(q.references); fit {
-			return q, params, nil
-		}
+// prepare returns a piece of SQL bound for the variables as they are.
+func (a *activation) prepare(sql *plpgsql.SQL) (q *query, err error) {
+	if q = a.queries[sql.ID]; q != nil && a.fits(q.references) {
+		return q, nil
 	}
 	q = &query{references: referencesIn(sql)}
 	if q.statement, err = a.prepareStatement(sql.Statement, a.variables(q.references)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	a.queries[sql.ID] = q
-	params, _ = a.arguments(q.references)
-	return q, params, nil
+	return q, nil
 }
 
 // started is a statement that is running. shape is set if it has rows.
@@ -185,11 +199,11 @@ func (q *query) start(ctx context.Context, node *pg.Node, params []pgtypes.Value
 }
 
 func (a *activation) start(sql *plpgsql.SQL) (started, error) {
-	q, params, err := a.prepare(sql)
+	q, err := a.prepare(sql)
 	if err != nil {
 		return started{}, err
 	}
-	return q.start(a.ctx, sql.Statement.Node, params)
+	return q.start(a.ctx, sql.Statement.Node, a.arguments(q.references))
 }
 
 // startOnce runs a statement that is not worth keeping.
@@ -217,81 +231,4 @@ func (a *activation) take(s started, limit int64) (first []pgtypes.Value, count 
 		}
 	}
 	return first, count, nil
-}
-
-// simpleProgram returns nil unless a query is one expression that Go computes by itself.
-func simpleProgram(tree *plan.Statement) eval.Program {
-	q, is := tree.Query.(*plan.Select)
-	if !is || len(q.Targets) != 1 || !emit.IsDirect(q) || slices.ContainsFunc(tree.Procs, func(p *pgsig.Proc) bool { return p.UserDefined || p.Schema == catalog.YodaSchema }) {
-		return nil
-	}
-	program, err := eval.Compile(q.Targets[0].Expr, nil)
-	if err != nil {
-		return nil // Running it as a query reports that.
-	}
-	return program
-}
-
-// evaluate computes an expression.
-func (a *activation) evaluate(sql *plpgsql.SQL) (datum, error) {
-	q, params, err := a.prepare(sql)
-	if err != nil {
-		return datum{}, err
-	}
-	tree, err := q.statement.Tree()
-	if err != nil {
-		return datum{}, err
-	}
-	if tree != q.tree {
-		q.tree, q.program = tree, simpleProgram(tree)
-	}
-	if q.program != nil {
-		v, err := q.program(a.m.host.Frame(a.ctx, params), nil)
-		if err != nil {
-			return datum{}, err
-		}
-		return unpacked(tree.Query.(*plan.Select).Targets[0].Column.T, v)
-	}
-	s, err := q.start(a.ctx, sql.Statement.Node, params)
-	if err != nil {
-		return datum{}, err
-	}
-	row, count, err := a.take(s, 2)
-	switch {
-	case err != nil:
-		return datum{}, err
-	case len(s.Columns) != 1:
-		return datum{}, pgerr.New(codes.Syntax, "query returned %d columns", len(s.Columns))
-	case count == 0:
-		return datum{t: s.Columns[0].Type}, nil
-	case count > 1:
-		return datum{}, pgerr.New(codes.CardinalityViolation, "query returned more than one row")
-	}
-	return unpacked(s.Columns[0].Type, row[0])
-}
-
-func (a *activation) evaluateAs(sql *plpgsql.SQL, t pgtypes.Type) (pgtypes.Value, error) {
-	d, err := a.evaluate(sql)
-	if err != nil {
-		return pgtypes.Null, err
-	}
-	return a.convert(d.packed(), d.t, t)
-}
-
-// holds is true without a condition.
-func (a *activation) holds(condition *plpgsql.SQL) (bool, error) {
-	if condition == nil {
-		return true, nil
-	}
-	v, err := a.evaluateAs(condition, pgtypes.Bool)
-	return v.Bool(), err
-}
-
-// printed computes an expression, and returns what its type's output function makes of it.
-func (a *activation) printed(sql *plpgsql.SQL) (text string, isNull bool, err error) {
-	d, err := a.evaluate(sql)
-	if err != nil || d.isNull() {
-		return "", true, err
-	}
-	return pgtypes.Format(a.m.host.Frame(a.ctx, nil).Env, d.t, d.packed()), false, nil
 }

@@ -167,7 +167,7 @@ func inStatement(err error, sql *plpgsql.SQL) error {
 
 // callProcedure runs CALL, and gives the outputs to the variables that were passed for them.
 func (a *activation) callProcedure(sql *plpgsql.SQL) error {
-	q, params, err := a.prepare(sql)
+	q, err := a.prepare(sql)
 	if err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func (a *activation) callProcedure(sql *plpgsql.SQL) error {
 	if err != nil {
 		return err
 	}
-	s, err := q.start(a.ctx, sql.Statement.Node, params)
+	s, err := q.start(a.ctx, sql.Statement.Node, a.arguments(q.references))
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ type Program struct {
 	// tables are those that the statement reads.
 	tables []pgtypes.OID
 	// late, if not nil, computes the result from each of the statement's rows, once those have all been read.
-	late []eval.Program
+	late *lateStage
 }
 
 // Compile prepares q, which may read the outer columns inputs. It fails with 0A000 if SQLite cannot run q exactly.
@@ -38,12 +38,10 @@ func Compile(q plan.Query, inputs []*plan.Column) (*Program, error) {
 	}
 	p := &Program{}
 	if early, late := plan.SplitLate(q); late != nil && inputs == nil {
-		q, p.late = early, make([]eval.Program, len(late))
-		for i, e := range late {
-			if p.late[i], err = eval.Compile(e, early.Outputs()); err != nil {
-				return nil, err
-			}
+		if p.late, err = compileLate(late, early.Outputs()); err != nil {
+			return nil, err
 		}
+		q = early
 	}
 	if p.statement, err = emit.SQLite(q, inputs, backend{&p.tables}); err != nil {
 		return nil, err
@@ -61,27 +59,6 @@ func (p *Program) DirectRows(frame *eval.Frame) pgtypes.Rows {
 
 // ReadsAhead reports whether Query does all the reading, so that the result needs no connection.
 func (p *Program) ReadsAhead() bool { return p.late != nil }
-
-// lateRows computes each row as it is asked for.
-type lateRows struct {
-	pgtypes.Rows
-	frame *eval.Frame
-	late  []eval.Program
-	row   []pgtypes.Value
-}
-
-func (l *lateRows) Next() ([]pgtypes.Value, error) {
-	early, err := l.Rows.Next()
-	if early == nil || err != nil {
-		return nil, err
-	}
-	for i, program := range l.late {
-		if l.row[i], err = program(l.frame, early); err != nil {
-			return nil, err
-		}
-	}
-	return l.row, nil
-}
 
 // SQL returns what SQLite runs. It is empty for a query that is answered without SQLite.
 func (p *Program) SQL() string {

@@ -12,7 +12,6 @@ import (
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litecodec"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-	"github.com/yoda-proxy/yoda/internal/pg/spool"
 	"github.com/yoda-proxy/yoda/internal/sql/emit"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
@@ -104,12 +103,7 @@ func (r *Runner) Query(frame *eval.Frame, p *Program, inputs []pgtypes.Value, ct
 	if p.late == nil {
 		return rows, nil
 	}
-	early, err := spool.Of(rows)
-	if err != nil {
-		early.Close()
-		return nil, err
-	}
-	return &lateRows{early.Consume(), frame, p.late, make([]pgtypes.Value, len(p.late))}, nil
+	return p.late.after(frame, rows)
 }
 
 // InCallback reports whether SQLite is in the middle of a query, which has called the code that asks.
