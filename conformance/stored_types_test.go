@@ -48,24 +48,3 @@ func TestTimeTravelOnTypesThatTheMirrorOnlyStores(t *testing.T) {
 	c.gives("[[5]]", `SELECT yoda.forget('users', '{"mail": "Bo@X"}')`)
 	c.gives("[[Ann@x] [Ann@x] [Ann@x]]", "SELECT mail FROM yoda_history.users")
 }
-
-func TestTheEmbeddedStoreComputesOnTypesThatItCannotStore(t *testing.T) {
-	t.Parallel()
-	_, url := embeddedPair(t)
-	c := travel(t, url)
-	c.define("CREATE TABLE visits (id int PRIMARY KEY, ip text)")
-	c.rows("INSERT INTO visits VALUES (1, '10.0.0.10'), (2, '10.0.0.9'), (3, '10.0.0.9/32'), (4, '11.0.0.1')")
-	for _, route := range []string{"oltp", "olap"} {
-		c.rows("SET yoda.route = %s", route)
-		c.gives("[[10.0.0.9 2 [2,4)] [10.0.0.10 1 [1,2)]]",
-			"SELECT ip::inet, count(*), int4range(min(id), max(id), '[]') FROM visits WHERE ip::inet << '10/8' GROUP BY 1 ORDER BY 1")
-	}
-	c.rows("RESET yoda.route")
-	for _, sql := range []string{
-		"CREATE TABLE t (ip inet)", "CREATE TABLE t (nets cidr[])", "CREATE TABLE t AS SELECT int4range(id, NULL) FROM visits",
-		"ALTER TABLE visits ADD period tstzrange", "ALTER TABLE visits ALTER ip TYPE inet USING ip::inet", "CREATE EXTENSION citext",
-		`SELECT ip FROM visits ORDER BY ip COLLATE "de-x-icu"`, "SELECT range_agg(int4range(id, NULL)) FROM visits",
-	} {
-		c.fails("0A000", "%s", sql)
-	}
-}

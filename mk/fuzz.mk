@@ -10,3 +10,4 @@ fuzz:
 	go test ./internal/sql/parse -run '^$$' -fuzz FuzzTimeTravelSyntax -fuzztime $(FUZZTIME)
 	go test ./internal/sql/plpgsql -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 	go test ./internal/server/config -run '^$$' -fuzz FuzzConfig -fuzztime $(FUZZTIME)
+	go test ./internal/pg/pgtypes -run '^$$' -fuzz FuzzSearchAndRangeValues -fuzztime $(FUZZTIME)

@@ -52,7 +52,7 @@ func ParameterTypes[OID ~uint32](cat *catalog.Catalog, oids []OID) ([]pgtypes.Ty
 			continue
 		}
 		var found bool
-		if types[i], found = cat.TypeByOID(pgtypes.OID(oid)); !found {
+		if types[i], found = cat.TypeOf(pgtypes.OID(oid)); !found || cat.Upstream != nil && types[i].Listed() != types[i].OID {
 			return nil, pgerr.Unsupported("a parameter of the type with OID %d", oid)
 		}
 	}

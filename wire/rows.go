@@ -60,7 +60,7 @@ func (c *Conn) SendRowDescription(columns []Column, formats Formats) {
 		buffer = append(append(buffer, c.charset.EncodeLossy(column.Name)...), 0)
 		buffer = binary.BigEndian.AppendUint32(buffer, uint32(column.Table))
 		buffer = binary.BigEndian.AppendUint16(buffer, uint16(column.Num))
-		buffer = binary.BigEndian.AppendUint32(buffer, uint32(column.Type.Listed()))
+		buffer = binary.BigEndian.AppendUint32(buffer, uint32(column.Type.Base().Listed()))
 		buffer = binary.BigEndian.AppendUint16(buffer, uint16(column.Type.Size()))
 		buffer = binary.BigEndian.AppendUint32(buffer, uint32(column.Type.Mod))
 		buffer = append(buffer, 0, formatCode(formats.Binary(i)))

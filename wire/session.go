@@ -224,7 +224,7 @@ func (d *dispatcher) describe(body []byte) (err error) {
 		}
 		oids := make([]uint32, len(description.Parameters))
 		for i, t := range description.Parameters {
-			oids[i] = uint32(t.OID)
+			oids[i] = uint32(t.Listed())
 		}
 		d.conn.Send(&pgproto3.ParameterDescription{ParameterOIDs: oids})
 	case 'P':

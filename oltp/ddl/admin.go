@@ -39,10 +39,6 @@ func refusal(node *pg.Node) error {
 		return errRowSecurity
 	case *pg.Node_RuleStmt:
 		return pgerr.Unsupported("a rule")
-	case *pg.Node_CreateDomainStmt, *pg.Node_AlterDomainStmt:
-		return pgerr.Unsupported("a domain")
-	case *pg.Node_CompositeTypeStmt:
-		return pgerr.Unsupported("a composite type")
 	case *pg.Node_CreateRangeStmt:
 		return pgerr.Unsupported("a range type")
 	case *pg.Node_DefineStmt:
@@ -62,7 +58,7 @@ func (r *runner) alterOwner(stmt *pg.AlterOwnerStmt) (err error) {
 	case pg.ObjectType_OBJECT_SCHEMA:
 		_, err = r.userSchema(name[0])
 	case pg.ObjectType_OBJECT_TYPE, pg.ObjectType_OBJECT_DOMAIN:
-		_, err = r.findEnum(name)
+		_, err = r.findTypeAs(name, stmt.ObjectType)
 	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE:
 		_, err = r.openRoutine(stmt.ObjectType, stmt.Object.GetObjectWithArgs())
 	default:

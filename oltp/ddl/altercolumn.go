@@ -48,7 +48,7 @@ func (r *runner) addColumn(table *catalog.Relation, cmd *pg.AlterTableCmd) error
 }
 
 func (r *runner) fillNewColumn(before *catalog.Relation, column *catalog.Column) error {
-	text := cmp.Or(column.Generated, column.Default)
+	text := cmp.Or(column.Generated, column.Filler())
 	if text == "" {
 		return nil
 	}

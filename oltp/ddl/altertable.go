@@ -51,14 +51,11 @@ func passOf(cmd *pg.AlterTableCmd) pass {
 }
 
 func (r *runner) alterTable(stmt *pg.AlterTableStmt) error {
-	if stmt.Objtype == pg.ObjectType_OBJECT_TYPE {
-		return pgerr.Unsupported("a composite type")
-	}
 	target, err := r.open(stmt.Relation)
 	if err != nil {
 		return r.skipMissing(stmt.MissingOk, stmt.Relation, err)
 	}
-	if stmt.Objtype != pg.ObjectType_OBJECT_TABLE {
+	if stmt.Objtype != pg.ObjectType_OBJECT_TABLE || target.Kind == catalog.Composite {
 		if err := target.mustBe(stmt.Objtype); err != nil {
 			return err
 		}
@@ -68,7 +65,9 @@ func (r *runner) alterTable(stmt *pg.AlterTableStmt) error {
 		cmd := node.GetAlterTableCmd()
 		passes[passOf(cmd)] = append(passes[passOf(cmd)], cmd)
 	}
-	if target.kind() != pg.ObjectType_OBJECT_TABLE {
+	if target.Kind == catalog.Composite {
+		return r.alterComposite(target.Relation, slices.Concat(passes[:]...))
+	} else if target.kind() != pg.ObjectType_OBJECT_TABLE {
 		return r.alterOther(target, slices.Concat(passes[:]...))
 	}
 	for stage, cmds := range passes {

@@ -29,7 +29,7 @@ var serialTypes = map[string]pgtypes.Type{
 }
 
 // appendColumn numbers a column and adds it.
-func appendColumn(relation *catalog.Relation, column *catalog.Column) error {
+func (r *runner) appendColumn(relation *catalog.Relation, column *catalog.Column) error {
 	if relation.ColumnIndex(column.Name) >= 0 {
 		return pgerr.New(codes.DuplicateColumn, `column "%s" specified more than once`, column.Name)
 	}
@@ -41,25 +41,12 @@ func appendColumn(relation *catalog.Relation, column *catalog.Column) error {
 			return err
 		}
 	}
-	if err := checkColumnType(column.Name, column.Type); err != nil {
+	if err := r.checkColumnType(column.Name, column.Type); err != nil {
 		return err
 	}
 	relation.LastColumnNum++
 	column.Num = relation.LastColumnNum
 	relation.Columns = append(relation.Columns, column)
-	return nil
-}
-
-func checkColumnType(name string, t pgtypes.Type) error {
-	if t.Def != nil && t.Def.RowType != 0 {
-		return pgerr.Unsupported("a column of the composite type %s", t)
-	}
-	if category, _ := t.Category(); category == pgtypes.CategoryPseudo || category == pgtypes.CategoryUnknown {
-		return pgerr.New(codes.InvalidTableDefinition, `column "%s" has pseudo-type %s`, name, t)
-	}
-	if !pgtypes.Storable(t) {
-		return pgerr.Unsupported("type %s", t)
-	}
 	return nil
 }
 
@@ -73,7 +60,7 @@ func collationOf(names []*pg.Node, t pgtypes.Type) (string, error) {
 	}
 	name := parse.Names(names)[len(names)-1]
 	switch {
-	case !t.IsString():
+	case !t.IsString() && !t.IsCitext():
 		return "", pgerr.New(codes.DatatypeMismatch, "collations are not supported by type %s", t)
 	case name == "default":
 		return "", nil

@@ -9,6 +9,9 @@ import (
 )
 
 func (r *runner) comment(stmt *pg.CommentStmt) error {
+	if stmt.Objtype == pg.ObjectType_OBJECT_DOMCONSTRAINT {
+		return r.commentOnDomainCheck(stmt)
+	}
 	name := objectName(stmt.Object)
 	switch stmt.Objtype {
 	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX:
@@ -46,14 +49,8 @@ func (r *runner) comment(stmt *pg.CommentStmt) error {
 		commented := *schema
 		commented.Comment = stmt.Comment
 		r.edit(func(c *catalog.Catalog) { c.PutSchema(&commented) })
-	case pg.ObjectType_OBJECT_TYPE:
-		old, err := r.findEnum(name)
-		if err != nil {
-			return err
-		}
-		def := *old
-		def.Comment = stmt.Comment
-		r.replaceType(old, &def)
+	case pg.ObjectType_OBJECT_TYPE, pg.ObjectType_OBJECT_DOMAIN:
+		return r.commentOnType(stmt)
 	default:
 		// Dumps restate the comments that the database and its extensions came with.
 		if stmt.Objtype != pg.ObjectType_OBJECT_DATABASE && (stmt.Objtype != pg.ObjectType_OBJECT_EXTENSION || !r.hasExtension(name[0])) {

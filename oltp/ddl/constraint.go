@@ -16,7 +16,7 @@ import (
 
 // constraintOrder is the order in which one statement's constraints are made, which decides their names and OIDs.
 var constraintOrder = []pg.ConstrType{
-	pg.ConstrType_CONSTR_CHECK, pg.ConstrType_CONSTR_PRIMARY, pg.ConstrType_CONSTR_UNIQUE, pg.ConstrType_CONSTR_FOREIGN,
+	pg.ConstrType_CONSTR_CHECK, pg.ConstrType_CONSTR_PRIMARY, pg.ConstrType_CONSTR_UNIQUE, pg.ConstrType_CONSTR_EXCLUSION, pg.ConstrType_CONSTR_FOREIGN,
 }
 
 func isKey(clause *pg.Constraint) bool {
@@ -67,7 +67,7 @@ func (r *runner) addConstraint(table *catalog.Relation, clause *pg.Constraint, n
 	case pg.ConstrType_CONSTR_UNIQUE:
 		constraint.Kind = catalog.Unique
 	default:
-		return pgerr.Unsupported("an exclusion constraint").At(clause.Location)
+		return r.addExclusion(table, constraint, clause)
 	}
 	if clause.Indexname != "" {
 		return r.addKeyUsingIndex(table, constraint, clause.Indexname)

@@ -146,7 +146,7 @@ func (r *runner) createTableAs(stmt *pg.CreateTableAsStmt) error {
 	if len(stmt.Into.ColNames) > len(source.Outputs()) {
 		return pgerr.New(codes.Syntax, "too many column names were specified")
 	}
-	if err := declareOutputs(table, source.Outputs(), parse.Names(stmt.Into.ColNames)); err != nil {
+	if err := r.declareOutputs(table, source.Outputs(), parse.Names(stmt.Into.ColNames)); err != nil {
 		return err
 	}
 	if stmt.Objtype == pg.ObjectType_OBJECT_MATVIEW {
@@ -165,13 +165,13 @@ func (r *runner) createTableAs(stmt *pg.CreateTableAsStmt) error {
 }
 
 // declareOutputs gives a new table or view a query's columns, the first of them under other names.
-func declareOutputs(relation *catalog.Relation, outputs []*plan.Column, names []string) error {
+func (r *runner) declareOutputs(relation *catalog.Relation, outputs []*plan.Column, names []string) error {
 	for i, output := range outputs {
 		column := &catalog.Column{Name: output.Name, Type: output.T}
 		if i < len(names) {
 			column.Name = names[i]
 		}
-		if err := appendColumn(relation, column); err != nil {
+		if err := r.appendColumn(relation, column); err != nil {
 			return err
 		}
 	}

@@ -104,6 +104,12 @@ func (r *runner) action(node *pg.Node) func() error {
 		return tagged(r, "CREATE SCHEMA", r.createSchema, n.CreateSchemaStmt)
 	case *pg.Node_CreateEnumStmt:
 		return tagged(r, "CREATE TYPE", r.createEnum, n.CreateEnumStmt)
+	case *pg.Node_CompositeTypeStmt:
+		return tagged(r, "CREATE TYPE", r.createComposite, n.CompositeTypeStmt)
+	case *pg.Node_CreateDomainStmt:
+		return tagged(r, "CREATE DOMAIN", r.createDomain, n.CreateDomainStmt)
+	case *pg.Node_AlterDomainStmt:
+		return tagged(r, "ALTER DOMAIN", r.alterDomain, n.AlterDomainStmt)
 	case *pg.Node_AlterEnumStmt:
 		return tagged(r, "ALTER TYPE", r.alterEnum, n.AlterEnumStmt)
 	case *pg.Node_CreateFunctionStmt:

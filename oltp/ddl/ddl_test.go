@@ -85,7 +85,7 @@ func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 	c := connect(t, url)
 	c.want(t, "CREATE TABLE t (a int)", "CREATE TABLE")
 	for sql, want := range map[string]string{
-		"CREATE TABLE x (a int, EXCLUDE (a WITH =))":              "0A000 an exclusion constraint",
+		"CREATE TABLE x (a int, EXCLUDE (a WITH +))":              "0A000 an exclusion constraint",
 		`CREATE TABLE x (a text COLLATE "en_US")`:                 `0A000 collation "en_US"`,
 		"ALTER TABLE t ENABLE ROW LEVEL SECURITY":                 "0A000 row-level security",
 		"CREATE EVENT TRIGGER x ON sql_drop EXECUTE FUNCTION f()": "0A000 an event trigger",

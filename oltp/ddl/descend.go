@@ -183,7 +183,7 @@ func (r *runner) inheritColumn(oid pgtypes.OID, from *catalog.Column) error {
 	}
 	before := r.cat.Relation(oid)
 	child, column := before.Clone(), inheritedColumn(from)
-	if err := appendColumn(child, column); err != nil {
+	if err := r.appendColumn(child, column); err != nil {
 		return err
 	}
 	r.put(child)

@@ -77,14 +77,11 @@ func (r *runner) dropTarget(kind pg.ObjectType, node *pg.Node) (depend.Object, e
 			return depend.Extension(extension.OID), nil
 		}
 	case pg.ObjectType_OBJECT_TYPE, pg.ObjectType_OBJECT_DOMAIN:
-		def, err := r.findEnum(name)
-		switch {
-		case err != nil:
+		def, err := r.findTypeAs(name, kind)
+		if err != nil {
 			return depend.Object{}, err
-		case kind == pg.ObjectType_OBJECT_DOMAIN:
-			return depend.Object{}, pgerr.New(codes.WrongObjectType, `"%s" is not a domain`, def.Name)
 		}
-		return depend.Type(def.OID), nil
+		return depend.Named(def), nil
 	}
 	return depend.Object{}, r.absentObject(kind, name)
 }
@@ -152,7 +149,20 @@ func (r *runner) dropObjects(behavior pg.DropBehavior, targets ...depend.Object)
 			}
 		}
 	}
+	before := r.cat
 	r.edit(func(c *catalog.Catalog) { depend.Remove(c, doomed) })
+	return r.checkShrunkTypes(before, doomed)
+}
+
+// checkShrunkTypes refuses to take an attribute from a composite type that a remaining column has.
+func (r *runner) checkShrunkTypes(before *catalog.Catalog, doomed []depend.Object) error {
+	for _, object := range doomed {
+		if composite := before.Relation(object.OID); object.Class == depend.ColumnClass && composite.Kind == catalog.Composite && r.cat.Relation(object.OID) != nil {
+			if err := r.checkUnstored(composite); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 

@@ -25,24 +25,11 @@ func checkLabel(def *pgtypes.Def, label string) error {
 	return nil
 }
 
-// checkEnumName makes sure that a name is not taken by a type, or by a relation's row type.
-func (r *runner) checkEnumName(schema, name string) error {
-	if relation := r.cat.FindRelation(schema, name, nil); relation != nil && relation.Kind != catalog.Sequence {
-		return duplicateType(name)
-	}
-	return r.checkTypeName(schema, name)
-}
-
 func (r *runner) createEnum(stmt *pg.CreateEnumStmt) error {
-	name := rangeVar(parse.Names(stmt.TypeName))
-	schema, err := r.creationSchema(name)
+	def, err := r.newType(parse.Names(stmt.TypeName))
 	if err != nil {
 		return err
 	}
-	if err := r.checkEnumName(schema, name.Relname); err != nil {
-		return err
-	}
-	def := &pgtypes.Def{ArrayOID: r.newOID(), OID: r.newOID(), Schema: schema, Name: name.Relname}
 	for _, label := range parse.Names(stmt.Vals) {
 		if slices.Contains(def.Labels, label) {
 			return pgerr.New(codes.UniqueViolation, `enum label "%s" is given more than once`, label)
@@ -57,9 +44,12 @@ func (r *runner) createEnum(stmt *pg.CreateEnumStmt) error {
 }
 
 func (r *runner) alterEnum(stmt *pg.AlterEnumStmt) error {
-	old, err := r.findEnum(parse.Names(stmt.TypeName))
+	old, err := r.findTypeAs(parse.Names(stmt.TypeName), pg.ObjectType_OBJECT_TYPE)
 	if err != nil {
 		return err
+	}
+	if t := old.Type(); !t.IsEnum() || t.IsDomain() {
+		return pgerr.New(codes.WrongObjectType, "%s is not an enum", r.names().Type(t))
 	}
 	// The parse tree cannot tell an empty label from none.
 	neighbour := cmp.Or(stmt.OldVal, stmt.NewValNeighbor)
@@ -76,6 +66,11 @@ func (r *runner) alterEnum(stmt *pg.AlterEnumStmt) error {
 	def := *old
 	def.Labels = slices.Clone(old.Labels)
 	if stmt.OldVal != "" {
+		for table, column := range r.storedColumnsOf(old.OID) {
+			if column.Type.Def.OID != old.OID { // It is inside a composite type.
+				return typeInUse(old.Name, table, column)
+			}
+		}
 		def.Labels[at] = stmt.NewVal
 		return r.renaming(func() error {
 			r.replaceType(old, &def)
@@ -104,43 +99,4 @@ func (r *runner) relabelRows(def *pgtypes.Def) {
 			})
 		}
 	}
-}
-
-// replaceType puts a new version of a type in the catalog, and in every column that has it.
-func (r *runner) replaceType(old, def *pgtypes.Def) {
-	uses := func(column *catalog.Column) bool { return column.Type.Def != nil && column.Type.Def.OID == old.OID }
-	r.edit(func(c *catalog.Catalog) {
-		c.DropType(old)
-		c.PutType(def)
-		for _, relation := range c.Relations() {
-			if !slices.ContainsFunc(relation.Columns, uses) {
-				continue
-			}
-			relation = relation.Clone()
-			for _, column := range relation.Columns {
-				if uses(column) {
-					column.Type.Def = def
-				}
-			}
-			c.PutRelation(relation)
-		}
-	})
-}
-
-// moveEnum gives a type another schema or name. The one that is empty stays.
-func (r *runner) moveEnum(parts []string, schema, name string) error {
-	old, err := r.findEnum(parts)
-	if err != nil || schema == old.Schema {
-		return err
-	}
-	def := *old
-	def.Schema, def.Name = cmp.Or(schema, old.Schema), cmp.Or(name, old.Name)
-	if _, err := r.userSchema(def.Schema); err != nil {
-		return err
-	}
-	if err := r.checkEnumName(def.Schema, def.Name); err != nil {
-		return err
-	}
-	r.replaceType(old, &def)
-	return nil
 }

@@ -48,7 +48,7 @@ func (r *runner) setDefault(column *catalog.Column, node *pg.Node) error {
 				WithHint("You will need to rewrite or cast the expression.")
 		}
 	}
-	if err == nil && !bound.IsNull() {
+	if err == nil && (!bound.IsNull() || column.Type.IsDomain()) {
 		column.Default = r.printer().Expr(bound)
 	}
 	return err

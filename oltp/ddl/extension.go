@@ -9,6 +9,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // builtinExtension is the one that every Postgres database has, and that old dumps therefore mention.
@@ -45,5 +46,16 @@ func (r *runner) createExtension(stmt *pg.CreateExtensionStmt) error {
 	schema := *r.cat.Schema(name)
 	schema.Extensions = append(slices.Clip(schema.Extensions), catalog.Extension{OID: r.newOID(), Name: stmt.Extname})
 	r.edit(func(c *catalog.Catalog) { c.PutSchema(&schema) })
+	for _, contrib := range pgtypes.ContribTypes {
+		if contrib.Extension != stmt.Extname {
+			continue
+		}
+		def, err := r.newType([]string{name, contrib.Name})
+		if err != nil {
+			return err
+		}
+		def.Standard = contrib.Standard
+		r.edit(func(c *catalog.Catalog) { c.PutType(def) })
+	}
 	return nil
 }

@@ -132,9 +132,9 @@ func canReference(from, to pgtypes.Type) bool {
 	isMoment := func(t pgtypes.Type) bool {
 		return t.OID == pgtypes.DateOID || t.OID == pgtypes.TimestampOID || t.OID == pgtypes.TimestampTZOID
 	}
-	if from.OID == to.OID || from.IsInteger() && to.IsInteger() || from.IsFloat() && to.IsFloat() || isMoment(from) && isMoment(to) {
+	if from.Base().Listed() == to.Base().Listed() || from.IsInteger() && to.IsInteger() || from.IsFloat() && to.IsFloat() || isMoment(from) && isMoment(to) {
 		return true
 	}
-	cast, found := pgsig.FindCast(from.OID, to.OID)
+	cast, found := pgsig.FindCast(from.Standard(), to.Standard())
 	return found && cast.Context == pgsig.Implicit
 }

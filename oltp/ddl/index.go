@@ -92,6 +92,8 @@ func (r *runner) nameIndex(table *catalog.Relation, index *catalog.Index, key *c
 	case key == nil:
 	case key.Kind == catalog.PrimaryKey:
 		columns, label = nil, "pkey"
+	case key.Kind == catalog.Exclusion:
+		label = "excl"
 	default:
 		label = "key"
 	}
@@ -173,7 +175,7 @@ func (r *runner) addIndexKey(table *catalog.Relation, index *catalog.Index, elem
 	if names := parse.Names(element.Opclass); len(names) > 0 {
 		key.OpClass = names[len(names)-1]
 	}
-	class, err := pgcatalog.FindOpClass(index.Method, key.OpClass, t)
+	class, err := pgcatalog.FindOpClass(r.cat, index.Method, key.OpClass, t)
 	if err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ func (r *runner) inheritColumns(table *catalog.Relation, stmt *pg.CreateStmt) (u
 			column := inheritedColumn(from)
 			at := table.ColumnIndex(column.Name)
 			if at < 0 {
-				if err := appendColumn(table, column); err != nil {
+				if err := r.appendColumn(table, column); err != nil {
 					return nil, err
 				}
 				continue
@@ -114,7 +114,7 @@ func checkSameType(own, other *catalog.Column) error {
 func (r *runner) placeColumn(table *catalog.Relation, column *catalog.Column) (*catalog.Column, error) {
 	at := table.ColumnIndex(column.Name)
 	if at < 0 || !table.Columns[at].Inherited {
-		return column, appendColumn(table, column)
+		return column, r.appendColumn(table, column)
 	}
 	r.notice(codes.SuccessfulCompletion, `merging column "%s" with inherited definition`, column.Name)
 	table.Columns[at].Inherited = false

@@ -50,7 +50,7 @@ func (r *runner) declareLike(table *catalog.Relation, clause *pg.TableLikeClause
 			Generated: keep(options, likeGenerated, from.Generated), Comment: keep(options, likeComments, from.Comment),
 			Storage: keep(options, likeStorage, from.Storage),
 		}
-		if err := appendColumn(table, column); err != nil {
+		if err := r.appendColumn(table, column); err != nil {
 			return err
 		}
 		nums[from.Num] = column.Num

@@ -8,7 +8,6 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
 )
 
@@ -51,6 +50,8 @@ func (c class) kind() pg.ObjectType {
 		return pg.ObjectType_OBJECT_MATVIEW
 	case c.Kind == catalog.Sequence:
 		return pg.ObjectType_OBJECT_SEQUENCE
+	case c.Kind == catalog.Composite:
+		return pg.ObjectType_OBJECT_TYPE
 	}
 	return pg.ObjectType_OBJECT_TABLE
 }
@@ -178,25 +179,6 @@ func findConstraint(table *catalog.Relation, name string) *catalog.Constraint {
 		}
 	}
 	return nil
-}
-
-// findEnum resolves the name of a user's type.
-func (r *runner) findEnum(parts []string) (*pgtypes.Def, error) {
-	name := rangeVar(parts)
-	if err := r.checkQualifiers(name); err != nil {
-		return nil, err
-	}
-	t, found := r.cat.FindType(name.Schemaname, name.Relname, r.base.SearchPath)
-	switch {
-	case !found:
-		return nil, pgerr.New(codes.UndefinedObject, `type "%s" does not exist`, written(name))
-	case !t.IsEnum():
-		return nil, pgerr.New(codes.WrongObjectType, "%s is not an enum", r.names().Type(t))
-	case t.OID >= catalog.FirstFollowedOID:
-		return nil, pgerr.New(codes.ReadOnlySQLTransaction, "cannot change type %s, which is followed from another database", r.names().Type(t)).
-			WithHint("Change it in the source database.")
-	}
-	return t.Def, nil
 }
 
 // userSchema finds a schema that may be changed, or have objects put in it.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
 )
 
@@ -62,7 +63,7 @@ func (r *runner) relationExists(schema, name string) bool {
 }
 
 func (r *runner) checkTypeName(schema, name string) error {
-	if t, found := r.cat.FindType(schema, name, nil); found && !t.IsArray() {
+	if t, found := r.cat.FindType(schema, name, nil); found && (!t.IsArray() || t.IsDomain()) {
 		return duplicateType(name)
 	}
 	return nil
@@ -76,7 +77,7 @@ func duplicateType(name string) error {
 func (r *runner) constraintExists(table *catalog.Relation, name string) bool {
 	return findConstraint(table, name) != nil || slices.ContainsFunc(r.cat.Relations(), func(other *catalog.Relation) bool {
 		return other.Schema == table.Schema && other.OID != table.OID && findConstraint(other, name) != nil
-	})
+	}) || slices.ContainsFunc(r.cat.Domains(), func(def *pgtypes.Def) bool { return def.Schema == table.Schema && domainCheckNamed(def, name) >= 0 })
 }
 
 // nameConstraint checks the name given for a check or foreign key, or makes one up.

@@ -87,7 +87,9 @@ func checkPartitioned(table *catalog.Relation) error {
 		lacks := func(key catalog.IndexKey) bool {
 			return key.Column == 0 || !slices.Contains(keyColumns(index), key.Column)
 		}
-		if index.Unique && slices.ContainsFunc(table.PartitionBy.Keys, lacks) {
+		if index.Excludes() {
+			return pgerr.New(codes.FeatureNotSupported, "exclusion constraints are not supported on partitioned tables")
+		} else if index.Unique && slices.ContainsFunc(table.PartitionBy.Keys, lacks) {
 			return pgerr.New(codes.FeatureNotSupported, "unique constraint on partitioned table must include all partitioning columns")
 		}
 	}

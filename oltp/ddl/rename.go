@@ -7,13 +7,14 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
-	"github.com/yoda-proxy/yoda/internal/sql/parse"
 )
 
 // renamedKind is the kind of object that a RENAME starts with.
 func renamedKind(stmt *pg.RenameStmt) pg.ObjectType {
 	switch stmt.RenameType {
-	case pg.ObjectType_OBJECT_COLUMN:
+	case pg.ObjectType_OBJECT_DOMCONSTRAINT:
+		return pg.ObjectType_OBJECT_DOMAIN
+	case pg.ObjectType_OBJECT_COLUMN, pg.ObjectType_OBJECT_ATTRIBUTE:
 		return stmt.RelationType
 	case pg.ObjectType_OBJECT_TABCONSTRAINT:
 		return pg.ObjectType_OBJECT_TABLE
@@ -39,10 +40,12 @@ func (r *runner) rename(stmt *pg.RenameStmt) error {
 		switch stmt.RenameType {
 		case pg.ObjectType_OBJECT_SCHEMA:
 			return r.renameSchema(stmt.Subname, stmt.Newname)
-		case pg.ObjectType_OBJECT_TYPE:
-			return r.moveEnum(parse.Names(stmt.Object.GetList().GetItems()), "", stmt.Newname)
+		case pg.ObjectType_OBJECT_TYPE, pg.ObjectType_OBJECT_DOMAIN:
+			return r.moveType(objectName(stmt.Object), stmt.RenameType, "", stmt.Newname)
+		case pg.ObjectType_OBJECT_DOMCONSTRAINT:
+			return r.renameDomainCheck(stmt)
 		case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX,
-			pg.ObjectType_OBJECT_COLUMN, pg.ObjectType_OBJECT_TABCONSTRAINT, pg.ObjectType_OBJECT_TRIGGER:
+			pg.ObjectType_OBJECT_COLUMN, pg.ObjectType_OBJECT_ATTRIBUTE, pg.ObjectType_OBJECT_TABCONSTRAINT, pg.ObjectType_OBJECT_TRIGGER:
 			return r.renameInRelation(stmt)
 		}
 		return pgerr.Unsupported("ALTER %s", keyword(stmt.RenameType))
@@ -55,7 +58,7 @@ func (r *runner) renameInRelation(stmt *pg.RenameStmt) error {
 		return r.skipMissing(stmt.MissingOk, stmt.Relation, err)
 	}
 	switch stmt.RenameType {
-	case pg.ObjectType_OBJECT_COLUMN:
+	case pg.ObjectType_OBJECT_COLUMN, pg.ObjectType_OBJECT_ATTRIBUTE:
 		err = renameColumn(target, stmt.Subname, stmt.Newname)
 	case pg.ObjectType_OBJECT_TABCONSTRAINT:
 		err = r.renameConstraint(target.Relation, stmt.Subname, stmt.Newname)
@@ -105,7 +108,7 @@ func renameColumn(target class, old, name string) error {
 		return duplicateColumn(target.Relation, name)
 	}
 	column.Name = name
-	if target.Kind == catalog.View {
+	if target.Kind != catalog.Table {
 		return nil
 	}
 	return checkColumnName(name)
@@ -116,7 +119,7 @@ func (r *runner) renameConstraint(table *catalog.Relation, old, name string) err
 	switch {
 	case constraint == nil:
 		return missingTableConstraint(table, old)
-	case constraint.Kind == catalog.PrimaryKey || constraint.Kind == catalog.Unique:
+	case constraint.Kind == catalog.PrimaryKey || constraint.Kind == catalog.Unique || constraint.Kind == catalog.Exclusion:
 		return r.renameClass(class{table, table.Index(constraint.Index)}, name)
 	}
 	err := checkConstraintName(table, name)
@@ -134,8 +137,8 @@ func (r *runner) setSchema(stmt *pg.AlterObjectSchemaStmt) error {
 			return r.moveRoutine(stmt.ObjectType, stmt.Object.GetObjectWithArgs(), stmt.Newschema, "")
 		}
 		switch stmt.ObjectType {
-		case pg.ObjectType_OBJECT_TYPE:
-			return r.moveEnum(parse.Names(stmt.Object.GetList().GetItems()), stmt.Newschema, "")
+		case pg.ObjectType_OBJECT_TYPE, pg.ObjectType_OBJECT_DOMAIN:
+			return r.moveType(objectName(stmt.Object), stmt.ObjectType, stmt.Newschema, "")
 		case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_SEQUENCE:
 			return r.moveWithSequences(stmt)
 		}

@@ -54,15 +54,18 @@ func (r *runner) retypeColumn(before *catalog.Relation, column *catalog.Column, 
 	if err != nil {
 		return err
 	}
-	if err := checkColumnType(column.Name, target); err != nil {
+	if err := r.checkColumnType(column.Name, target); err != nil {
 		return err
 	}
 	if column.Collation, err = collationOf(def.CollClause.GetCollname(), target); err != nil {
 		return err
 	}
 	old := column.Type
+	if old.Scalar().IsRow() && target.Scalar().IsRow() {
+		return pgerr.Unsupported("changing a column from one composite type to another")
+	}
 	column.Type, column.Storage = target, ""
-	if def.RawDefault == nil && pgtypes.KeepsValues(old, target) {
+	if def.RawDefault == nil && pgtypes.KeepsValues(old, target) && !target.HasDomain() {
 		return nil
 	}
 	source := def.RawDefault
@@ -151,7 +154,7 @@ func (r *runner) rebindIndexes(table *catalog.Relation) error {
 			if key := &index.Keys[i]; key.Column == 0 {
 				err = r.rebind(&key.Expr, table, pgtypes.Type{})
 			} else {
-				_, err = pgcatalog.FindOpClass(index.Method, key.OpClass, table.Column(key.Column).Type)
+				_, err = pgcatalog.FindOpClass(r.cat, index.Method, key.OpClass, table.Column(key.Column).Type)
 			}
 			if err != nil {
 				return err
@@ -167,7 +170,7 @@ func overlaps(a, b []int16) bool {
 
 func (r *runner) rebindChecks(table *catalog.Relation, changed []int16) error {
 	for _, constraint := range table.Constraints {
-		if constraint.Kind == catalog.ForeignKey || !overlaps(constraint.Columns, changed) {
+		if constraint.Kind == catalog.ForeignKey || constraint.Kind != catalog.Exclusion && !overlaps(constraint.Columns, changed) {
 			continue
 		}
 		if constraint.Kind == catalog.Check {

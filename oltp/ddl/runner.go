@@ -68,7 +68,11 @@ func (r *runner) edit(change func(*catalog.Catalog)) {
 
 // put records a relation as it is now. The caller may go on changing its own copy.
 func (r *runner) put(relation *catalog.Relation) {
-	r.edit(func(c *catalog.Catalog) { c.PutRelation(relation.Clone()) })
+	r.edit(func(c *catalog.Catalog) {
+		if c.PutRelation(relation.Clone()); relation.Kind == catalog.Composite {
+			c.Relink(relation.OID + catalog.RowTypeOffset)
+		}
+	})
 }
 
 func (r *runner) notice(code codes.Code, format string, args ...any) {

@@ -27,6 +27,8 @@ func (r *runner) validateLater(table *catalog.Relation, constraint *catalog.Cons
 			return r.validateCheck(table, constraint)
 		case constraint.Kind == catalog.ForeignKey:
 			return r.validateForeignKey(table, constraint)
+		case constraint.Kind == catalog.Exclusion:
+			return r.validateExclusion(table, table.Index(constraint.Index))
 		case constraint.Deferrable:
 			// SQLite checked the other keys as it built their indexes.
 			return r.findDuplicate(table, table.Index(constraint.Index))

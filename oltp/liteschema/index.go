@@ -45,11 +45,16 @@ func (f file) planIndexes(table *catalog.Relation) (map[string]string, error) {
 			continue
 		}
 		index.StoredAs, index.RowID = "", backsRowID(table, index)
-		if index.RowID || index.Method != "btree" && index.Method != "hash" {
+		built := index
+		if index.Excludes() { // Its equal keys narrow down the rows that a new one may conflict with.
+			built = new(*index)
+			built.Method, built.Keys = "btree", slices.DeleteFunc(slices.Clone(index.Keys), func(key catalog.IndexKey) bool { return key.Excludes != "=" })
+		}
+		if index.RowID || built.Method != "btree" && built.Method != "hash" || len(built.Keys) == 0 {
 			continue
 		}
 		name := fmt.Sprint(indexPrefix, index.OID)
-		sql, err := f.indexSQL(table, index, name)
+		sql, err := f.indexSQL(table, built, name)
 		portable := err == nil && !strings.Contains(sql, ownFunction)
 		switch {
 		case !portable && !index.Unique:

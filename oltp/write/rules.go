@@ -33,7 +33,7 @@ func NewRules(cat *catalog.Catalog, names pgtypes.ObjectNames) *Rules {
 	env := *pgtypes.Canonical
 	env.Objects = names
 	return &Rules{
-		binder: bind.Context{Catalog: cat, SearchPath: []string{catalog.PublicSchema}, Env: &env}, schemes: partition.Of(cat),
+		binder: bind.Context{Catalog: cat, Env: &env}, schemes: partition.Of(cat),
 		tables: map[pgtypes.OID]*table{}, foreignKeys: map[pgtypes.OID]*foreignKey{}, uniqueKeys: map[pgtypes.OID]*uniqueKey{},
 	}
 }
@@ -79,7 +79,7 @@ func (r *Rules) table(oid pgtypes.OID) *table {
 		t.locator = positionsOf(relation, relation.PrimaryKey().Columns)
 	}
 	for _, column := range relation.Columns {
-		t.defaults = append(t.defaults, r.compile(t, column.Default, column.Type, bind.Default))
+		t.defaults = append(t.defaults, r.compile(t, column.Filler(), column.Type, bind.Default))
 		t.generated = append(t.generated, r.compile(t, column.Generated, column.Type, bind.Generated))
 	}
 	r.addConstraints(t)
@@ -100,7 +100,7 @@ func (r *Rules) addConstraints(t *table) {
 		}
 	}
 	for _, index := range t.Indexes {
-		if index.Unique {
+		if index.Unique || index.Excludes() {
 			t.uniqueKeys = append(t.uniqueKeys, r.newUniqueKey(t, index))
 		}
 	}
@@ -126,6 +126,18 @@ func (r *Rules) bind(sql string, relation *catalog.Relation, target pgtypes.Type
 		return nil, nil, err
 	}
 	return r.binder.TableExpr(node, relation, target, use)
+}
+
+// validation returns nil for a type without domains. Its row is the one value.
+func (r *Rules) validation(t pgtypes.Type) eval.Program {
+	if !t.HasDomain() {
+		return nil
+	}
+	e, value, err := r.binder.Validation(t)
+	if err != nil {
+		return failing(err)
+	}
+	return compileOrFail(e, []*plan.Column{value})
 }
 
 // compile returns nil for no expression. One that cannot be compiled fails only the writes that need it.

@@ -179,9 +179,18 @@ func (tx *Tx) CopyIn(frame *eval.Frame, relation *catalog.Relation, columns []in
 	defer r.close()
 	omitted := t.positions(func(at int) bool { return !slices.Contains(columns, at) })
 	row, load := make([]pgtypes.Value, len(t.Columns)), &loader{run: r, table: t, copying: true}
+	validations := make([]eval.Program, len(columns))
+	for i, at := range columns {
+		validations[i] = tx.rules.validation(t.Columns[at].Type)
+	}
 	add := func(given []pgtypes.Value) (err error) {
 		for i, at := range columns {
-			row[at] = given[i]
+			if row[at] = given[i]; validations[i] == nil {
+				continue
+			}
+			if _, err := validations[i](frame, given[i:i+1]); err != nil {
+				return err
+			}
 		}
 		for _, at := range omitted {
 			if row[at], err = r.defaultOf(t, at); err != nil {

@@ -95,7 +95,8 @@ func (r *run) fire(t *trigger, op operation, old, row []pgtypes.Value, tables ..
 		return nil, pgerr.Unsupported(`firing trigger "%s" without a connection`, t.Name)
 	}
 	return firer.Fire(r.frame.Ctx, &routine.Firing{
-		Trigger: t.Trigger, Table: op.table.Relation, RowType: op.table.rowType, Event: op.event, Old: old, New: row, Tables: tables, InAction: r.acting,
+		Trigger: t.Trigger, Table: op.table.Relation, RowType: op.table.rowType, Event: op.event, Old: old, New: row,
+		Assigned: op.assigned, Tables: tables, InAction: r.acting,
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
-// uniqueKey is a unique index.
+// uniqueKey is a unique index, or that of an exclusion constraint.
 type uniqueKey struct {
 	table *table
 	index *catalog.Index
@@ -21,6 +21,8 @@ type uniqueKey struct {
 	covers eval.Program
 	// find returns up to two whole rows.
 	find *lookup
+	// holders is set for an exclusion constraint, whose find looks for conflicts. It finds the rows that have a key.
+	holders *lookup
 }
 
 func (r *Rules) newUniqueKey(t *table, index *catalog.Index) *uniqueKey {
@@ -37,6 +39,11 @@ func (r *Rules) newUniqueKey(t *table, index *catalog.Index) *uniqueKey {
 		u.covers = compileOrFail(scan.where, scan.scan.Columns)
 	}
 	u.key, u.find = scan.codec(), scan.matching(2, scan.wholeRow()...)
+	if index.Excludes() {
+		if err := r.exclude(u, scan); err != nil {
+			u.covers = failing(err)
+		}
+	}
 	return u
 }
 
@@ -95,8 +102,10 @@ func (u *uniqueKey) conflict(r *run, row []pgtypes.Value, self *storedRow) (key 
 }
 
 // checkedInGo reports whether SQLite's index lets duplicates through: NULLs that count as equal, or any
-// of a deferrable key, whose index is not unique there.
-func (u *uniqueKey) checkedInGo() bool { return u.deferrable != nil || u.index.NullsNotDistinct }
+// of a deferrable key, whose index is not unique there. SQLite knows no exclusion.
+func (u *uniqueKey) checkedInGo() bool {
+	return u.deferrable != nil || u.index.NullsNotDistinct || u.index.Excludes()
+}
 
 // checkUnique tests those keys, once a row is written.
 func (r *run) checkUnique(t *table, written *storedRow) error {
@@ -107,7 +116,7 @@ func (r *run) checkUnique(t *table, written *storedRow) error {
 		key, other, err := u.conflict(r, written.values, written)
 		switch {
 		case other != nil && u.deferrable == nil:
-			return u.violation(r.frame.Env, key)
+			return u.conflictWith(r, key, other)
 		case other != nil:
 			err = r.postpone(u.deferrable, duplicateKey, key)
 		}
@@ -120,6 +129,12 @@ func (r *run) checkUnique(t *table, written *storedRow) error {
 
 func (u *uniqueKey) recheck(r *run, keys [][]pgtypes.Value) error {
 	for _, key := range keys {
+		if u.holders != nil {
+			if err := u.recheckExclusion(r, key); err != nil {
+				return err
+			}
+			continue
+		}
 		results, err := u.find.collect(r, key)
 		if err != nil {
 			return err
@@ -135,7 +150,7 @@ func (u *uniqueKey) recheck(r *run, keys [][]pgtypes.Value) error {
 func (r *run) explainDuplicate(t *table, row []pgtypes.Value, self *storedRow) error {
 	for _, u := range t.uniqueKeys {
 		if key, other, _ := u.conflict(r, row, self); other != nil && u.deferrable == nil {
-			return u.violation(r.frame.Env, key)
+			return u.conflictWith(r, key, other)
 		}
 	}
 	return nil

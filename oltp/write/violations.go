@@ -62,15 +62,19 @@ func (t *table) checkViolation(env *pgtypes.Env, name string, row []pgtypes.Valu
 	return t.withRow(err, env, row)
 }
 
-func (u *uniqueKey) violation(env *pgtypes.Env, key []pgtypes.Value) error {
+func (u *uniqueKey) show(env *pgtypes.Env, key []pgtypes.Value) string {
 	names := make([]string, len(key))
 	for i, part := range u.index.Keys {
 		if names[i] = part.Expr; part.Expr == "" {
 			names[i] = pgtypes.QuoteIdent(u.table.Column(part.Column).Name)
 		}
 	}
+	return showKey(env, names, u.key.types, key)
+}
+
+func (u *uniqueKey) violation(env *pgtypes.Env, key []pgtypes.Value) error {
 	return violation(codes.UniqueViolation, u.table.Relation, u.index.Name, `duplicate key value violates unique constraint "%s"`, u.index.Name).
-		WithDetail("%s already exists.", showKey(env, names, u.key.types, key))
+		WithDetail("%s already exists.", u.show(env, key))
 }
 
 func (fk *foreignKey) childViolation() *pgerr.Error {

@@ -74,7 +74,7 @@ func (s *session) refresh(p *prepared) error {
 }
 
 func sameColumn(a, b wire.Column) bool {
-	return a.Name == b.Name && a.Type.Listed() == b.Type.Listed() && a.Type.Mod == b.Type.Mod
+	return a.Name == b.Name && a.Type.Base().Listed() == b.Type.Base().Listed() && a.Type.Mod == b.Type.Mod
 }
 
 // resultColumns describes the rows that p returns. It is nil if p returns none.
@@ -162,7 +162,7 @@ func (s *session) prepareNamed(stmt *statement, node *pg.PrepareStmt) error {
 		if err != nil {
 			return err
 		}
-		declared[i] = t.OID
+		declared[i] = t.Listed()
 	}
 	p, err := s.prepare(stmt.inner(node.Query), declared)
 	if err != nil {

@@ -83,7 +83,11 @@ func (s *subject) surroundings() (bind.Context, eval.Frame) {
 	if slices.ContainsFunc(s.key, s.ignoresCase) {
 		env.Upstream = s.call.Env.Upstream // It says which letters have another case.
 	}
-	return bind.Context{Catalog: catalog.Empty(), Env: &env}, eval.Frame{Env: &env}
+	known := catalog.Empty()
+	if slices.ContainsFunc(s.columns, func(c *catalog.Column) bool { return c.Type.IsContrib() }) {
+		known = s.host.Catalog() // It has the extension's operators.
+	}
+	return bind.Context{Catalog: known, Env: &env}, eval.Frame{Env: &env}
 }
 
 func storedType(t pgtypes.Type) pgtypes.Type {

@@ -170,8 +170,10 @@ func (s *subject) argument(rows [][]pgtypes.Value) string {
 	for i, row := range rows {
 		texts[i] = make([]*string, len(row))
 		for at, value := range row {
-			if !value.IsNull() {
-				texts[i][at] = new(pgtypes.Format(pgtypes.Canonical, s.columns[at].Type, value))
+			if t := s.columns[at].Type; t.OID == pgtypes.TSQueryOID && !value.IsNull() {
+				texts[i][at] = new(value.Text()) // What it prints would not keep its grouping.
+			} else if !value.IsNull() {
+				texts[i][at] = new(pgtypes.Format(pgtypes.Canonical, t, value))
 			}
 		}
 	}

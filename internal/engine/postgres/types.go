@@ -69,7 +69,7 @@ func readTypes(ctx context.Context, c *Conn) (*typeSet, error) {
 
 func isNative(oid pgtypes.OID) bool {
 	_, builtin := pgtypes.Builtin(oid)
-	return builtin && pgtypes.Storable(pgtypes.Of(oid))
+	return builtin && pgtypes.Native(pgtypes.Of(oid))
 }
 
 func (s *typeSet) resolve(oid pgtypes.OID, mod int32) (pgtypes.Type, bool) {

@@ -159,8 +159,11 @@ func (c *Catalog) TypeByOID(oid pgtypes.OID) (pgtypes.Type, bool) {
 		return pgtypes.Of(oid), true
 	}
 	for _, def := range c.types {
-		if def.OID == oid || def.ArrayOID == oid {
-			return pgtypes.Type{OID: oid, Mod: pgtypes.NoMod, Def: def}, true
+		if def.OID == oid {
+			return def.Type(), true
+		} else if def.ArrayOID == oid {
+			array, exists := def.Type().Array()
+			return array, exists || def.Over == nil
 		}
 	}
 	return pgtypes.Type{}, false

@@ -15,6 +15,8 @@ const (
 	Table    RelationKind = "table"
 	View     RelationKind = "view"
 	Sequence RelationKind = "sequence"
+	// Composite relations have no rows, and only define a type.
+	Composite RelationKind = "composite type"
 	// Virtual relations get their rows from Go: pg_catalog, information_schema and yoda's own.
 	Virtual RelationKind = "virtual"
 )
@@ -116,6 +118,7 @@ const (
 	Unique     ConstraintKind = "u"
 	Check      ConstraintKind = "c"
 	ForeignKey ConstraintKind = "f"
+	Exclusion  ConstraintKind = "x"
 	// OfTrigger is the kind of a Trigger's constraint.
 	OfTrigger ConstraintKind = "t"
 )
@@ -194,9 +197,14 @@ type IndexKey struct {
 	NullsFirst bool   `json:",omitempty"`
 	OpClass    string `json:",omitempty"` // empty for the type's default
 	Collation  string `json:",omitempty"`
+	// Excludes is the operator by which rows conflict, in the index of an exclusion constraint.
+	Excludes string `json:",omitempty"`
 	// Name is the key's name as a column of the index, in pg_attribute.
 	Name string `json:",omitempty"`
 }
+
+// Excludes reports whether the index is that of an exclusion constraint.
+func (i *Index) Excludes() bool { return len(i.Keys) > 0 && i.Keys[0].Excludes != "" }
 
 // SequenceOptions define a sequence. Its position is not part of the catalog, since it never rolls back.
 type SequenceOptions struct {

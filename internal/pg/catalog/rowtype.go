@@ -9,7 +9,9 @@ const (
 )
 
 // HasRowType reports whether the relation's OID is followed by that of a composite type.
-func (r *Relation) HasRowType() bool { return r.Kind == Table && !r.Followed || r.Kind == View }
+func (r *Relation) HasRowType() bool {
+	return r.Kind == Table && !r.Followed || r.Kind == View || r.Kind == Composite
+}
 
 // RowType is the type of the relation's rows.
 func (r *Relation) RowType() pgtypes.Type {

@@ -66,7 +66,7 @@ func (u *Upstream) Computed(t pgtypes.Type) pgtypes.Type {
 	if u == nil || !t.IsOpaque() {
 		return t
 	}
-	if builtin := pgtypes.Of(t.OID); pgtypes.Supported(builtin) {
+	if builtin := pgtypes.Of(t.OID); pgtypes.Supported(builtin) && !pgtypes.OwnOnly(builtin) {
 		return builtin
 	}
 	for _, def := range u.Types {

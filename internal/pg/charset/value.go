@@ -69,9 +69,9 @@ func sentAsText(t pgtypes.Type) bool {
 		t.OID == pgtypes.JSONOID || t.OID == pgtypes.JSONBOID || t.OID == pgtypes.UnknownOID
 }
 
-// checkNested refuses text inside a binary array, record or hstore, where conversion would change the inner lengths.
+// checkNested refuses text inside a binary array, record, hstore or text search value, where conversion would change the inner lengths.
 func (c *Charset) checkNested(t pgtypes.Type, v pgtypes.Value) error {
-	if c.table != nil && (t.IsArray() || t.OID == pgtypes.RecordOID || t.Standard() == pgtypes.HstoreOID) &&
+	if c.table != nil && (t.IsArray() || t.OID == pgtypes.RecordOID || t.Standard() == pgtypes.HstoreOID || pgtypes.OwnOnly(t)) &&
 		strings.ContainsFunc(v.Text(), func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return pgerr.Unsupported("binary transfer of type %s in encoding %s", t, c.Name)
 	}

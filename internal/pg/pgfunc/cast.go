@@ -48,6 +48,7 @@ func throughText(from, to pgtypes.Type, explicit bool) Scalar {
 
 // ConvertsRow reports whether a cast makes a record of known shape into a row of another relation.
 func ConvertsRow(from, to pgtypes.Type) bool {
+	from, to = from.Base(), to.Base()
 	return from.OID == pgtypes.RecordOID && from.Def != nil && to.OID == pgtypes.RecordOID && to.Listed() != pgtypes.RecordOID && to.Listed() != from.Listed()
 }
 

@@ -2,9 +2,10 @@ package pgregex
 
 import (
 	"slices"
-	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/yoda-proxy/yoda/internal/pg/ctype"
 )
 
 type charClass func(rune) bool
@@ -71,19 +72,19 @@ func (s *charSet) lookUp(c rune) bool {
 
 // namedClasses follow the C.UTF-8 locale.
 var namedClasses = map[string]charClass{
-	"alnum": isAlnum,
-	"alpha": isAlpha,
+	"alnum": ctype.IsAlnum,
+	"alpha": ctype.IsAlpha,
 	"ascii": func(c rune) bool { return c < utf8.RuneSelf },
 	"blank": func(c rune) bool { return c == ' ' || c == '\t' },
 	"cntrl": unicode.IsControl,
-	"digit": isDigit,
+	"digit": ctype.IsDigit,
 	"graph": isGraph,
 	"lower": func(c rune) bool {
 		return unicode.ToUpper(c) != c || unicode.In(c, unicode.Ll, unicode.Other_Lowercase)
 	},
 	"print": isPrint,
-	"punct": func(c rune) bool { return isGraph(c) && !isAlnum(c) },
-	"space": isSpace,
+	"punct": func(c rune) bool { return isGraph(c) && !ctype.IsAlnum(c) },
+	"space": ctype.IsSpace,
 	"upper": func(c rune) bool {
 		return unicode.ToLower(c) != c || unicode.In(c, unicode.Lu, unicode.Other_Uppercase)
 	},
@@ -91,25 +92,8 @@ var namedClasses = map[string]charClass{
 	"xdigit": func(c rune) bool { return unicode.Is(unicode.ASCII_Hex_Digit, c) },
 }
 
-func isDigit(c rune) bool { return c >= '0' && c <= '9' }
-
-// isAlpha includes the digits of other scripts, since only 0 to 9 may be in the digit class.
-func isAlpha(c rune) bool {
-	if c < utf8.RuneSelf {
-		return unicode.IsLetter(c)
-	}
-	return unicode.In(c, unicode.L, unicode.Nl, unicode.Nd, unicode.Other_Alphabetic)
-}
-
-func isAlnum(c rune) bool { return isDigit(c) || isAlpha(c) }
-
-func isWord(c rune) bool { return c == '_' || isAlnum(c) }
-
-// isSpace leaves out the next-line control and the spaces that forbid a break.
-func isSpace(c rune) bool {
-	return unicode.IsSpace(c) && !strings.ContainsRune("\u0085\u00a0\u2007\u202f", c)
-}
+func isWord(c rune) bool { return c == '_' || ctype.IsAlnum(c) }
 
 func isPrint(c rune) bool { return unicode.IsGraphic(c) || unicode.In(c, unicode.Cf, unicode.Co) }
 
-func isGraph(c rune) bool { return isPrint(c) && !isSpace(c) }
+func isGraph(c rune) bool { return isPrint(c) && !ctype.IsSpace(c) }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/yoda-proxy/yoda/internal/pg/ctype"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
@@ -100,9 +101,9 @@ func (p *parser) options() {
 	case p.accept("***:"):
 		p.flags &^= posixSyntax
 	}
-	if ahead := *p; p.flags&posixSyntax == 0 && ahead.accept("(?") && isAlpha(ahead.peek()) {
+	if ahead := *p; p.flags&posixSyntax == 0 && ahead.accept("(?") && ctype.IsAlpha(ahead.peek()) {
 		known := true
-		for p.rest = ahead.rest; known && isAlpha(p.peek()); {
+		for p.rest = ahead.rest; known && ctype.IsAlpha(p.peek()); {
 			p.flags, known = p.flags.With(p.next())
 		}
 		if !known || !p.accept(")") {
@@ -117,7 +118,7 @@ func (p *parser) options() {
 // skipSpace passes over what the expanded syntax ignores.
 func (p *parser) skipSpace() {
 	for p.flags&expanded != 0 {
-		if p.rest = strings.TrimLeftFunc(p.rest, isSpace); !p.accept("#") {
+		if p.rest = strings.TrimLeftFunc(p.rest, ctype.IsSpace); !p.accept("#") {
 			return
 		}
 		_, p.rest, _ = strings.Cut(p.rest, "\n")
@@ -228,7 +229,7 @@ func (p *parser) acceptBrace() bool {
 	if !ahead.accept("{") {
 		return false
 	}
-	if ahead.skipSpace(); !isDigit(ahead.peek()) {
+	if ahead.skipSpace(); !ctype.IsDigit(ahead.peek()) {
 		return false
 	}
 	p.rest = ahead.rest
@@ -263,7 +264,7 @@ func (p *parser) counts() (least, most int, fixed bool) {
 	least = p.count()
 	most, fixed = least, !p.accept(",")
 	if p.skipSpace(); !fixed {
-		if most = unbounded; isDigit(p.peek()) {
+		if most = unbounded; ctype.IsDigit(p.peek()) {
 			most = p.count()
 		}
 	}
@@ -277,7 +278,7 @@ func (p *parser) counts() (least, most int, fixed bool) {
 }
 
 func (p *parser) count() (n int) {
-	for ; isDigit(p.peek()); p.skipSpace() {
+	for ; ctype.IsDigit(p.peek()); p.skipSpace() {
 		if n = n*10 + int(p.next()-'0'); n > maxRepeat {
 			p.fail(badCount)
 		}

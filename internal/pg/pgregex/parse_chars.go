@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/yoda-proxy/yoda/internal/pg/ctype"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
@@ -42,7 +43,7 @@ func (p *parser) escapedAtom() *node {
 
 // backrefNumber reads one digit, or several that count no further than the groups so far. Others are octal.
 func (p *parser) backrefNumber() (int, bool) {
-	rest := strings.TrimLeftFunc(p.rest, isDigit)
+	rest := strings.TrimLeftFunc(p.rest, ctype.IsDigit)
 	digits := p.rest[:len(p.rest)-len(rest)]
 	number, err := strconv.Atoi(digits)
 	if err != nil || digits[0] == '0' || len(digits) > 1 && number > len(p.groups) {
@@ -58,7 +59,7 @@ func (p *parser) classEscape() charClass {
 	if i < 0 {
 		return nil
 	}
-	class := p.flags.limit([...]charClass{isDigit, isSpace, isWord}[i%3])
+	class := p.flags.limit([...]charClass{ctype.IsDigit, ctype.IsSpace, isWord}[i%3])
 	if unicode.IsUpper(p.next()) {
 		return func(c rune) bool { return !class(c) }
 	}
@@ -69,7 +70,7 @@ func (p *parser) classEscape() charClass {
 func (p *parser) charEscape() rune {
 	const letters, meanings = "abBefnrtv", "\a\b\\\x1b\f\n\r\t\v"
 	switch {
-	case isDigit(p.peek()):
+	case ctype.IsDigit(p.peek()):
 		if p.rest[0] > '3' { // three digits would not fit a byte
 			return p.code(8, 1, 2)
 		}
@@ -90,7 +91,7 @@ func (p *parser) charEscape() rune {
 	if i := strings.IndexRune(letters, c); i >= 0 {
 		return rune(meanings[i])
 	}
-	if c < utf8.RuneSelf && isAlpha(c) {
+	if c < utf8.RuneSelf && ctype.IsAlpha(c) {
 		p.fail(badEscape)
 	}
 	return c

@@ -9,9 +9,15 @@ type Extension struct {
 	Lacks []string
 }
 
-// Extensions are those that migrations commonly create, for their keys.
+// Extensions are those that migrations commonly create.
 var Extensions = []Extension{
-	{Name: "pgcrypto", Version: "1.3", Comment: "cryptographic functions", Lacks: []string{"pgp_", "crypt", "gen_salt", "encrypt", "decrypt", "armor", "dearmor"}},
+	{Name: "pgcrypto", Version: "1.3", Comment: "cryptographic functions", Lacks: []string{"pgp_pub", "pgp_key", "pgp_armor", "armor", "dearmor"}},
+	{Name: "btree_gin", Version: "1.3", Comment: "support for indexing common datatypes in GIN"},
+	{Name: "btree_gist", Version: "1.7", Comment: "support for indexing common datatypes in GiST"},
+	{Name: "citext", Version: "1.6", Comment: "data type for case-insensitive character strings"},
+	{Name: "hstore", Version: "1.8", Comment: "data type for storing sets of (key, value) pairs"},
+	{Name: "ltree", Version: "1.2", Comment: "data type for hierarchical tree-like structures"},
+	{Name: "pg_trgm", Version: "1.6", Comment: "text similarity measurement and index searching based on trigrams"},
 	{Name: "uuid-ossp", Version: "1.1", Comment: "generate universally unique identifiers (UUIDs)"},
 }
 
@@ -45,6 +51,20 @@ func extensionProcs() (procs []*Proc) {
 	for _, data := range []pgtypes.OID{text, bytea} {
 		add("pgcrypto", "digest", Immutable, bytea, data, text)
 		add("pgcrypto", "hmac", Immutable, bytea, data, data, text)
+	}
+	add("pgcrypto", "crypt", Immutable, text, text, text)
+	add("pgcrypto", "gen_salt", Volatile, text, text)
+	add("pgcrypto", "gen_salt", Volatile, text, text, pgtypes.Int4OID)
+	for _, name := range []string{"encrypt", "decrypt"} {
+		add("pgcrypto", name, Immutable, bytea, bytea, bytea, text)
+		add("pgcrypto", name+"_iv", Immutable, bytea, bytea, bytea, bytea, text)
+	}
+	for _, options := range [][]pgtypes.OID{{text}, {text, text}} {
+		for i, suffix := range []string{"", "_bytea"} {
+			plain := []pgtypes.OID{text, bytea}[i]
+			add("pgcrypto", "pgp_sym_encrypt"+suffix, Volatile, bytea, append([]pgtypes.OID{plain}, options...)...)
+			add("pgcrypto", "pgp_sym_decrypt"+suffix, Immutable, plain, append([]pgtypes.OID{bytea}, options...)...)
+		}
 	}
 	return procs
 }

@@ -36,12 +36,13 @@ table casts.tsv "
 # The extensions are made in a transaction that is never committed. Their types get pgtypes' standard OIDs.
 contrib() {
 	table "$1" "BEGIN; CREATE EXTENSION citext; CREATE EXTENSION hstore; CREATE EXTENSION ltree;
+		CREATE EXTENSION pg_trgm; CREATE EXTENSION btree_gin; CREATE EXTENSION btree_gist;
 		CREATE FUNCTION standard(oid) RETURNS oid LANGUAGE sql RETURN coalesce((15999 + array_position(
 			'{citext,_citext,hstore,_hstore,ltree,_ltree,lquery,_lquery,ltxtquery,_ltxtquery}'::regtype[], \$1::regtype))::oid, \$1);
 		CREATE VIEW member AS SELECT extname, classid, objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid WHERE deptype = 'e' AND extname <> 'plpgsql';
-		CREATE VIEW callable AS SELECT extname, p.*, 15200 + row_number() OVER (ORDER BY extname, proname, p.oid) AS number
+		CREATE VIEW callable AS SELECT extname, p.*, 15200 + row_number() OVER (ORDER BY extname ~ '^btree', extname, proname, p.oid) AS number
 		FROM pg_proc p JOIN member ON (classid, objid) = (p.tableoid, p.oid)
-		WHERE NOT (prorettype || proargtypes::oid[])::regtype[] && '{internal,cstring,ghstore,ltree_gist}';
+		WHERE NOT (prorettype || proargtypes::oid[])::regtype[] && '{internal,cstring,ghstore,ltree_gist,gtrgm}';
 		$2; ROLLBACK"
 }
 
@@ -56,3 +57,11 @@ contrib contrib_procs.tsv "
 contrib contrib_casts.tsv "
 	SELECT standard(castsource), standard(casttarget), castcontext, castmethod, extname
 	FROM pg_cast c JOIN member ON (classid, objid) = (c.tableoid, c.oid) ORDER BY 1, 2"
+
+contrib contrib_operators.tsv "
+	SELECT oprname, standard(oprleft), standard(oprright), number
+	FROM pg_operator JOIN callable ON callable.oid = oprcode ORDER BY 1, 2, 3"
+
+contrib contrib_opclasses.tsv "
+	SELECT extname, 15500 + row_number() OVER (ORDER BY extname, c.oid), opcmethod, opcname, standard(opcintype), opcdefault
+	FROM pg_opclass c JOIN member ON (classid, objid) = (c.tableoid, c.oid) ORDER BY 2"

@@ -161,7 +161,7 @@ func (r *memberReader) member(env *Env, t Type) (v Value) {
 // expectType reads a member's type. Only built-in OIDs are stable enough to be held against the client.
 func (r *memberReader) expectType(t Type, member string) {
 	oid := OID(uint32(r.word()))
-	if _, builtin := Builtin(oid); oid != t.OID && t.Def == nil && (builtin || oid == 0) {
+	if _, builtin := Builtin(oid); oid != t.OID && t.Named() == nil && (builtin || oid == 0) {
 		r.fail(codes.DatatypeMismatch, "binary data has %s %d (%s) instead of expected %d (%s)", member, oid, Of(oid), t.OID, t)
 	}
 }

@@ -12,12 +12,13 @@ type Category byte
 
 // The categories that type resolution treats specially.
 const (
-	CategoryArray   Category = 'A'
-	CategoryEnum    Category = 'E'
-	CategoryPseudo  Category = 'P'
-	CategoryString  Category = 'S'
-	CategoryUser    Category = 'U'
-	CategoryUnknown Category = 'X'
+	CategoryArray     Category = 'A'
+	CategoryComposite Category = 'C'
+	CategoryEnum      Category = 'E'
+	CategoryPseudo    Category = 'P'
+	CategoryString    Category = 'S'
+	CategoryUser      Category = 'U'
+	CategoryUnknown   Category = 'X'
 )
 
 // Info is what pg_type says of a built-in type.
@@ -71,7 +72,7 @@ func BuiltinNamed(name string) (*Info, bool) {
 
 // Category returns t's category, and whether t is that category's preferred type.
 func (t Type) Category() (category Category, preferred bool) {
-	if info, known := Builtin(t.Standard()); known {
+	if info, known := Builtin(t.Standard()); known && (t.Def == nil || t.Def.RowType == 0) {
 		return info.Category, info.Preferred
 	}
 	switch {
@@ -79,6 +80,8 @@ func (t Type) Category() (category Category, preferred bool) {
 		return CategoryArray, false
 	case t.IsEnum():
 		return CategoryEnum, false
+	case t.IsRow():
+		return CategoryComposite, false
 	}
 	return CategoryUser, false
 }
@@ -99,11 +102,11 @@ func (t Type) String() string {
 	if info, known := Builtin(t.Listed()); known {
 		return info.SQLName
 	}
-	switch {
-	case t.Def == nil:
+	switch def := t.Named(); {
+	case def == nil:
 		return "???"
-	case t.IsArray():
-		return t.Def.Name + "[]"
+	case t.IsArray() && !t.IsDomain():
+		return def.Name + "[]"
 	}
-	return t.Def.Name
+	return t.Named().Name
 }

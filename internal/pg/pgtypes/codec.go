@@ -52,13 +52,25 @@ func codecOf(t Type) *codec {
 // Supported reports whether values of t can be read and written.
 func Supported(t Type) bool { return codecOf(t) != nil }
 
-// Storable reports whether a table's column can have type t. A source's column of any other type is opaque.
-func Storable(t Type) bool {
+// Storable reports whether a column of the embedded store can have type t.
+func Storable(t Type) bool { return Supported(t) && t.Scalar().OID != RefCursorOID }
+
+// Native reports whether the mirror holds a source's column of a built-in type as that type. Any other is opaque.
+func Native(t Type) bool {
 	if elem, isArray := t.Elem(); isArray {
 		t = elem
 	}
 	_, isRange := t.Subtype()
-	return Supported(t) && !isRange && t.OID != InetOID && t.OID != CidrOID && t.OID != RefCursorOID
+	return Storable(t) && !OwnOnly(t) && !isRange && t.OID != InetOID && t.OID != CidrOID
+}
+
+// OwnOnly reports whether t, or its element, is computed on only where the catalog is our own.
+func OwnOnly(t Type) bool {
+	if elem, isArray := t.Elem(); isArray {
+		t = elem
+	}
+	_, isMultirange := t.MemberRange()
+	return t.Def == nil && (isMultirange || t.IsBits() || t.OID == TSVectorOID || t.OID == TSQueryOID || t.OID == RegConfigOID)
 }
 
 // Ordered reports whether values of t can be compared, sorted and grouped.

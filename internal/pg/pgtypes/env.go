@@ -39,6 +39,10 @@ type Env struct {
 	IntervalStyle    IntervalStyle
 	ExtraFloatDigits int
 	ByteaEscape      bool
+	// SearchConfig names default_text_search_config, and is empty for the initial one.
+	SearchConfig string
+	// Similarity has the thresholds of pg_trgm.
+	Similarity Thresholds
 	// Collation orders text; nil orders it by bytes.
 	Collation Collation
 	// Upstream is the server whose answers are wanted. Nil is Postgres 15 with this machine's time zones.
@@ -48,6 +52,9 @@ type Env struct {
 	// TransactionStart and StatementStart are timestamptz values.
 	TransactionStart, StatementStart int64
 }
+
+// Thresholds are the least similarities at which the operators %, <% and <<% hold.
+type Thresholds struct{ Whole, Word, StrictWord float64 }
 
 func (env *Env) dateSettings() datetime.Settings {
 	return datetime.Settings{Zone: env.Zone, Style: env.DateStyle, Order: env.DateOrder, Now: env.TransactionStart}
@@ -66,7 +73,7 @@ type ObjectNames interface {
 }
 
 // Canonical is the environment in which stored and nested values are spelled. Do not change it.
-var Canonical = &Env{Zone: time.UTC, ExtraFloatDigits: 1}
+var Canonical = &Env{Zone: time.UTC, ExtraFloatDigits: 1, Similarity: Thresholds{Whole: 0.3, Word: 0.6, StrictWord: 0.5}}
 
 // TimestampOf converts a Go time to a timestamptz value's microseconds.
 func TimestampOf(t time.Time) int64 { return t.UnixMicro() - EpochMicros }

@@ -9,6 +9,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/textsearch"
 )
 
 func init() {
@@ -27,7 +28,7 @@ func init() {
 }
 
 var regTypes = []OID{
-	RegProcOID, RegProcedureOID, RegOperOID, RegOperatorOID, RegClassOID, RegTypeOID, RegNamespaceOID, RegRoleOID,
+	RegProcOID, RegProcedureOID, RegOperOID, RegOperatorOID, RegClassOID, RegTypeOID, RegNamespaceOID, RegRoleOID, RegConfigOID,
 }
 
 // IsObjectID reports whether t is oid or one of the reg* types.
@@ -151,6 +152,9 @@ func parseReg(env *Env, t Type, text string) (Value, error) {
 		return IntValue(0), nil
 	case text != "" && strings.Trim(text, "0123456789") == "":
 		return parseOID(env, Oid, text)
+	case t.OID == RegConfigOID:
+		config, err := FindSearchConfig(text)
+		return IntValue(config.OID), err
 	case env.Objects == nil:
 		return Null, pgerr.Unsupported("looking up a %s by name here", t)
 	}
@@ -162,7 +166,11 @@ func formatReg(dst []byte, env *Env, t Type, v Value) []byte {
 	if v.word == 0 {
 		return append(dst, noObject(t)...)
 	}
-	if env.Objects != nil {
+	if t.OID == RegConfigOID {
+		if config, err := textsearch.ConfigByOID(v.word); err == nil {
+			return append(dst, config.Name...)
+		}
+	} else if env.Objects != nil {
 		if name := env.Objects.ObjectName(t.OID, OID(v.word)); name != "" {
 			return append(dst, name...)
 		}

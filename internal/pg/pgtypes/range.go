@@ -29,10 +29,13 @@ func (t Type) Subtype() (subtype Type, isRange bool) {
 	return Of(oid), isRange && t.Def == nil
 }
 
-// Scalar returns what t's values are made of: an array's element, a range's bound, or else t.
+// Scalar returns what t's values are made of: an array's element, a range's or multirange's bound, or else t.
 func (t Type) Scalar() Type {
 	if elem, isArray := t.Elem(); isArray {
 		t = elem
+	}
+	if member, isMultirange := t.MemberRange(); isMultirange {
+		t = member
 	}
 	if subtype, isRange := t.Subtype(); isRange {
 		return subtype

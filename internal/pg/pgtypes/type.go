@@ -1,6 +1,8 @@
 // Package pgtypes models Postgres types and values, and reads and writes their text and binary forms.
 package pgtypes
 
+import "cmp"
+
 // OID identifies a type or another catalog object.
 type OID uint32
 
@@ -59,9 +61,11 @@ type Type struct {
 	Mod int32
 	// Def describes a type that is not built in, or the fields of a record.
 	Def *Def `json:",omitempty"`
+	// Domain is set for a domain, or an array of one. The other fields are then those of its base, which is all that values need.
+	Domain *Def `json:",omitempty"`
 }
 
-// Def defines an enum, a record shape, an extension's type, or a source's type that is carried as opaque text.
+// Def defines an enum, a domain, a record shape, an extension's type, or a source's type that is carried as opaque text.
 type Def struct {
 	OID      OID
 	ArrayOID OID
@@ -69,12 +73,13 @@ type Def struct {
 	Name     string
 	Labels   []string `json:",omitempty"` // of an enum, in order
 	Fields   []Field  `json:",omitempty"` // of a record
+	Over     *Domain  `json:",omitempty"` // of a domain
 	// RowType is set for a record that is a relation's row. It is the OID by which clients know the type: see Listed.
 	RowType OID `json:",omitempty"`
 	// Opaque values can be stored and returned as text, but not compared or computed on.
 	Opaque  bool   `json:",omitempty"`
 	Comment string `json:",omitempty"`
-	// Standard is set for one of ContribTypes, and by Collated. Only queries have such types: tables hold them as opaque.
+	// Standard is set for one of ContribTypes, and by Collated. A source's tables hold such types as opaque.
 	Standard OID `json:",omitempty"`
 	// Casing, unless it is UnicodeCasing, is that of citext or of a Collated type. Order is that of the latter.
 	Casing Casing    `json:",omitempty"`
@@ -124,11 +129,25 @@ func RecordOf(fields []Field) Type {
 }
 
 // Type returns the type that d defines.
-func (d *Def) Type() Type { return Type{OID: d.OID, Mod: NoMod, Def: d} }
+func (d *Def) Type() Type {
+	if d.Over == nil {
+		return Type{OID: d.OID, Mod: NoMod, Def: d}
+	}
+	t := d.Over.Base
+	t.Domain = d
+	return t
+}
+
+// Listed is the OID in pg_type of the type that d defines.
+func (d *Def) Listed() OID { return cmp.Or(d.RowType, d.OID) }
 
 // Listed is the type's OID in pg_type. The OID before that of a row type is its array's.
 func (t Type) Listed() OID {
 	switch {
+	case t.IsDomain():
+		return t.Domain.OID
+	case t.Domain != nil:
+		return t.Domain.ArrayOID
 	case t.Def == nil || t.Def.RowType == 0:
 		return t.OID
 	case t.OID == RecordOID:
@@ -146,14 +165,19 @@ func VariadicElem(t Type) OID {
 	return map[OID]OID{anyArray: anyElement, anyCompatibleArray: anyCompatible}[t.OID]
 }
 
-// Bare drops the modifier.
+// Bare drops the modifier, and a domain with it. An array of a domain is a type of its own, and stays.
 func (t Type) Bare() Type {
-	t.Mod = NoMod
+	if t = t.Base(); t.Domain == nil {
+		t.Mod = NoMod
+	}
 	return t
 }
 
 // Elem returns the element type of an array, int2vector or oidvector.
 func (t Type) Elem() (Type, bool) {
+	if t = t.Base(); t.Domain != nil {
+		return t.Domain.Type(), true
+	}
 	if t.Def != nil {
 		return Type{OID: t.Def.OID, Mod: t.Mod, Def: t.Def}, t.OID != t.Def.OID
 	}
@@ -166,6 +190,12 @@ func (t Type) Elem() (Type, bool) {
 
 // Array returns the array type whose element is t.
 func (t Type) Array() (Type, bool) {
+	if domain := t.Domain; domain != nil {
+		t.Domain = nil
+		array, exists := t.Array()
+		array.Domain = domain
+		return array, exists
+	}
 	if t.Def != nil {
 		return Type{OID: t.Def.ArrayOID, Mod: t.Mod, Def: t.Def}, t.OID == t.Def.OID && t.Def.ArrayOID != 0
 	}

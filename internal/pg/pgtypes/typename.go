@@ -6,27 +6,23 @@ import (
 	"strings"
 )
 
-const (
-	bitOID    OID = 1560
-	varbitOID OID = 1562
-)
-
 // FormatType is Postgres's format_type(oid, typmod). A type that is not built in gets its schema in front,
 // unless that is on searchPath.
 func FormatType(t Type, searchPath []string) string {
-	if elem, isArray := t.Elem(); isArray && t.OID != Int2VectorOID && t.OID != OidVectorOID {
+	if elem, isArray := t.Elem(); isArray && !t.IsDomain() && t.OID != Int2VectorOID && t.OID != OidVectorOID {
 		return FormatType(elem, searchPath) + "[]"
 	}
-	info, builtin := Builtin(t.OID)
+	info, builtin := Builtin(t.Listed())
+	def := t.Named()
 	switch {
 	case builtin:
 		return formatBuiltinType(t, info.SQLName)
-	case t.Def == nil:
+	case def == nil:
 		return t.String()
-	case t.Def.Schema == "" || t.Def.Schema == "pg_catalog" || slices.Contains(searchPath, t.Def.Schema):
-		return QuoteIdent(t.Def.Name)
+	case def.Schema == "" || def.Schema == "pg_catalog" || slices.Contains(searchPath, def.Schema):
+		return QuoteIdent(def.Name)
 	}
-	return QuoteIdent(t.Def.Schema) + "." + QuoteIdent(t.Def.Name)
+	return QuoteIdent(def.Schema) + "." + QuoteIdent(def.Name)
 }
 
 func formatBuiltinType(t Type, name string) string {
@@ -35,7 +31,7 @@ func formatBuiltinType(t Type, name string) string {
 		switch t.OID {
 		case BpcharOID:
 			return "bpchar"
-		case bitOID:
+		case BitOID:
 			return `"bit"`
 		}
 		return name
@@ -53,7 +49,7 @@ func formatBuiltinType(t Type, name string) string {
 		return strings.Replace(name, " ", fmt.Sprintf("(%d) ", t.Mod), 1)
 	case IntervalOID:
 		return name + intervalModText(t.Mod)
-	case bitOID, varbitOID:
+	case BitOID, VarbitOID:
 		return fmt.Sprintf("%s(%d)", name, t.Mod)
 	}
 	return name

@@ -9,5 +9,5 @@ func KeepsValues(from, to Type) bool {
 	case isText(from) && isText(to):
 		return to.Mod == NoMod || from.Mod != NoMod && from.Mod <= to.Mod
 	}
-	return from.OID == to.OID && from.Mod == to.Mod
+	return from.Base().Listed() == to.Base().Listed() && from.Mod == to.Mod
 }

@@ -132,6 +132,9 @@ func extraParameters() []*parameter {
 		{name: "default_with_oids", kind: "bool", context: user, initial: "off", hidden: true},
 		{name: "ssl_renegotiation_limit", kind: "integer", context: user, initial: "0", hidden: true},
 		{name: "transaction_timeout", kind: "integer", context: user, unit: "ms", initial: "0", max: math.MaxInt32, hidden: true},
+		{name: "pg_trgm.similarity_threshold", kind: "real", context: user, initial: "0.3", max: 1, hidden: true},
+		{name: "pg_trgm.word_similarity_threshold", kind: "real", context: user, initial: "0.6", max: 1, hidden: true},
+		{name: "pg_trgm.strict_word_similarity_threshold", kind: "real", context: user, initial: "0.5", max: 1, hidden: true},
 		{name: "yoda.route", kind: "enum", context: user, initial: "auto", choices: []string{"auto", "olap", "oltp"},
 			description: "Which engine answers reads."},
 		{name: lastRoute, kind: "string", context: internal, description: "The engine that ran this connection's last query."},
@@ -152,7 +155,11 @@ func appliers() map[string]applier {
 	return map[string]applier{
 		"timezone": applyTimeZone, "datestyle": applyDateStyle, "intervalstyle": applyIntervalStyle,
 		"client_encoding": applyEncoding, "search_path": applySearchPath, "application_name": applyApplicationName,
-		"yoda.as_of": applyAsOf, "yoda.context": applyContext, "role": applyRole,
+		"yoda.as_of": applyAsOf, "yoda.context": applyContext, "role": applyRole, "default_text_search_config": applySearchConfig,
+
+		"pg_trgm.similarity_threshold":             store(func(v *Values, s string) { v.Env.Similarity.Whole, _ = strconv.ParseFloat(s, 64) }),
+		"pg_trgm.word_similarity_threshold":        store(func(v *Values, s string) { v.Env.Similarity.Word, _ = strconv.ParseFloat(s, 64) }),
+		"pg_trgm.strict_word_similarity_threshold": store(func(v *Values, s string) { v.Env.Similarity.StrictWord, _ = strconv.ParseFloat(s, 64) }),
 
 		"extra_float_digits":          store(func(v *Values, s string) { v.Env.ExtraFloatDigits, _ = strconv.Atoi(s) }),
 		"bytea_output":                store(func(v *Values, s string) { v.Env.ByteaEscape = s == "escape" }),
@@ -289,6 +296,15 @@ func applyContext(v *Values, value string) (string, error) {
 	}
 	v.Context = context.Text()
 	return value, nil
+}
+
+func applySearchConfig(v *Values, value string) (string, error) {
+	config, err := pgtypes.FindSearchConfig(value)
+	if err != nil {
+		return "", invalidValue("default_text_search_config", value)
+	}
+	v.Env.SearchConfig = config.Name
+	return "pg_catalog." + config.Name, nil
 }
 
 func applySearchPath(v *Values, value string) (string, error) {

@@ -47,6 +47,11 @@ type Context struct {
 
 func (c Context) before16() bool { return c.Version15 || c.Env.Upstream != nil && c.Env.Version() < 16 }
 
+// supports reports whether values of t can be read and written here.
+func (c Context) supports(t pgtypes.Type) bool {
+	return pgtypes.Supported(t) && (c.Catalog.Upstream == nil || !pgtypes.OwnOnly(t))
+}
+
 // binder binds one statement. The first error ends the work by a panic that run recovers: nearly every
 // line here can fail, and none can go on after it.
 type binder struct {
@@ -80,6 +85,9 @@ type binder struct {
 	wholeRows map[plan.Expr][]namedExpr
 	// collations holds those of the columns that do not have their types' own.
 	collations map[*plan.Column]collation
+
+	// domains are those bound so far. One that is being bound is nil.
+	domains plan.Domains
 
 	history *historyNotes
 }
@@ -166,7 +174,7 @@ func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
 		switch {
 		case param == nil || isUnknown(param):
 			fail(pgerr.New(codes.IndeterminateDatatype, "could not determine data type of parameter $%d", i+1))
-		case !pgtypes.Supported(param.T):
+		case !b.supports(param.T):
 			unsupported(-1, "type %s", param.T)
 		}
 		b.out.Params = append(b.out.Params, param.T)

@@ -99,6 +99,11 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 	default:
 		bound = b.finishCall(call, chosen)
 	}
+	if readsRows(bound) && bound.T.HasDomain() && !bound.Proc.ReturnsSet {
+		return b.validated(bound)
+	} else if !inFrom {
+		checkReadRows(bound, node.Location)
+	}
 	if bound.Proc.ReturnsSet && !inFrom {
 		return b.expand(s, bound, node.Location)
 	}
@@ -355,7 +360,7 @@ func (b *binder) newCall(proc *pgsig.Proc, args []plan.Expr, result pgtypes.Type
 }
 
 func (b *binder) requireImplemented(proc *pgsig.Proc, args []plan.Expr, result pgtypes.Type, location int32) {
-	if proc.Kind != pgsig.Window && !pgfunc.Implemented(proc) || !pgtypes.Supported(result) {
+	if proc.Kind != pgsig.Window && !pgfunc.Implemented(proc) || !b.supports(result) || b.Catalog.Upstream != nil && pgfunc.OwnOnly(proc) {
 		unsupported(location, "function %s", proc.Signature)
 	}
 	if opaque := opaqueIn(typesOf(args)...); proc.Name != "count" && opaque != "" {

@@ -58,24 +58,32 @@ func isTemporal(t pgtypes.Type) bool {
 
 // coerce casts e, which canCoerce has allowed. Only an explicit cast drops a modifier.
 func (b *binder) coerce(e plan.Expr, to pgtypes.Type, context pgsig.CastContext) plan.Expr {
+	checked := isChecked(e, to)
 	if isUnknown(e) {
 		e = b.typeUnknown(e, to)
 	}
 	from, explicit := e.Type(), context == pgsig.Explicit
+	sameDomain := from.Domain == nil && to.Domain == nil || from.Listed() == to.Listed()
 	if pgfunc.ConvertsRow(from, to) {
 		b.checkRowCast(e, to, context)
-	} else if from.OID == to.OID && from.IsOpaque() == to.IsOpaque() && (from.Mod == to.Mod || to.Mod == pgtypes.NoMod && !explicit) {
+		if row, is := e.(*plan.Row); is && b.Catalog.CompositeOf(to) != nil {
+			return b.coerce(b.rowAs(row, to.Base(), context), to, context)
+		}
+	} else if checked && sameDomain && from.OID == to.OID && from.IsOpaque() == to.IsOpaque() && (from.Mod == to.Mod || to.Mod == pgtypes.NoMod && !explicit) {
 		return e
 	}
 	if from.IsOpaque() || to.IsOpaque() {
 		unsupported(b.locate(e), "a cast from or to %s, which is only stored,", opaqueIn(from, to))
-	} else if pgfunc.CastFor(from, to, explicit) == nil {
+	} else if pgfunc.CastFor(from, to, explicit) == nil || !b.supports(to) {
 		unsupported(b.locate(e), "the cast from %s to %s", from, to)
 	}
 	if collate, is := e.(*plan.Collate); is && (to.IsString() || to.IsCitext()) {
 		return &plan.Collate{Arg: b.coerce(collate.Arg, to, context), Name: collate.Name}
 	}
 	cast := &plan.Cast{Arg: e, T: to, Explicit: explicit}
+	if !checked {
+		cast.Domains = b.domainsIn(to)
+	}
 	if location, known := b.where[e]; known {
 		b.where[cast] = location
 	}
@@ -87,7 +95,11 @@ var clockWords = []string{"now", "today", "tomorrow", "yesterday"}
 
 // typeUnknown gives an untyped literal or parameter its type. The modifier is left to a cast.
 func (b *binder) typeUnknown(e plan.Expr, to pgtypes.Type) plan.Expr {
-	if to.OID != pgtypes.IntervalOID { // An interval's modifier decides what a bare number means.
+	if pgtypes.OwnOnly(to) && !b.supports(to) {
+		unsupported(b.locate(e), "type %s", to)
+	}
+	declared := to.Declared()
+	if to = to.Base(); to.OID != pgtypes.IntervalOID { // An interval's modifier decides what a bare number means.
 		to = to.Bare()
 	}
 	if collate, is := e.(*plan.Collate); is {
@@ -97,7 +109,7 @@ func (b *binder) typeUnknown(e plan.Expr, to pgtypes.Type) plan.Expr {
 		return &plan.Collate{Arg: e, Name: collate.Name}
 	}
 	if param, is := e.(*plan.Param); is {
-		param.T = to.Bare()
+		param.T = declared
 		return param
 	}
 	literal := e.(*plan.Const)
@@ -157,7 +169,11 @@ func pickCommonType(types []pgtypes.Type) (common pgtypes.Type, clash int) {
 	if common.OID == pgtypes.UnknownOID {
 		return pgtypes.Text, -1
 	}
-	return common.Bare(), -1
+	if slices.ContainsFunc(types, func(t pgtypes.Type) bool { return t.Listed() != common.Listed() }) {
+		common.Domain = nil
+		return common.Bare(), -1
+	}
+	return common.Declared(), -1
 }
 
 func typesOf(exprs []plan.Expr) []pgtypes.Type {
@@ -190,7 +206,7 @@ func (b *binder) convert(e plan.Expr, t pgtypes.Type, construct string) plan.Exp
 	if !canCoerce(e.Type(), t, pgsig.Implicit) {
 		failAt(b.locate(e), codes.CannotCoerce, "%s could not convert type %s to %s", construct, e.Type(), t)
 	}
-	if e = b.coerce(e, t.Bare(), pgsig.Implicit); !sameFields(e.Type(), t) {
+	if e = b.coerce(e, t.Declared(), pgsig.Implicit); !sameFields(e.Type(), t) {
 		unsupported(b.locate(e), "%s of rows whose fields differ in type", construct)
 	}
 	return e

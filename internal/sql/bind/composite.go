@@ -7,6 +7,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -48,7 +49,7 @@ func (b *binder) arrayOf(elems []plan.Expr, location int32) plan.Expr {
 
 // arrayTypeFor returns the type that collects values of t; arrays collect into one more dimension of their own type.
 func arrayTypeFor(t pgtypes.Type, location int32) pgtypes.Type {
-	if t.OID == pgtypes.Int2VectorOID || t.OID == pgtypes.OidVectorOID {
+	if t.OID == pgtypes.Int2VectorOID || t.OID == pgtypes.OidVectorOID || t.IsDomain() && t.IsArray() {
 		unsupported(location, "an array of %s", t)
 	}
 	if t.IsArray() {
@@ -209,4 +210,20 @@ func (b *binder) jsonPath(s *scope, brackets []*pg.Node) (steps []plan.Expr) {
 		steps = append(steps, b.coerce(step, pgtypes.Text, pgsig.Assignment))
 	}
 	return steps
+}
+
+func notATable(composite *catalog.Relation, location int32) error {
+	return pgerr.New(codes.WrongObjectType, `"%s" is a composite type`, composite.Name).At(location)
+}
+
+// rowAs casts the fields of a row constructor one by one, so that its literals and parameters take their types.
+func (b *binder) rowAs(row *plan.Row, to pgtypes.Type, context pgsig.CastContext) *plan.Row {
+	typed := &plan.Row{T: to}
+	for i, field := range row.Fields {
+		if literal, is := field.(*plan.Const); is && row.T.Def.Fields[i].Untyped {
+			field = &plan.Const{Value: literal.Value, T: pgtypes.Unknown}
+		}
+		typed.Fields = append(typed.Fields, b.coerce(field, to.Def.Fields[i].Type, context))
+	}
+	return typed
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
-// installed returns the upstream's own type for one of an extension that a signature names. Any other stays as it is.
+// installed returns the database's own type for one of an extension that a signature names. Any other stays as it is.
 func (b *binder) installed(t pgtypes.Type, location int32) pgtypes.Type {
 	if t.Def != nil || !t.IsContrib() {
 		return t
 	}
-	def := b.Catalog.Upstream.Types[t.Scalar().OID]
+	def := b.Catalog.ContribType(t.Scalar().OID)
 	if def == nil {
 		unsupported(location, "computing on type %s", t)
 	}
@@ -41,7 +41,7 @@ func (b *binder) contribProcs(schema, name string) (procs []*pgsig.Proc) {
 	return procs
 }
 
-// operatorsNamed lists the overloads that a name can mean: Postgres's own, and those of the upstream's extensions.
+// operatorsNamed lists the overloads that a name can mean: Postgres's own, and those of extensions.
 func (b *binder) operatorsNamed(name operatorName) (operators []*pgsig.Operator) {
 	schemas := []string{name.schema}
 	if name.schema == "" {
@@ -51,6 +51,12 @@ func (b *binder) operatorsNamed(name operatorName) (operators []*pgsig.Operator)
 		operators = pgsig.Operators(name.symbol)
 	}
 	if b.Catalog.Upstream == nil {
+		for extension, schema := range b.Catalog.Extensions() {
+			// Stored text has a cast wherever another operator than an extension's is meant.
+			if slices.Contains(schemas, schema.Name) || name.schema == "" && b.SearchPath == nil {
+				operators = append(slices.Clip(operators), pgsig.ExtensionOperators(extension.Name, name.symbol)...)
+			}
+		}
 		return operators
 	}
 	for _, operator := range b.Catalog.Upstream.Operators[name.symbol] {

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -19,6 +20,19 @@ var setElement = &pgsig.Proc{Name: "set_element", Signature: "set_element", Kind
 // setMember is the same for jsonb. It takes the value, what stands for it if that is NULL, the new member and the path.
 var setMember = &pgsig.Proc{Name: "set_member", Signature: "set_member", Kind: pgsig.Function, Volatility: pgsig.Immutable}
 
+// setPair is the same for hstore. It takes the value, the key and the key's new value.
+var setPair = &pgsig.Proc{Name: "set_pair", Signature: "set_pair", Kind: pgsig.Function, Volatility: pgsig.Immutable}
+
+func assignPair(_ *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
+	if args[1].IsNull() {
+		return pgtypes.Null, pgerr.New(codes.NullValueNotAllowed, "hstore subscript in assignment must not be null")
+	}
+	old, oldErr := pgtypes.UnpackHstore(args[0])
+	others := slices.DeleteFunc(old, func(pair pgtypes.Pair) bool { return pair.Key == args[1].Text() })
+	changed, err := pgtypes.NewHstore(append(others, pgtypes.Pair{Key: args[1].Text(), Value: args[2]}))
+	return changed.Pack(), cmp.Or(oldErr, err)
+}
+
 func assignMember(_ *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 	var path []string
 	for _, step := range args[3:] {
@@ -33,6 +47,7 @@ func assignMember(_ *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 
 func init() {
 	pgfunc.RegisterScalar(setMember.Signature, assignMember)
+	pgfunc.RegisterScalar(setPair.Signature, assignPair)
 	pgfunc.RegisterScalar(setElement.Signature, func(call *pgfunc.Call, args []pgtypes.Value) (_ pgtypes.Value, err error) {
 		var array pgtypes.Array
 		if !args[0].IsNull() {

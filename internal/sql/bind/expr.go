@@ -129,8 +129,8 @@ func (b *binder) literal(c *pg.A_Const) plan.Expr {
 		digits := &plan.Const{Value: pgtypes.TextValue(v.Fval.Fval), T: pgtypes.Unknown}
 		return b.typeUnknown(b.at(c.Location, digits), pgtypes.Numeric)
 	}
-	unsupported(c.Location, "a bit string")
-	return nil
+	bits := &plan.Const{Value: pgtypes.TextValue(c.GetBsval().GetBsval()), T: pgtypes.Unknown}
+	return b.typeUnknown(b.at(c.Location, bits), pgtypes.Of(pgtypes.BitOID))
 }
 
 func integer(n int64) *plan.Const {
@@ -158,12 +158,15 @@ func (b *binder) param(ref *pg.ParamRef) plan.Expr {
 	if b.params[index] == nil {
 		b.params[index] = &plan.Param{Index: index, T: pgtypes.Unknown}
 	}
-	return b.params[index]
+	return b.validated(b.params[index])
 }
 
 func (b *binder) typeCast(s *scope, cast *pg.TypeCast) plan.Expr {
 	to := b.typeNamed(cast.TypeName)
 	if array := cast.Arg.GetAArrayExpr(); array != nil && to.IsArray() {
+		if to.IsDomain() {
+			return b.coerce(b.array(s, array, to.Base()), to, pgsig.Explicit)
+		}
 		return b.array(s, array, to)
 	}
 	return b.castExplicitly(b.expr(s, cast.Arg), to, cast.Location)

@@ -104,6 +104,9 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 	if relation.Kind == catalog.View {
 		return b.viewItem(s, relation, name, period)
 	}
+	if relation.Kind == catalog.Composite {
+		fail(notATable(relation, name.Location))
+	}
 	if relation.IsTransactions() && b.periods[name] == nil && !b.callsYoda() {
 		return b.transactionsItem(s, name)
 	}
@@ -156,8 +159,8 @@ func (b *binder) relationColumns(s *scope, relation *catalog.Relation) []*plan.C
 	for i, column := range relation.Columns {
 		columns[i] = b.newColumn(s, column.Name, b.carriedType(column))
 		columns[i].Table, columns[i].Num = relation.OID, column.Num
-		if column.Collation != "" {
-			b.noteCollation(columns[i], collation{name: column.Collation})
+		if name := column.EffectiveCollation(); name != "" {
+			b.noteCollation(columns[i], collation{name: name})
 		}
 	}
 	return columns
@@ -250,7 +253,7 @@ func (b *binder) functionItem(s *scope, function *pg.RangeFunction) *item {
 	// A lone function that returns one unnamed value lends that value its alias.
 	first := scan.Funcs[0]
 	call, isCall := first.Expr.(*plan.Call)
-	ownRows := isCall && call.Proc.UserDefined && call.T.OID == pgtypes.RecordOID
+	ownRows := isCall && (call.T.IsRow() || call.Proc.UserDefined && call.T.OID == pgtypes.RecordOID)
 	lone := len(scan.Funcs) == 1 && len(first.Columns) == 1 && len(function.Coldeflist) == 0 && !ownRows
 	if lone && scan.Alias != "" && (!isCall || len(call.Proc.Outputs) == 0 || call.Proc.Outputs[0].Name == "") {
 		first.Columns[0].Name = scan.Alias
@@ -285,6 +288,9 @@ func (b *binder) tableFunc(s *scope, node *pg.Node, definitions []*pg.Node) plan
 	} else {
 		e = b.resolved(b.expr(s, node))
 	}
+	if e.Type().IsRow() {
+		e = asRows(e)
+	}
 	call, isCall := e.(*plan.Call)
 	returnsSet := isCall && call.Proc.ReturnsSet
 	shapeless := e.Type().OID == pgtypes.RecordOID && e.Type().Def == nil
@@ -298,7 +304,7 @@ func (b *binder) tableFunc(s *scope, node *pg.Node, definitions []*pg.Node) plan
 	case len(definitions) > 0:
 		failAt(parse.Location(node), codes.Syntax, `a column definition list is only allowed for functions returning "record"`)
 	}
-	if e.Type().OID == pgtypes.RecordOID && returnsSet && !shapeless && len(call.Proc.Outputs) == 0 && !call.Proc.UserDefined {
+	if e.Type().OID == pgtypes.RecordOID && returnsSet && !shapeless && !e.Type().IsRow() && len(call.Proc.Outputs) == 0 && !call.Proc.UserDefined {
 		unsupported(parse.Location(node), "expanding an array of rows in FROM")
 	}
 	if e.Type().OID == pgtypes.RecordOID && !returnsSet {
@@ -308,6 +314,9 @@ func (b *binder) tableFunc(s *scope, node *pg.Node, definitions []*pg.Node) plan
 		}
 		call.Proc = asSet(call.Proc)
 	}
+	if isCall {
+		checkReadRows(call, parse.Location(node))
+	}
 	return b.setColumns(s, e, outputName(node))
 }
 
@@ -315,7 +324,7 @@ func (b *binder) tableFunc(s *scope, node *pg.Node, definitions []*pg.Node) plan
 func (b *binder) setColumns(s *scope, e plan.Expr, name string) plan.TableFunc {
 	f := plan.TableFunc{Expr: e}
 	call, isCall := e.(*plan.Call)
-	if t := e.Type(); t.OID == pgtypes.RecordOID && isCall && call.Proc.Name != "unnest" {
+	if t := e.Type(); t.OID == pgtypes.RecordOID && isCall && call.Proc.Signature != unnestSignature {
 		for _, field := range t.Def.Fields {
 			f.Columns = append(f.Columns, b.newColumn(s, field.Name, field.Type))
 		}

@@ -17,7 +17,9 @@ import (
 type insertColumns struct {
 	destination
 	// listed are positions in table.Columns. It is nil if the INSERT has no list.
-	listed   []int
+	listed []int
+	// targets match listed. One with a path sets only a part of its column.
+	targets  []*pg.ResTarget
 	override pg.OverridingKind
 }
 
@@ -26,13 +28,10 @@ func newInsertColumns(to destination, nodes []*pg.Node, override pg.OverridingKi
 	for _, node := range nodes {
 		target := node.GetResTarget()
 		at := to.targetColumn(target)
-		if target.Indirection != nil {
-			unsupported(target.Location, `inserting into a part of column "%s"`, target.Name)
-		}
-		if slices.Contains(columns.listed, at) {
+		if earlier := slices.Index(columns.listed, at); earlier >= 0 && (target.Indirection == nil || columns.targets[earlier].Indirection == nil) {
 			failAt(target.Location, codes.DuplicateColumn, `column "%s" specified more than once`, target.Name)
 		}
-		columns.listed = append(columns.listed, at)
+		columns.listed, columns.targets = append(columns.listed, at), append(columns.targets, target)
 	}
 	return columns
 }
@@ -55,10 +54,17 @@ func (b *binder) insertAssignments(columns insertColumns, values []plan.Expr) []
 	case len(values) < columns.count() && columns.listed != nil:
 		failAt(-1, codes.Syntax, "INSERT has more target columns than expressions")
 	}
-	set := make([]plan.Assignment, len(values))
-	for i, value := range values {
-		column := columns.table.Columns[columns.index(i)]
-		set[i] = plan.Assignment{Index: columns.index(i), Value: b.assign(value, column)}
+	set := make([]plan.Assignment, 0, len(values))
+	for n, value := range values {
+		column, i := columns.table.Columns[columns.index(n)], len(set)
+		if columns.targets == nil || columns.targets[n].Indirection == nil {
+			set = append(set, plan.Assignment{Index: columns.index(n), Value: b.assign(value, column)})
+		} else {
+			if i = slices.IndexFunc(set, func(a plan.Assignment) bool { return a.Index == columns.index(n) }); i < 0 {
+				i, set = len(set), append(set, plan.Assignment{Index: columns.index(n), Value: &plan.Const{T: column.Type}})
+			}
+			set[i].Value = b.assignPart(&scope{level: &level{}, clause: &setClause}, set[i].Value, columns.targets[n], value)
+		}
 		switch {
 		case value == nil:
 		case column.Identity != "" && columns.override == pg.OverridingKind_OVERRIDING_USER_VALUE:
@@ -125,13 +131,16 @@ func asSelectList(row *pg.Node) *pg.SelectStmt {
 // insertValues types each value by its column, rather than by the other rows.
 func (b *binder) insertValues(s *scope, insert *plan.Insert, columns insertColumns, lists []*pg.Node) {
 	values := &plan.Values{Rows: b.valueRows(s, lists, b.valuesOrDefaults)}
-	for _, row := range values.Rows {
-		for i, assignment := range b.insertAssignments(columns, row) {
+	var set []plan.Assignment
+	for n, row := range values.Rows {
+		set = b.insertAssignments(columns, row)
+		for i, assignment := range set {
 			row[i] = assignment.Value
 		}
+		values.Rows[n] = row[:len(set)]
 	}
-	for i := range values.Rows[0] {
-		at := columns.index(i)
+	for _, assignment := range set {
+		at := assignment.Index
 		column := b.newColumn(s, insert.Row[at].Name, insert.Row[at].T)
 		values.Columns, insert.Set = append(values.Columns, column), append(insert.Set, plan.Assignment{Index: at, Value: column})
 	}
@@ -143,7 +152,11 @@ func (b *binder) insertQuery(s *scope, insert *plan.Insert, columns insertColumn
 	values := make([]plan.Expr, len(query.Outputs()))
 	for i, output := range query.Outputs() {
 		if values[i] = output; isUnknown(output) && i < columns.count() {
-			b.typeOutput(query, i, insert.Row[columns.index(i)].T)
+			t := insert.Row[columns.index(i)].T
+			if columns.targets != nil && columns.targets[i].Indirection != nil {
+				unsupported(columns.targets[i].Location, "an untyped value of a query for a part of a column")
+			}
+			b.typeOutput(query, i, t)
 		}
 	}
 	insert.Input, insert.Set = under(insert.With, query), b.insertAssignments(columns, values)
@@ -157,6 +170,9 @@ func (b *binder) onConflict(s *scope, to destination, write *plan.WriteCommon, n
 	if node.Infer == nil {
 		fail(pgerr.New(codes.Syntax, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
 			WithHint("For example, ON CONFLICT (column_name).").At(node.Location))
+	}
+	if slices.ContainsFunc(conflict.Arbiters, (*catalog.Index).Excludes) {
+		failAt(-1, codes.WrongObjectType, "ON CONFLICT DO UPDATE not supported with exclusion constraints")
 	}
 	excluded, _ := b.targetItem(s, to, &pg.Alias{Aliasname: "excluded"}, conflict.Excluded)
 	both := s.seeing([]*item{s.items[0], excluded})
@@ -176,7 +192,7 @@ func (b *binder) arbiters(s *scope, write *plan.WriteCommon, target *pg.InferCla
 		if at < 0 {
 			failAt(-1, codes.UndefinedObject, `constraint "%s" for table "%s" does not exist`, target.Conname, table.Name)
 		}
-		if kind := table.Constraints[at].Kind; kind != catalog.PrimaryKey && kind != catalog.Unique {
+		if kind := table.Constraints[at].Kind; kind != catalog.PrimaryKey && kind != catalog.Unique && kind != catalog.Exclusion {
 			failAt(-1, codes.WrongObjectType, "constraint in ON CONFLICT clause has no associated index")
 		}
 		matches = func(index *catalog.Index) bool { return index.OID == table.Constraints[at].Index }
@@ -184,7 +200,7 @@ func (b *binder) arbiters(s *scope, write *plan.WriteCommon, target *pg.InferCla
 		matches = b.describedIndex(s.in(&useClauses[Index]), write, target)
 	}
 	for _, index := range table.Indexes {
-		if !index.Unique || !matches(index) || !b.Catalog.IsComplete(table, index) {
+		if !index.Unique && (!index.Excludes() || target != nil && target.Conname == "") || !matches(index) || !b.Catalog.IsComplete(table, index) {
 			continue
 		}
 		if slices.ContainsFunc(table.Constraints, func(c *catalog.Constraint) bool {
@@ -216,6 +232,7 @@ func (b *binder) describedIndex(s *scope, write *plan.WriteCommon, target *pg.In
 		if err != nil {
 			fail(relocated(err, target.Location))
 		}
+		defer b.enter(b.place, nil)()
 		return b.expr(s.seeing([]*item{tableItem(write.Table, nil, write.Row)}), node)
 	}
 	covers := func(all, some []plan.Expr) bool {

@@ -106,6 +106,12 @@ func (b *binder) compareRows(name operatorName, left, right []plan.Expr, locatio
 	return conjoin(false, first(strict+"="), conjoin(true, first(strict), conjoin(false, first("="), b.compareRows(name, left[1:], right[1:], location))))
 }
 
+// Operator applies an operator to two bound values.
+func (c Context) Operator(symbol string, left, right plan.Expr) (e plan.Expr, err error) {
+	err = run(func() { e = c.newBinder().operator(symbol, left, right, -1) })
+	return e, err
+}
+
 // operator is apply for an operator without a schema.
 func (b *binder) operator(symbol string, left, right plan.Expr, location int32) plan.Expr {
 	return b.apply(operatorName{symbol: symbol}, left, right, location)
@@ -123,7 +129,12 @@ func (b *binder) apply(name operatorName, left, right plan.Expr, location int32)
 		return b.comparison(op, args[0], args[1], location)
 	}
 	call := b.newCall(chosen.proc, args, result, location)
-	call.Operator = name.symbol
+	if call.Operator = name.symbol; call.Proc != chosen.proc && chosen.proc.InExtension && call.Proc.Name == chosen.proc.Name {
+		call.Operator = strings.TrimSuffix(name.symbol, "*") + "*" // It is the match of text that ignores case.
+	}
+	if readsRows(call) {
+		return b.validated(call)
+	}
 	return call
 }
 
@@ -184,7 +195,9 @@ func (b *binder) comparison(op plan.CompareOp, left, right plan.Expr, location i
 			return &plan.Compare{Op: op, Left: b.widened(left, wider), Right: b.widened(right, wider)}
 		}
 	}
-	if (l.OID != r.OID || !sameFields(l, r)) && (!l.IsInteger() || !r.IsInteger()) {
+	if l.OID == pgtypes.XidOID && r.OID == pgtypes.Int4OID { // The integer's bits are taken for a transaction's number.
+		right = &plan.Cast{Arg: right, T: pgtypes.Oid}
+	} else if (l.OID != r.OID || !sameFields(l, r)) && (!l.IsInteger() || !r.IsInteger()) {
 		unsupported(location, "comparing %s with %s in this form", l, r)
 	}
 	return &plan.Compare{Op: op, Left: left, Right: right}

@@ -9,20 +9,19 @@ import (
 
 // The pseudo-types that a function's parameters and result may have.
 const (
-	anyOID                   pgtypes.OID = 2276
-	anyArrayOID              pgtypes.OID = 2277
-	anyElementOID            pgtypes.OID = 2283
-	anyNonArrayOID           pgtypes.OID = 2776
-	anyEnumOID               pgtypes.OID = 3500
-	anyRangeOID              pgtypes.OID = 3831
-	anyCompatibleOID         pgtypes.OID = 5077
-	anyCompatibleArrayOID    pgtypes.OID = 5078
-	anyCompatibleNonArrayOID pgtypes.OID = 5079
+	anyOID                     pgtypes.OID = 2276
+	anyArrayOID                pgtypes.OID = 2277
+	anyElementOID              pgtypes.OID = 2283
+	anyNonArrayOID             pgtypes.OID = 2776
+	anyEnumOID                 pgtypes.OID = 3500
+	anyRangeOID                pgtypes.OID = 3831
+	anyMultirangeOID           pgtypes.OID = 4537
+	anyCompatibleMultirangeOID pgtypes.OID = 4538
+	anyCompatibleRangeOID      pgtypes.OID = 5080
+	anyCompatibleOID           pgtypes.OID = 5077
+	anyCompatibleArrayOID      pgtypes.OID = 5078
+	anyCompatibleNonArrayOID   pgtypes.OID = 5079
 )
-
-// multirangeOIDs are the polymorphic types for multiranges, and for the ranges that go with them. Multiranges are not
-// supported, so only an untyped value fits.
-var multirangeOIDs = []pgtypes.OID{4537, 4538, 5080}
 
 // candidate is one way to read a call: a function, and the declared type of each argument as written.
 type candidate struct {
@@ -53,14 +52,17 @@ func matchArguments(params []pgtypes.OID, args []pgtypes.Type) (p polymorphism, 
 		case param == anyRangeOID:
 			subtype, isRange := arg.Subtype()
 			fits = isRange && agree(&p.span, arg) && agree(&p.element, subtype)
+		case param == anyMultirangeOID:
+			member, isMultirange := arg.MemberRange()
+			fits = isMultirange && agree(&p.span, member) && agree(&p.element, arg.Scalar())
 		case param == anyElementOID, param == anyNonArrayOID, param == anyEnumOID:
-			fits = agree(&p.element, arg)
+			fits = agree(&p.element, args[i].Declared())
 		case param == anyCompatibleArrayOID:
 			fits, compatible = isArray, append(compatible, elem)
 		case param == anyCompatibleOID, param == anyCompatibleNonArrayOID:
-			fits, compatible = true, append(compatible, arg)
+			fits, compatible = true, append(compatible, args[i].Declared())
 		default:
-			fits = !slices.Contains(multirangeOIDs, param) && canCoerce(arg, pgtypes.Of(param), pgsig.Implicit)
+			fits = param != anyCompatibleRangeOID && param != anyCompatibleMultirangeOID && canCoerce(arg, pgtypes.Of(param), pgsig.Implicit)
 		}
 		if !fits {
 			return p, false
@@ -80,6 +82,8 @@ func matchArguments(params []pgtypes.OID, args []pgtypes.Type) (p polymorphism, 
 func agree(settled *pgtypes.Type, t pgtypes.Type) bool {
 	if settled.OID == 0 {
 		*settled = t
+	} else if settled.Listed() != t.Listed() {
+		*settled = settled.Bare()
 	}
 	return settled.OID == t.OID
 }
@@ -96,12 +100,14 @@ func (p polymorphism) actual(declared pgtypes.OID) (pgtypes.Type, bool) {
 		return p.element.Array()
 	case anyRangeOID:
 		return p.span, p.span.OID != 0
+	case anyMultirangeOID:
+		return p.span.Multirange()
 	case anyCompatibleOID, anyCompatibleNonArrayOID:
 		return p.compatible, true
 	case anyCompatibleArrayOID:
 		return p.compatible.Array()
 	}
-	return pgtypes.Of(declared), p.span.OID != 0 || !slices.Contains(multirangeOIDs, declared)
+	return pgtypes.Of(declared), declared != anyCompatibleRangeOID && declared != anyCompatibleMultirangeOID
 }
 
 // choose narrows the candidates by the steps in "Type Conversion" of the Postgres manual.

@@ -42,6 +42,8 @@ func (b *binder) writeTarget(s *scope, verb string, with *pg.WithClause, name *p
 		}
 	case catalog.Sequence:
 		failAt(-1, codes.WrongObjectType, `cannot change sequence "%s"`, named.Name)
+	case catalog.Composite:
+		fail(notATable(named, name.Location))
 	case catalog.Virtual:
 		failAt(-1, codes.InsufficientPrivilege, "permission denied for table %s", named.Name)
 	case catalog.View:

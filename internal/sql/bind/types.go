@@ -38,11 +38,16 @@ func (c Context) typeNamed(name *pg.TypeName) pgtypes.Type {
 	default:
 		failAt(name.Location, codes.UndefinedObject, `type "%s" does not exist`, qualified(schema, last))
 	}
-	if !pgtypes.Supported(t) {
+	if !c.supports(t) {
 		unsupported(name.Location, "type %s", t)
 	}
-	if len(name.Typmods) > 0 {
+	if len(name.Typmods) > 0 && t.Domain != nil {
+		failAt(name.Location, codes.Syntax, `type modifier is not allowed for type "%s"`, t)
+	} else if len(name.Typmods) > 0 {
 		t.Mod = typeModifier(t, modifierArgs(name), name.Location)
+	}
+	if len(name.ArrayBounds) > 0 && t.IsDomain() && t.IsArray() {
+		unsupported(name.Location, "an array of a domain over an array")
 	}
 	if len(name.ArrayBounds) == 0 || t.IsArray() {
 		return t
@@ -85,6 +90,12 @@ func typeModifier(t pgtypes.Type, args []int, location int32) int32 {
 		require(args[0] >= 1, "length for type %s must be at least 1", name)
 		require(args[0] <= maxStringLength, "length for type %s cannot exceed %d", name, maxStringLength)
 		return int32(args[0]) + 4
+	case pgtypes.BitOID, pgtypes.VarbitOID:
+		name := map[pgtypes.OID]string{pgtypes.BitOID: "bit", pgtypes.VarbitOID: "varbit"}[t.OID]
+		require(len(args) == 1, "invalid type modifier")
+		require(args[0] >= 1, "length for type %s must be at least 1", name)
+		require(args[0] <= 8*maxStringLength, "length for type %s cannot exceed %d", name, 8*maxStringLength)
+		return int32(args[0])
 	case pgtypes.NumericOID:
 		require(len(args) <= 2, "invalid NUMERIC type modifier")
 		precision, scale := args[0], append(args, 0)[1]

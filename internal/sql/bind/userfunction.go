@@ -80,7 +80,7 @@ func (b *binder) userArguments(f *catalog.Routine, call writtenCall, chosen cand
 		if t = b.installed(t, call.location); t.Def == nil {
 			t, _ = b.Catalog.TypeByOID(t.OID)
 		}
-		if t.OID == 0 || isPseudoType(t.OID) || !pgtypes.Supported(t) || t.IsOpaque() {
+		if t.OID == 0 || isPseudoType(t.OID) || !b.supports(t) || t.IsOpaque() {
 			refuseFunction(f, call.location, "takes or returns a type that is not computed on here")
 		}
 		return t.Bare()

@@ -214,9 +214,9 @@ func (b *binder) assignments(s *scope, to destination, old []*plan.Column, nodes
 		earlier := slices.IndexFunc(set, func(a plan.Assignment) bool { return a.Index == at })
 		switch {
 		case target.Indirection != nil && earlier >= 0:
-			set[earlier].Value = b.assignElement(s, set[earlier].Value, target, value)
+			set[earlier].Value = b.assignPart(s, set[earlier].Value, target, value)
 		case target.Indirection != nil:
-			set = append(set, plan.Assignment{Index: at, Value: b.assignElement(s, old[at], target, value)})
+			set = append(set, plan.Assignment{Index: at, Value: b.assignPart(s, old[at], target, value)})
 		case earlier >= 0:
 			failAt(-1, codes.Syntax, `multiple assignments to same column "%s"`, column.Name)
 		default:
@@ -248,31 +248,6 @@ func (b *binder) assignedRow(s *scope, multi *pg.MultiAssignRef) []plan.Expr {
 		failAt(location, codes.Syntax, "number of columns does not match number of values")
 	}
 	return values
-}
-
-// assignElement binds SET a[i] = value as a call that returns the changed array or jsonb value.
-func (b *binder) assignElement(s *scope, array plan.Expr, target *pg.ResTarget, value plan.Expr) plan.Expr {
-	if array == nil || value == nil || !array.Type().IsArray() && array.Type().OID != pgtypes.JSONBOID || slices.ContainsFunc(target.Indirection, func(step *pg.Node) bool {
-		return step.GetAIndices() == nil || step.GetAIndices().IsSlice
-	}) {
-		unsupported(target.Location, `this assignment to a part of column "%s"`, target.Name)
-	}
-	if array.Type().OID == pgtypes.JSONBOID {
-		path, empty := b.jsonPath(s, target.Indirection), "{}"
-		if cast, is := path[0].(*plan.Cast); is && cast.Arg.Type().IsInteger() {
-			empty = "[]"
-		}
-		args := []plan.Expr{
-			array, &plan.Const{Value: pgtypes.TextValue(empty), T: pgtypes.JSONB}, b.assign(value, &catalog.Column{Name: target.Name, Type: pgtypes.JSONB}),
-		}
-		return &plan.Call{Proc: setMember, Args: append(args, path...), T: pgtypes.JSONB}
-	}
-	elem, _ := array.Type().Elem()
-	args := []plan.Expr{array, b.assign(value, &catalog.Column{Name: target.Name, Type: elem})}
-	for _, step := range target.Indirection {
-		args = append(args, b.arrayIndex(s, step.GetAIndices().Uidx))
-	}
-	return &plan.Call{Proc: setElement, Args: args, T: array.Type()}
 }
 
 // valueOrDefault binds a value to be stored; DEFAULT becomes nil.

@@ -1,6 +1,7 @@
 package deparse
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -82,7 +83,7 @@ func (p Printer) indexKeys(table *catalog.Relation, index *catalog.Index) ([]str
 			return nil, err
 		}
 		keys[i] = text + choose(key.Collation != "", " COLLATE "+pgtypes.QuoteIdent(key.Collation), "") +
-			choose(key.OpClass != "", " "+key.OpClass, "") + direction(key.Descending, key.NullsFirst)
+			choose(key.OpClass != "", " "+p.opClass(key.OpClass), "") + direction(key.Descending, key.NullsFirst)
 	}
 	return keys, nil
 }
@@ -104,6 +105,32 @@ func (p Printer) Index(table *catalog.Relation, index *catalog.Index) (string, e
 	}
 	predicate, err := p.Stored(index.Where, table)
 	return text + " WHERE " + predicate, err
+}
+
+func (p Printer) opClass(name string) string {
+	for class := range p.Catalog.OpClasses() {
+		if class.Name == name && !slices.Contains(p.SearchPath, class.Schema) {
+			return Qualified(class.Schema, name)
+		}
+	}
+	return name
+}
+
+func (p Printer) exclusion(table *catalog.Relation, index *catalog.Index) (string, error) {
+	keys, err := p.indexKeys(table, index)
+	if err != nil {
+		return "", err
+	}
+	for i, key := range index.Keys {
+		keys[i] += " WITH " + key.Excludes
+	}
+	text := "EXCLUDE USING " + index.Method + " (" + strings.Join(keys, ", ") + ")" + included(table, index) +
+		choose(len(index.Options) > 0, " WITH ("+optionList(index.Options)+")", "")
+	if index.Where == "" {
+		return text, nil
+	}
+	predicate, err := p.Stored(index.Where, table)
+	return text + " WHERE (" + predicate + ")", err
 }
 
 func included(table *catalog.Relation, index *catalog.Index) string {
@@ -146,6 +173,11 @@ func (p Printer) ConstraintDef(table *catalog.Relation, c *catalog.Constraint) (
 			choose(c.OnUpdate != catalog.NoAction, " ON UPDATE "+ActionNames[c.OnUpdate], "") +
 			choose(c.OnDelete != catalog.NoAction, " ON DELETE "+ActionNames[c.OnDelete], "") +
 			choose(c.DeleteSets != nil, " "+columnList(table, c.DeleteSets), "")
+	case catalog.Exclusion:
+		var err error
+		if text, err = p.exclusion(table, table.Index(c.Index)); err != nil {
+			return "", err
+		}
 	default:
 		index := table.Index(c.Index)
 		if index == nil {

@@ -62,12 +62,21 @@ func (w *writer) expr(e plan.Expr) {
 	case *plan.Field:
 		w.write("(")
 		w.expr(e.Arg)
-		w.write(").", pgtypes.QuoteIdent(e.Arg.Type().Def.Fields[e.Index].Name))
+		w.write(").", pgtypes.QuoteIdent(w.fieldName(e)))
 	case *plan.Subscript:
 		w.subscript(e)
 	default:
 		w.enclosed(!w.Pretty, func() { w.operation(e) })
 	}
+}
+
+// fieldName is the name that a field has now.
+func (w *writer) fieldName(e *plan.Field) string {
+	t := e.Arg.Type().Base()
+	if now, found := w.Catalog.TypeOf(t.Listed()); found && now.IsRow() && len(now.Def.Fields) == len(t.Def.Fields) {
+		t = now
+	}
+	return t.Def.Fields[e.Index].Name
 }
 
 func choose(condition bool, yes, no string) string {
@@ -100,12 +109,12 @@ func (w *writer) operation(e plan.Expr) {
 			w.expr(&plan.Compare{Op: plan.Distinct, Left: e.Left, Right: e.Right})
 			return
 		}
-		w.infix(e, e.Left, string(e.Op), e.Right)
+		w.infix(e, e.Left, w.comparison(e.Op, e.Left), e.Right)
 	case *plan.Logic:
 		each(w, e.Args, choose(e.Or, " OR ", " AND "), func(arg plan.Expr) { w.operand(e, arg, false) })
 	case *plan.Not:
 		if in, is := e.Arg.(*plan.In); is && !w.exact {
-			w.membership(in, "<>", "ALL")
+			w.membership(in, plan.NotEqual, "ALL")
 			return
 		}
 		w.write("NOT ")
@@ -117,7 +126,7 @@ func (w *writer) operation(e plan.Expr) {
 		w.operand(e, e.Arg, false)
 		w.write(" COLLATE ", pgtypes.QuoteIdent(e.Name))
 	case *plan.In:
-		w.membership(e, "=", "ANY")
+		w.membership(e, plan.Equal, "ANY")
 	case *plan.AnyOf:
 		w.operand(e, e.Left, false)
 		operator, _, _ := w.splitTest(e.Test)
@@ -126,6 +135,25 @@ func (w *writer) operation(e plan.Expr) {
 	default:
 		w.fail("a parameter")
 	}
+}
+
+// comparison spells an operator, which for an extension's type is in that type's schema.
+func (w *writer) comparison(op plan.CompareOp, left plan.Expr) string {
+	if t := left.Type(); t.IsContrib() && !t.IsArray() && op != plan.Distinct && !w.exact {
+		return w.operatorIn(t.Def.Schema, string(op))
+	}
+	return string(op)
+}
+
+func (w *writer) operator(call *plan.Call) string {
+	if _, home := w.Catalog.Extension(call.Proc.Schema); call.Proc.InExtension && home != nil {
+		return w.operatorIn(home.Name, call.Operator)
+	}
+	return call.Operator
+}
+
+func (w *writer) operatorIn(schema, symbol string) string {
+	return choose(slices.Contains(w.SearchPath, schema), symbol, "OPERATOR("+pgtypes.QuoteIdent(schema)+"."+symbol+")")
 }
 
 func (w *writer) infix(parent, left plan.Expr, operator string, right plan.Expr) {
@@ -182,22 +210,23 @@ func precedence(e plan.Expr) int {
 // splitTest takes apart the comparison of an ANY or ALL.
 func (w *writer) splitTest(test plan.Expr) (operator string, left, right plan.Expr) {
 	if compare, is := test.(*plan.Compare); is {
-		return string(compare.Op), compare.Left, compare.Right
+		return w.comparison(compare.Op, compare.Left), compare.Left, compare.Right
 	}
 	if call, is := test.(*plan.Call); is && call.Operator != "" {
-		return call.Operator, call.Args[0], call.Args[1]
+		return w.operator(call), call.Args[0], call.Args[1]
 	}
 	w.fail("this comparison with ANY or ALL")
 	return "", test, test
 }
 
 // membership prints IN, which Postgres shows as a comparison with an array.
-func (w *writer) membership(e *plan.In, operator, quantifier string) {
+func (w *writer) membership(e *plan.In, op plan.CompareOp, quantifier string) {
+	operator := w.comparison(op, e.Arg)
 	arrayType, hasArray := e.Arg.Type().Bare().Array()
 	switch {
 	case w.exact || !hasArray:
 		w.operand(e, e.Arg, false)
-		w.call(choose(operator == "=", " IN ", " NOT IN "), e.List...)
+		w.call(choose(op == plan.Equal, " IN ", " NOT IN "), e.List...)
 		return
 	case len(e.List) == 1:
 		w.infix(e, e.Arg, operator, e.List[0])
@@ -224,10 +253,10 @@ func (w *writer) function(e *plan.Call) {
 	case e.Keyword != "":
 		w.write(e.Keyword)
 	case e.Operator != "" && len(e.Args) == 2:
-		w.enclosed(!w.Pretty, func() { w.infix(e, e.Args[0], e.Operator, e.Args[1]) })
+		w.enclosed(!w.Pretty, func() { w.infix(e, e.Args[0], w.operator(e), e.Args[1]) })
 	case e.Operator != "":
 		w.enclosed(!w.Pretty, func() {
-			w.write(e.Operator, " ")
+			w.write(w.operator(e), " ")
 			w.operand(e, e.Args[0], false)
 		})
 	case e.Proc.Name == "extract" && isPlainWord(e.Args[0]):
@@ -265,7 +294,7 @@ func (w *writer) cast(e *plan.Cast) {
 		w.operand(e, e.Arg, false)
 		return
 	}
-	if constant, is := e.Arg.(*plan.Const); is && constant.T.OID == e.T.OID && constant.T.Mod == pgtypes.NoMod {
+	if constant, is := e.Arg.(*plan.Const); is && constant.T.OID == e.T.OID && constant.T.Mod == pgtypes.NoMod && !e.T.IsDomain() {
 		text, _ := w.literal(constant)
 		w.write(text)
 	} else {
@@ -344,6 +373,11 @@ func (w *writer) subscript(e *plan.Subscript) {
 func (w *writer) row(e *plan.Row) {
 	if item := w.wholeRow(e); item != nil {
 		w.write(pgtypes.QuoteIdent(item.alias), ".*")
+		return
+	}
+	if w.Catalog.CompositeOf(e.T) != nil {
+		w.call("ROW", e.Fields...)
+		w.write("::", w.Type(e.T))
 		return
 	}
 	for i, field := range e.T.Def.Fields {

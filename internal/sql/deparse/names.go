@@ -159,17 +159,17 @@ func (n Names) Relation(schema, name string) string {
 
 // Type spells a type with its modifier, under the name that the catalog has for it now.
 func (n Names) Type(t pgtypes.Type) string {
-	if t.Def == nil {
+	if t.Named() == nil {
 		return pgtypes.FormatType(t, nil)
 	}
-	if t.Def.RowType != 0 {
+	if t.Named().RowType != 0 {
 		return n.typeName(t.Listed())
 	}
-	if current, found := n.Catalog.TypeByOID(t.OID); found && current.Def != nil {
-		t.Def = current.Def
+	if current, found := n.Catalog.TypeByOID(t.Listed()); found && current.Named() != nil {
+		t.Def, t.Domain = current.Def, current.Domain
 	}
-	if visible, _ := n.Catalog.FindType("", t.Def.Name, n.SearchPath); visible.OID == t.Def.OID {
-		return pgtypes.FormatType(t, []string{t.Def.Schema})
+	if visible, _ := n.Catalog.FindType("", t.Named().Name, n.SearchPath); visible.Listed() == t.Named().OID {
+		return pgtypes.FormatType(t, []string{t.Named().Schema})
 	}
 	return pgtypes.FormatType(t, nil)
 }

@@ -45,7 +45,7 @@ func (n Names) ObjectName(regType, object pgtypes.OID) string {
 }
 
 func (n Names) typeName(oid pgtypes.OID) string {
-	if t, found := n.Catalog.TypeByOID(oid); found && t.Def == nil {
+	if t, found := n.Catalog.TypeByOID(oid); found && t.Named() == nil {
 		return t.String()
 	} else if found {
 		return n.Type(t)
@@ -110,7 +110,7 @@ func (n Names) ObjectOID(regType pgtypes.OID, text string) (pgtypes.OID, error) 
 	case pgtypes.RegProcedureOID:
 		return n.procedureOID(text)
 	}
-	schema, name, err := SplitName(text)
+	schema, name, err := pgtypes.SplitName(text)
 	if err != nil {
 		return 0, err
 	}
@@ -163,7 +163,7 @@ func (n Names) resolveType(name *pg.TypeName) (pgtypes.OID, error) {
 	parts := append([]*pg.Node{nil}, name.Names...)
 	schema, last := parts[len(parts)-2].GetString_().GetSval(), parts[len(parts)-1].GetString_().GetSval()
 	if t, found := n.Catalog.FindType(schema, last, n.SearchPath); found && len(name.ArrayBounds) == 0 {
-		return t.OID, nil
+		return t.Listed(), nil
 	} else if relation := n.Catalog.FindRelation(schema, last, n.SearchPath); !found && relation != nil && relation.HasRowType() {
 		if len(name.ArrayBounds) > 0 {
 			return relation.OID + RowArrayOffset, nil
@@ -171,7 +171,7 @@ func (n Names) resolveType(name *pg.TypeName) (pgtypes.OID, error) {
 		return relation.OID + RowTypeOffset, nil
 	}
 	t, err := bind.Context{Catalog: n.Catalog, SearchPath: n.SearchPath, Env: pgtypes.Canonical}.Type(name)
-	return t.OID, withoutPosition(err)
+	return t.Listed(), withoutPosition(err)
 }
 
 // withoutPosition drops an error's position, which is not in the client's statement.
@@ -235,49 +235,4 @@ func (n Names) procedureOID(text string) (pgtypes.OID, error) {
 		}
 	}
 	return 0, missingFunction(text)
-}
-
-// SplitName reads a name that a function or a reg* type takes as text: parts between dots, folded unless quoted.
-func SplitName(text string) (schema, name string, err error) {
-	const spaces = " \t\n\r\f"
-	invalid := pgerr.New(codes.InvalidName, "invalid name syntax")
-	for rest, count := text, 1; ; count++ {
-		var part string
-		if part, rest = cutNamePart(strings.TrimLeft(rest, spaces), spaces); part == "" {
-			return "", "", invalid
-		}
-		schema, name = name, pgtypes.TruncateName(part)
-		switch rest = strings.TrimLeft(rest, spaces); {
-		case rest == "" && count > 3:
-			return "", "", pgerr.New(codes.Syntax, "improper relation name (too many dotted names): %s", text)
-		case rest == "":
-			return schema, name, nil
-		case rest[0] != '.':
-			return "", "", invalid
-		}
-		rest = rest[1:]
-	}
-}
-
-// cutNamePart takes one identifier from the start of text. It is empty if there is none.
-func cutNamePart(text, spaces string) (part, rest string) {
-	if !strings.HasPrefix(text, `"`) {
-		end := strings.IndexAny(text+".", "."+spaces)
-		return strings.Map(lowerASCII, text[:end]), text[end:]
-	}
-	for rest = text; strings.HasPrefix(rest, `"`); {
-		piece, after, closed := strings.Cut(rest[1:], `"`)
-		if !closed {
-			return "", ""
-		}
-		part, rest = part+`"`+piece, after
-	}
-	return part[1:], rest
-}
-
-func lowerASCII(r rune) rune {
-	if r >= 'A' && r <= 'Z' {
-		return r + 'a' - 'A'
-	}
-	return r
 }

@@ -136,6 +136,7 @@ func Respell(before, after *catalog.Catalog) *catalog.Catalog {
 		}
 	}
 	respellDefaults(before, respelled)
+	respellDomains(before, respelled)
 	return respelled
 }
 

@@ -26,6 +26,7 @@ const (
 	// RuleClass is a view's query.
 	RuleClass
 	ExtensionClass
+	DomainCheckClass
 	RoutineClass
 	TriggerClass
 )
@@ -47,6 +48,14 @@ func Extension(oid pgtypes.OID) Object { return Object{Class: ExtensionClass, OI
 
 // Type identifies a user's type.
 func Type(oid pgtypes.OID) Object { return Object{Class: TypeClass, OID: oid} }
+
+// Named identifies the object that defines a user's type, which for a row type is its relation.
+func Named(def *pgtypes.Def) Object {
+	if def.RowType != 0 {
+		return Relation(def.RowType - catalog.RowTypeOffset)
+	}
+	return Type(def.OID)
+}
 
 // Relation identifies a table, view or sequence.
 func Relation(oid pgtypes.OID) Object { return Object{Class: RelationClass, OID: oid} }
@@ -83,6 +92,8 @@ const (
 	Auto Kind = "a"
 	// Internal dependents are part of their owner, and are dropped only with it.
 	Internal Kind = "i"
+	// Member is Internal for an extension's objects.
+	Member Kind = "e"
 )
 
 // Edge says that From depends on On.
@@ -102,9 +113,14 @@ func Of(c *catalog.Catalog) *Graph {
 	g := &Graph{catalog: c}
 	for extension, schema := range c.Extensions() {
 		g.add(Extension(extension.OID), Schema(schema.OID), Normal)
+		for _, def := range c.ExtensionTypes(extension.Name) {
+			g.add(Type(def.OID), Extension(extension.OID), Member)
+		}
 	}
 	for _, def := range c.Types() {
-		g.addSchema(Type(def.OID), def.Schema)
+		if g.addSchema(Type(def.OID), def.Schema); def.Over != nil {
+			g.addDomain(def)
+		}
 	}
 	for _, f := range c.AllRoutines() {
 		g.addRoutine(f)
@@ -145,10 +161,19 @@ func (g *Graph) addSchema(from Object, name string) {
 }
 
 func (g *Graph) addType(from Object, t pgtypes.Type) {
-	if t.Def != nil && t.Def.OID >= catalog.FirstUserOID {
-		g.add(from, Type(t.Def.OID), Normal)
-	} else if t.Def != nil && t.Def.RowType != 0 {
-		g.add(from, Relation(t.Def.RowType-catalog.RowTypeOffset), Normal)
+	if def := t.Named(); def != nil && (def.OID >= catalog.FirstUserOID || def.RowType != 0) {
+		g.add(from, Named(def), Normal)
+	}
+}
+
+func (g *Graph) addDomain(def *pgtypes.Def) {
+	self := Type(def.OID)
+	g.addType(self, def.Over.Base)
+	g.addExpr(self, nil, def.Over.Default)
+	for _, check := range def.Over.Checks {
+		constraint := Object{Class: DomainCheckClass, OID: def.OID, Part: check.OID}
+		g.add(constraint, self, Auto)
+		g.addExpr(constraint, catalog.ValueTable(def), check.Test)
 	}
 }
 
@@ -174,6 +199,14 @@ func (g *Graph) addMention(from Object, e plan.Expr) {
 		}
 	case *plan.Cast:
 		g.addType(from, e.T)
+	case *plan.Row:
+		if g.catalog.CompositeOf(e.T) != nil {
+			g.addType(from, e.T)
+		}
+	case *plan.Field:
+		if composite := g.catalog.CompositeOf(e.Arg.Type()); composite != nil {
+			g.add(from, Column(composite.OID, composite.Columns[e.Index].Num), Normal)
+		}
 	case *plan.Const:
 		g.addType(from, e.T)
 		if oid := pgtypes.OID(e.Value.Int()); e.T.OID == pgtypes.RegClassOID && oid >= catalog.FirstUserOID && g.catalog.Relation(oid) != nil {
@@ -217,10 +250,12 @@ func (g *Graph) addColumns(relation *catalog.Relation) {
 
 func (g *Graph) addIndexes(table *catalog.Relation) {
 	for _, index := range table.Indexes {
-		self := Index(table.OID, index.OID)
+		self, kind := Index(table.OID, index.OID), Auto
 		if constraint := table.ConstraintOf(index); constraint != nil {
 			g.add(self, Constraint(table.OID, constraint.OID), Internal)
-			continue
+			if self, kind = Constraint(table.OID, constraint.OID), Normal; !index.Excludes() {
+				continue
+			}
 		}
 		reads := slices.Concat(index.Include, g.addExpr(self, table, index.Where))
 		for _, key := range index.Keys {
@@ -228,15 +263,27 @@ func (g *Graph) addIndexes(table *catalog.Relation) {
 				reads = append(reads, key.Column)
 			}
 			reads = append(reads, g.addExpr(self, table, key.Expr)...)
+			g.addOpClass(self, key.OpClass)
 		}
-		g.addReads(self, table.OID, reads, Auto)
+		g.addReads(self, table.OID, reads, kind)
+	}
+}
+
+func (g *Graph) addOpClass(index Object, name string) {
+	if name == "" {
+		return
+	}
+	for class := range g.catalog.OpClasses() {
+		if class.Name == name {
+			g.add(index, Extension(class.Extension), Normal)
+		}
 	}
 }
 
 func (g *Graph) addConstraints(table *catalog.Relation) {
 	for _, constraint := range table.Constraints {
 		self := Constraint(table.OID, constraint.OID)
-		g.addReads(self, table.OID, constraint.Columns, Auto)
+		g.addReads(self, table.OID, slices.DeleteFunc(slices.Clone(constraint.Columns), func(num int16) bool { return num == 0 }), Auto)
 		g.addExpr(self, table, constraint.Check)
 		if constraint.Kind == catalog.ForeignKey {
 			g.addReads(self, constraint.RefTable, constraint.RefColumns, Normal)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -24,7 +25,7 @@ func (g *Graph) Dependents(object Object) []Edge {
 // Owner finds the object that another is an internal part of.
 func (g *Graph) Owner(object Object) (Object, bool) {
 	for _, edge := range g.Edges {
-		if edge.From == object && edge.Kind == Internal {
+		if edge.From == object && (edge.Kind == Internal || edge.Kind == Member) {
 			return edge.On, true
 		}
 	}
@@ -69,6 +70,12 @@ func (g *Graph) Closure(targets []Object) (doomed []Object, cascades []Edge) {
 
 // Remove takes the objects of a Closure out of a catalog.
 func Remove(c *catalog.Catalog, doomed []Object) {
+	var shrunk []pgtypes.OID
+	defer func() {
+		for _, oid := range shrunk {
+			c.Relink(oid)
+		}
+	}()
 	for _, object := range doomed {
 		switch relation := c.Relation(object.OID); {
 		case object.Class == SchemaClass:
@@ -79,13 +86,27 @@ func Remove(c *catalog.Catalog, doomed []Object) {
 			c.DropRoutine(object.OID)
 		case object.Class == TypeClass:
 			if t, found := c.TypeByOID(object.OID); found {
-				c.DropType(t.Def)
+				c.DropType(t.Named())
 			}
+		case object.Class == DomainCheckClass:
+			removeDomainCheck(c, object.Part)
 		case object.Class == RelationClass:
 			c.DropRelation(object.OID)
 		case relation != nil:
-			c.PutRelation(without(relation.Clone(), object))
+			if c.PutRelation(without(relation.Clone(), object)); relation.Kind == catalog.Composite {
+				shrunk = append(shrunk, relation.OID+catalog.RowTypeOffset)
+			}
 		}
+	}
+}
+
+func removeDomainCheck(c *catalog.Catalog, oid pgtypes.OID) {
+	if old, check := c.DomainCheck(oid); old != nil {
+		def := *old
+		def.Over = new(*old.Over)
+		def.Over.Checks = slices.DeleteFunc(slices.Clone(old.Over.Checks), func(other pgtypes.DomainCheck) bool { return other == check })
+		c.PutType(&def)
+		c.Relink(def.OID)
 	}
 }
 
@@ -134,11 +155,17 @@ func Describe(names deparse.Names, object Object) string {
 		return "function " + names.ObjectName(pgtypes.RegProcedureOID, object.OID)
 	case TypeClass:
 		return "type " + names.ObjectName(pgtypes.RegTypeOID, object.OID)
+	case DomainCheckClass:
+		_, check := names.Catalog.DomainCheck(object.Part)
+		return "constraint " + check.Name
 	case IndexClass:
 		return "index " + names.ObjectName(pgtypes.RegClassOID, object.Part)
 	}
 	relation := names.Catalog.Relation(object.OID)
 	whole := fmt.Sprintf("%s %s", relation.Noun(), names.Relation(relation.Schema, relation.Name))
+	if relation.Kind == catalog.Composite && object.Class == RelationClass {
+		return strings.TrimPrefix(whole, "composite ")
+	}
 	switch object.Class {
 	case ColumnClass:
 		return fmt.Sprintf("column %s of %s", relation.Column(object.Column).Name, whole)

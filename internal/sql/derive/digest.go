@@ -105,7 +105,7 @@ func (d *Digest) visit(e plan.Expr, outermost bool) plan.Expr {
 		d.timed = d.timed || e.Proc.Volatility == pgsig.Stable
 	case *plan.Cast:
 		_, isArray := t.Elem()
-		d.refused = d.refused || parsesTime(e) && (!outermost || isArray)
+		d.refused = d.refused || e.Domains != nil || parsesTime(e) && (!outermost || isArray)
 	case *plan.Compare, *plan.MinMax:
 		d.collates = true
 	}
@@ -171,7 +171,7 @@ func (d *Digest) noteType(t pgtypes.Type) {
 	}
 	d.collates = d.collates || t.Def != nil && (t.Def.Order != nil || t.Def.Casing != nil)
 	// A timetz takes its offset from today's date, and the others their names from the catalog.
-	d.refused = d.refused || t.OID == pgtypes.TimeTZOID || t.IsObjectID() && t.OID != pgtypes.OidOID
+	d.refused = d.refused || t.OID == pgtypes.TimeTZOID || t.IsObjectID() && t.OID != pgtypes.OidOID && t.OID != pgtypes.RegConfigOID
 	d.timed, d.floats = d.timed || holdsTime(t), d.floats || t.IsFloat() || t.OID == pgtypes.RecordOID
 }
 

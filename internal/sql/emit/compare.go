@@ -107,9 +107,9 @@ func (p *printer) comparesItself(use purpose, t pgtypes.Type) bool {
 	switch t.Standard() {
 	case pgtypes.TextOID, pgtypes.VarcharOID:
 		return !p.collates(use)
-	case pgtypes.NameOID, pgtypes.ByteaOID, pgtypes.UUIDOID:
+	case pgtypes.NameOID, pgtypes.ByteaOID, pgtypes.UUIDOID, pgtypes.BitOID, pgtypes.VarbitOID:
 		return true
-	case pgtypes.CharOID, pgtypes.InetOID, pgtypes.CidrOID, pgtypes.HstoreOID, pgtypes.LtreeOID:
+	case pgtypes.CharOID, pgtypes.InetOID, pgtypes.CidrOID, pgtypes.HstoreOID, pgtypes.LtreeOID, pgtypes.TSVectorOID:
 		return use == forEquality
 	}
 	return t.Kind() == pgtypes.KindInt || t.IsFloat() || t.IsEnum() && use == forEquality

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
@@ -199,10 +200,13 @@ func (p *printer) cast(e *plan.Cast, v value) (value, bool) {
 		!p.typed && from.IsInteger() && to.IsInteger() && from.Size() < to.Size() ||
 		from.IsObjectID() && to.IsObjectID()
 	switch {
+	case e.Domains != nil || pgfunc.ConvertsRow(from, to):
+		return value{}, false
 	case relabels && v.deferred == nil:
 		if from.OID != to.OID { // else the modifier still tells how it is spelled
 			v.t = to
 		}
+		v.t.Domain = to.Domain
 		return v, true
 	case v.deferred != nil && (!from.IsInteger() || to.OID != pgtypes.NumericOID):
 		return value{}, false

@@ -119,6 +119,9 @@ func describe(e plan.Expr, args []*plan.Column) (node ingredient, possible bool)
 		}
 		node.Op, node.Text, node.N = "call", e.Proc.Signature, flag(e.ASCII)
 	case *plan.Cast:
+		if e.Domains != nil {
+			return node, false
+		}
 		node.Op, node.N = "cast", flag(e.Explicit)+2*flag(e.Comparing)
 	case *plan.Compare:
 		node.Op, node.Text = "compare", string(e.Op)

@@ -184,7 +184,7 @@ func isTrivial(e plan.Expr) bool {
 		return true
 	case *plan.Cast:
 		_, literal := e.Arg.(*plan.Const)
-		return literal && e.T.IsString()
+		return literal && e.T.IsString() && e.Domains == nil
 	}
 	return false
 }
@@ -334,6 +334,10 @@ func (p *printer) checkThread(e plan.Expr) {
 	plan.Walk(e, func(e plan.Expr) bool {
 		if call, is := e.(*plan.Call); is && pgfunc.NeedsSession(call.Proc) {
 			p.refuse("the function %s", call.Proc.Name)
+		} else if cast, is := e.(*plan.Cast); is {
+			for _, test := range cast.Domains.Tests() {
+				p.checkThread(test)
+			}
 		}
 		return true
 	})

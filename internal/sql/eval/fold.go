@@ -229,7 +229,7 @@ func isImmutable(e plan.Expr) bool {
 	case *plan.Call:
 		return e.Proc.Volatility == pgsig.Immutable && !e.Proc.ReturnsSet && !e.Proc.UserDefined
 	case *plan.Cast:
-		return isPlain(e.Arg.Type()) && isPlain(e.T)
+		return isPlain(e.Arg.Type()) && isPlain(e.T) && e.Domains == nil
 	case *plan.Compare, *plan.In, *plan.Not, *plan.IsNull, *plan.NullIf, *plan.MinMax, *plan.Array:
 		return true
 	}

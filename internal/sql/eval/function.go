@@ -27,6 +27,8 @@ func (c *compiler) function(e plan.Expr) (f pgfunc.Scalar) {
 			c.fail(pgerr.Unsupported("the cast from %s to %s", e.Arg.Type(), e.T))
 		} else if e.Comparing {
 			f = saturating(f)
+		} else if e.Domains != nil {
+			f = c.restricted(f, e)
 		}
 	case *plan.Not:
 		f = negate

@@ -48,7 +48,7 @@ func relkind(relation *catalog.Relation) string {
 	} else if relation.IsMaterialized() {
 		return "m"
 	}
-	return map[catalog.RelationKind]string{catalog.Table: "r", catalog.View: "v", catalog.Virtual: "v", catalog.Sequence: "S"}[relation.Kind]
+	return map[catalog.RelationKind]string{catalog.Table: "r", catalog.View: "v", catalog.Virtual: "v", catalog.Sequence: "S", catalog.Composite: "c"}[relation.Kind]
 }
 
 func count[T any](items []T, matches func(T) bool) int {
@@ -111,7 +111,7 @@ func (l *listing) classes() {
 		if relation.HasRowType() {
 			row["reltype"] = number(relation.OID + deparse.RowTypeOffset)
 		}
-		if kind != "v" && kind != "p" {
+		if kind != "v" && kind != "c" && kind != "p" {
 			row["relfilenode"] = number(relation.OID)
 		}
 		if kind == "r" || kind == "m" {
@@ -183,13 +183,13 @@ func (l *listing) addAttributes(relation *catalog.Relation) {
 func (l *listing) addAttribute(relation pgtypes.OID, column *catalog.Column, overrides cells) {
 	layout := layoutOf(column.Type)
 	row := cells{
-		"attrelid": number(relation), "attname": text(column.Name), "attnum": number(column.Num), "atttypid": number(column.Type.OID),
-		"atttypmod": number(column.Type.Mod), "attstattarget": number(-1), "attcacheoff": number(-1), "attislocal": yes,
+		"attrelid": number(relation), "attname": text(column.Name), "attnum": number(column.Num), "atttypid": number(column.Type.Listed()),
+		"atttypmod": number(declaredMod(column.Type)), "attstattarget": number(-1), "attcacheoff": number(-1), "attislocal": yes,
 		"attlen": layout["typlen"], "attbyval": layout["typbyval"], "attalign": layout["typalign"], "attstorage": layout["typstorage"],
 		"attnotnull": flag(column.NotNull), "atthasdef": flag(expressionOf(column) != ""), "attidentity": text(column.Identity),
 		"attcollation": number(collationOf(column)),
 	}
-	if column.Type.IsArray() {
+	if column.Type.IsArray() && !column.Type.IsDomain() {
 		row["attndims"] = number(1)
 	}
 	if column.Generated != "" {
@@ -205,8 +205,11 @@ func (l *listing) addAttribute(relation pgtypes.OID, column *catalog.Column, ove
 }
 
 func collationOf(column *catalog.Column) pgtypes.OID {
-	if column.Collation != "" {
-		return builtinNamed("pg_collation", column.Collation)
+	if name := column.EffectiveCollation(); name != "" {
+		return builtinNamed("pg_collation", name)
+	}
+	if column.Type.Scalar().IsCitext() {
+		return builtinNamed("pg_collation", "default")
 	}
 	if builtin, found := builtinByOID("pg_type", column.Type.OID); found {
 		return builtin.oid("typcollation")

@@ -64,6 +64,10 @@ func constraintDefinition(in invocation) (pgtypes.Value, error) {
 		}
 		return text(definition), nil
 	}
+	if domain, check := in.Catalog.DomainCheck(in.oid(0)); domain != nil {
+		definition, err := in.DomainCheckDef(domain, check)
+		return text(definition), err
+	}
 	table, constraint := in.Constraint(in.oid(0))
 	if constraint == nil {
 		return pgtypes.Null, nil

@@ -177,8 +177,14 @@ func commentOn(names deparse.Names, oid pgtypes.OID) (class, comment string) {
 	if _, constraint := names.Constraint(oid); constraint != nil {
 		return "pg_constraint", constraint.Comment
 	}
-	if t, found := names.Catalog.TypeByOID(oid); found && t.IsEnum() {
-		return "pg_type", t.Def.Comment
+	if t, found := names.Catalog.TypeByOID(oid); found && t.Named() != nil && t.Named().OID == oid {
+		return "pg_type", t.Named().Comment
+	}
+	if composite := names.Catalog.Relation(oid - catalog.RowTypeOffset); composite != nil && composite.Kind == catalog.Composite {
+		return "pg_type", composite.Comment
+	}
+	if domain, check := names.Catalog.DomainCheck(oid); domain != nil {
+		return "pg_constraint", check.Comment
 	}
 	if _, trigger := names.Trigger(oid); trigger != nil && trigger.OID == oid {
 		return "pg_trigger", trigger.Comment
@@ -224,9 +230,9 @@ func tableIsVisible(in invocation) (pgtypes.Value, error) {
 }
 
 func typeIsVisible(in invocation) (pgtypes.Value, error) {
-	if t, found := in.Catalog.TypeByOID(in.oid(0)); found && t.Def != nil {
-		visible, _ := in.Catalog.FindType("", t.Def.Name, in.SearchPath)
-		return flag(visible.OID == t.Def.OID), nil
+	if t, found := in.Catalog.TypeByOID(in.oid(0)); found && t.Named() != nil {
+		visible, _ := in.Catalog.FindType("", t.Named().Name, in.SearchPath)
+		return flag(visible.Listed() == t.Named().OID), nil
 	} else if found {
 		return yes, nil
 	}

@@ -30,7 +30,7 @@ table relations "
 table keywords "SELECT * FROM pg_get_keywords()"
 table encodings "SELECT n, pg_encoding_to_char(n) FROM generate_series(0, 63) n WHERE pg_encoding_to_char(n) <> ''"
 
-for relation in pg_am pg_cast pg_extension pg_language pg_opclass pg_operator pg_opfamily pg_tablespace; do
+for relation in pg_am pg_cast pg_extension pg_language pg_opclass pg_operator pg_opfamily pg_tablespace pg_ts_config; do
 	rows $relation "oid < 16384"
 done
 rows pg_type "oid < 10000"

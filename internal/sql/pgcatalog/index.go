@@ -39,7 +39,7 @@ func (l *listing) indexes() {
 			key := table.ConstraintOf(index)
 			l.add(l.indexKeys(table, index), cells{
 				"indexrelid": number(index.OID), "indrelid": number(table.OID), "indnatts": number(len(index.Keys) + len(index.Include)),
-				"indnkeyatts": number(len(index.Keys)), "indisunique": flag(index.Unique), "indnullsnotdistinct": flag(index.NullsNotDistinct),
+				"indnkeyatts": number(len(index.Keys)), "indisunique": flag(index.Unique), "indisexclusion": flag(index.Excludes()), "indnullsnotdistinct": flag(index.NullsNotDistinct),
 				"indisprimary": flag(key != nil && key.Kind == catalog.PrimaryKey), "indimmediate": flag(key == nil || !key.Deferrable),
 				"indisclustered": flag(index.Clustered), "indisreplident": flag(index.ReplicaIdentity), "indpred": optional(index.Where),
 				"indisvalid": flag(l.Catalog.IsComplete(table, index)), "indisready": yes, "indislive": yes,
@@ -67,7 +67,7 @@ func (l *listing) indexKeys(table *catalog.Relation, index *catalog.Index) cells
 			expressions = append(expressions, key.Expr)
 		}
 		// Only an adopted index can be on a type that has no class, and it is then listed with none.
-		class, _ := FindOpClass(index.Method, key.OpClass, columns[i].Type)
+		class, _ := FindOpClass(l.Catalog, index.Method, key.OpClass, columns[i].Type)
 		nums, options = append(nums, key.Column), append(options, option)
 		collations, classes = append(collations, collationOf(columns[i])), append(classes, class.OID)
 	}
@@ -78,6 +78,7 @@ func (l *listing) indexKeys(table *catalog.Relation, index *catalog.Index) cells
 }
 
 func (l *listing) constraints() {
+	l.domainConstraints()
 	for _, table := range l.relations(catalog.Table) {
 		for _, c := range table.AllConstraints() {
 			match, referenced := " ", pgtypes.OID(0)

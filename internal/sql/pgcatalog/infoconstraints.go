@@ -33,7 +33,7 @@ func (l *listing) constraint(table *catalog.Relation, name string) cells {
 // withNotNulls lists a table's constraints and then its NOT NULL columns, which the standard counts as checks.
 // Those have no OID, and their Check is ready to be shown.
 func (l *listing) withNotNulls(table *catalog.Relation) []*catalog.Constraint {
-	constraints := slices.Clone(table.Constraints)
+	constraints := slices.DeleteFunc(slices.Clone(table.Constraints), func(c *catalog.Constraint) bool { return c.Kind == catalog.Exclusion })
 	for _, column := range table.Columns {
 		if column.NotNull {
 			name := fmt.Sprintf("%d_%d_%d_not_null", l.schemaOID(table.Schema).Int(), table.OID, column.Num)
@@ -57,6 +57,7 @@ func (l *listing) tableConstraints() {
 }
 
 func (l *listing) checkConstraints() {
+	l.standardDomainChecks()
 	for _, table := range l.relations(catalog.Table) {
 		for _, c := range l.withNotNulls(table) {
 			if c.Kind != catalog.Check {

@@ -94,14 +94,14 @@ func (l *listing) standardViews() {
 
 func (l *listing) standardColumns() {
 	for _, relation := range l.allRelations() {
-		if relation.Kind == catalog.Sequence || relation.IsMaterialized() {
+		if relation.Kind == catalog.Sequence || relation.Kind == catalog.Composite || relation.IsMaterialized() {
 			continue
 		}
 		table, writable := l.table(relation).with(cells{"is_self_referencing": yesOrNo(false)}), writableColumns(l.Catalog, relation)
 		for i, column := range relation.Columns {
-			l.add(table, l.describeType(column.Type), l.describeSource(relation, column), cells{
+			l.add(table, l.describeColumnType(column.Type), l.describeSource(relation, column), cells{
 				"column_name": text(column.Name), "ordinal_position": number(column.Num), "dtd_identifier": digits(int64(column.Num)),
-				"is_nullable": yesOrNo(!column.NotNull), "is_updatable": yesOrNo(relkind(relation) == "r" || writable != nil && writable[i]),
+				"is_nullable": yesOrNo(!column.NotNull && !refusesNull(column.Type)), "is_updatable": yesOrNo(relkind(relation) == "r" || writable != nil && writable[i]),
 			})
 		}
 	}
@@ -123,8 +123,8 @@ func (l *listing) describeSource(relation *catalog.Relation, column *catalog.Col
 	case column.Default != "":
 		row["column_default"] = l.printed(l.Stored(column.Default, nil))
 	}
-	if column.Collation != "" {
-		maps.Copy(row, l.named("collation", catalog.SystemSchema, column.Collation))
+	if name := column.EffectiveCollation(); name != "" {
+		maps.Copy(row, l.named("collation", catalog.SystemSchema, name))
 	}
 	return row
 }
@@ -132,19 +132,21 @@ func (l *listing) describeSource(relation *catalog.Relation, column *catalog.Col
 // describeType makes the columns that describe a data type.
 func (l *listing) describeType(t pgtypes.Type) cells {
 	var row cells
-	if info, builtin := pgtypes.Builtin(t.OID); builtin {
+	if info, builtin := pgtypes.Builtin(t.Listed()); builtin {
 		row = l.named("udt", catalog.SystemSchema, info.Name)
 		row["data_type"] = text(info.SQLName)
-	} else if t.IsArray() {
-		row = l.named("udt", t.Def.Schema, arrayTypeName(t.Def.Name))
+	} else if def := t.Named(); def.Listed() != t.Listed() {
+		row = l.named("udt", def.Schema, arrayTypeName(def.Name))
 	} else {
-		row = l.named("udt", t.Def.Schema, t.Def.Name)
+		row = l.named("udt", def.Schema, def.Name)
 		row["data_type"] = text("USER-DEFINED")
 	}
 	if t.IsArray() {
 		row["data_type"] = text("ARRAY")
 	}
-	maps.Copy(row, typeLimits(t))
+	if t.Domain == nil {
+		maps.Copy(row, typeLimits(t))
+	}
 	return row
 }
 
@@ -157,6 +159,8 @@ func typeLimits(t pgtypes.Type) cells {
 			return cells{"character_octet_length": number(unlimitedBytes)}
 		}
 		return cells{"character_maximum_length": number(t.Mod - lengthBias), "character_octet_length": number((t.Mod - lengthBias) * bytesPerCharacter)}
+	case pgtypes.BitOID, pgtypes.VarbitOID:
+		return cells{"character_maximum_length": when(t.Mod != pgtypes.NoMod, number(t.Mod))}
 	case pgtypes.Int2OID, pgtypes.Int4OID, pgtypes.Int8OID:
 		return cells{"numeric_precision": number(t.Size() * 8), "numeric_precision_radix": number(2), "numeric_scale": number(0)}
 	case pgtypes.Float4OID:

@@ -38,7 +38,7 @@ func (l *listing) addDependency(from, on address, kind depend.Kind) {
 func (l *listing) dependencies() {
 	defaults := l.defaultOIDs()
 	for _, edge := range depend.Of(l.session.Catalog()).Edges {
-		l.addDependency(addressOf(edge.From, defaults), addressOf(edge.On, defaults), edge.Kind)
+		l.addDependency(addressOf(edge.From, defaults), l.typeOrAddressOf(edge.On, defaults), edge.Kind)
 	}
 	addArray := func(oid, arrayOID pgtypes.OID) {
 		l.addDependency(address{class: "pg_type", oid: arrayOID}, address{class: "pg_type", oid: oid}, depend.Internal)
@@ -46,24 +46,38 @@ func (l *listing) dependencies() {
 	for _, def := range l.Catalog.Types() {
 		addArray(def.OID, def.ArrayOID)
 	}
+	for class := range l.Catalog.OpClasses() {
+		l.addDependency(address{class: "pg_opclass", oid: class.OID}, address{class: "pg_extension", oid: class.Extension}, depend.Member)
+	}
 	// pg_dump leaves out the members of a built-in extension. With the yoda schemas among them, a dump restores into plain Postgres.
-	const member depend.Kind = "e"
 	extension := address{class: "pg_extension", oid: builtinNamed("pg_extension", "plpgsql")}
 	for _, relation := range l.allRelations() {
 		self, rowType := address{class: "pg_class", oid: relation.OID}, relation.OID+deparse.RowTypeOffset
 		if relation.HasRowType() {
-			l.addDependency(address{class: "pg_type", oid: rowType}, self, depend.Internal)
+			part, owner := address{class: "pg_type", oid: rowType}, self
+			if relation.Kind == catalog.Composite {
+				part, owner = owner, part
+			}
+			l.addDependency(part, owner, depend.Internal)
 			addArray(rowType, relation.OID+deparse.RowArrayOffset)
 		}
 		if isOurs(relation.Schema) {
-			l.addDependency(self, extension, member)
+			l.addDependency(self, extension, depend.Member)
 		}
 	}
 	for _, schema := range l.allSchemas() {
 		if isOurs(schema.Name) {
-			l.addDependency(address{class: "pg_namespace", oid: schema.OID}, extension, member)
+			l.addDependency(address{class: "pg_namespace", oid: schema.OID}, extension, depend.Member)
 		}
 	}
+}
+
+// typeOrAddressOf is addressOf for what others depend on, which of a composite type is the type and not its relation.
+func (l *listing) typeOrAddressOf(object depend.Object, defaults map[depend.Object]pgtypes.OID) address {
+	if object.Class == depend.RelationClass && l.Catalog.Relation(object.OID).Kind == catalog.Composite {
+		return address{class: "pg_type", oid: object.OID + catalog.RowTypeOffset}
+	}
+	return addressOf(object, defaults)
 }
 
 func addressOf(object depend.Object, defaults map[depend.Object]pgtypes.OID) address {
@@ -80,7 +94,7 @@ func addressOf(object depend.Object, defaults map[depend.Object]pgtypes.OID) add
 		return address{class: "pg_trigger", oid: object.Part}
 	case depend.IndexClass:
 		return address{class: "pg_class", oid: object.Part}
-	case depend.ConstraintClass:
+	case depend.ConstraintClass, depend.DomainCheckClass:
 		return address{class: "pg_constraint", oid: object.Part}
 	case depend.DefaultClass:
 		return address{class: "pg_attrdef", oid: defaults[depend.Column(object.OID, object.Column)]}
@@ -101,11 +115,20 @@ func comments(c *catalog.Catalog, visit func(address, string)) {
 	for _, def := range c.Types() {
 		visit(address{class: "pg_type", oid: def.OID}, def.Comment)
 	}
+	for _, def := range c.Domains() {
+		for _, check := range def.Over.Checks {
+			visit(address{class: "pg_constraint", oid: check.OID}, check.Comment)
+		}
+	}
 	for _, f := range c.AllRoutines() {
 		visit(address{class: "pg_proc", oid: f.OID}, f.Definition.Comment)
 	}
 	for _, relation := range c.Relations() {
-		visit(address{class: "pg_class", oid: relation.OID}, relation.Comment)
+		if relation.Kind == catalog.Composite {
+			visit(address{class: "pg_type", oid: relation.OID + catalog.RowTypeOffset}, relation.Comment)
+		} else {
+			visit(address{class: "pg_class", oid: relation.OID}, relation.Comment)
+		}
 		for _, column := range relation.Columns {
 			visit(address{"pg_class", relation.OID, column.Num}, column.Comment)
 		}

@@ -3,6 +3,7 @@ package pgcatalog
 import (
 	"sync"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
 )
@@ -31,8 +32,14 @@ func typeFamily(prefix, kind, category string, layout pgtypes.Type) cells {
 }
 
 var (
-	enumFamily  = sync.OnceValue(func() cells { return typeFamily("enum", "e", "E", new(pgtypes.Def).Type()) })
-	rowFamily   = sync.OnceValue(func() cells { return typeFamily("record", "c", "C", pgtypes.Of(pgtypes.RecordOID)) })
+	enumFamily = sync.OnceValue(func() cells { return typeFamily("enum", "e", "E", new(pgtypes.Def).Type()) })
+	rowFamily  = sync.OnceValue(func() cells { return typeFamily("record", "c", "C", pgtypes.Of(pgtypes.RecordOID)) })
+	// The extensions' own input and output functions are not in pg_proc.
+	contribFamily = sync.OnceValue(func() cells {
+		return enumFamily().with(layoutOf(pgtypes.Text)).with(cells{
+			"typtype": text("b"), "typinput": procOID("textin"), "typoutput": procOID("textout"), "typreceive": procOID("textrecv"), "typsend": procOID("textsend"),
+		})
+	})
 	arrayFamily = sync.OnceValue(func() cells {
 		return typeFamily("array", "b", "A", pgtypes.Type{}).with(cells{"typsubscript": procOID("array_subscript_handler"), "typanalyze": procOID("array_typanalyze")})
 	})
@@ -40,7 +47,15 @@ var (
 
 func (l *listing) types() {
 	for _, def := range l.Catalog.Types() {
-		l.addType(enumFamily(), def.Schema, def.Name, def.OID, def.ArrayOID, 0)
+		family := enumFamily()
+		switch t := def.Type(); {
+		case def.Over != nil:
+			family = l.domainFamily(def)
+		case t.IsContrib():
+			category, _ := t.Category()
+			family = contribFamily().with(cells{"typcategory": text(string(rune(category))), "typcollation": number(collationOf(&catalog.Column{Type: t}))})
+		}
+		l.addType(family, def.Schema, def.Name, def.OID, def.ArrayOID, 0)
 	}
 	for _, relation := range l.relations() {
 		if relation.HasRowType() {
@@ -53,7 +68,7 @@ func arrayTypeName(elem string) string { return pgtypes.TruncateName("_" + elem)
 
 // addType adds a type and its array type.
 func (l *listing) addType(family cells, schema, name string, oid, arrayOID, relation pgtypes.OID) {
-	shared := cells{"typnamespace": l.schemaOID(schema), "typalign": family["typalign"]}
+	shared := cells{"typnamespace": l.schemaOID(schema), "typalign": family["typalign"], "typcollation": number(family["typcollation"].Int())}
 	l.add(family, shared, cells{"oid": number(oid), "typname": text(name), "typarray": number(arrayOID), "typrelid": number(relation)})
 	l.add(arrayFamily(), shared, cells{"oid": number(arrayOID), "typname": text(arrayTypeName(name)), "typelem": number(oid)})
 }

@@ -58,6 +58,8 @@ type Cast struct {
 	// Comparing is set where it stands for Postgres's comparing across types, which cannot fail: a value beyond T's range
 	// then lies between that range and the nearer infinity.
 	Comparing bool
+	// Domains is set if the result, even NULL, must pass the checks of the domains in T.
+	Domains Domains
 }
 
 // CompareOp is a comparison, spelled as in SQL.

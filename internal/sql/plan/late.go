@@ -26,7 +26,11 @@ func callsOutsideSubqueries(e Expr, matches func(*pgsig.Proc) bool) bool {
 		return false
 	}
 	call, isCall := e.(*Call)
-	return isCall && matches(call.Proc) || slices.ContainsFunc(Operands(e), func(operand Expr) bool { return callsOutsideSubqueries(operand, matches) })
+	parts := Operands(e)
+	if cast, is := e.(*Cast); is {
+		parts = append(parts, cast.Domains.Tests()...)
+	}
+	return isCall && matches(call.Proc) || slices.ContainsFunc(parts, func(operand Expr) bool { return callsOutsideSubqueries(operand, matches) })
 }
 
 // Late is the last stage of a query. Its Targets read the outputs of the rest.

@@ -9,7 +9,7 @@ func Map(e Expr, f func(Expr) Expr) Expr {
 		c.Args = mapEach(e.Args, f)
 		return &c
 	case *Cast:
-		return &Cast{f(e.Arg), e.T, e.Explicit, e.Comparing}
+		return &Cast{f(e.Arg), e.T, e.Explicit, e.Comparing, e.Domains}
 	case *Compare:
 		return &Compare{e.Op, f(e.Left), f(e.Right)}
 	case *Collate:

@@ -73,10 +73,10 @@ func (a *activation) passArguments(types []pgtypes.Type, args []pgtypes.Value) (
 		}
 		switch {
 		case p.IsInput():
-			if a.declare(slot, types[taken-1].Bare()); p.Type == pgtypes.RecordOID {
+			if a.declare(slot, types[taken-1].Declared()); p.Type == pgtypes.RecordOID {
 				a.declared[slot] = pgtypes.Of(p.Type)
 			}
-			if a.values[slot], err = unpacked(types[taken-1].Bare(), args[taken-1]); err != nil {
+			if a.values[slot], err = unpacked(types[taken-1].Declared(), args[taken-1]); err != nil {
 				return err
 			}
 		case a.Definition.Language == catalog.SQL:

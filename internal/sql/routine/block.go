@@ -58,7 +58,7 @@ func (a *activation) initialize(variable *plpgsql.Variable, value *plpgsql.SQL) 
 		a.values[variable.Slot].v = pgtypes.TextValue(variable.Name)
 	}
 	if value == nil {
-		return nil
+		return a.validate(pgtypes.Null, t)
 	}
 	d, err := a.evaluate(value)
 	if err != nil {

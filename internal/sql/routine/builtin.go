@@ -17,6 +17,8 @@ type builtinTrigger struct {
 
 var builtinTriggers = map[string]builtinTrigger{
 	"suppress_redundant_updates_trigger": {1291, suppressRedundantUpdate},
+	"tsvector_update_trigger":            {3752, updateByConfigName},
+	"tsvector_update_trigger_column":     {3753, updateByConfigColumn},
 }
 
 // BuiltinTrigger returns the OID of the one with that name, or zero if it is not written here.

@@ -9,6 +9,8 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/eval"
+	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/internal/sql/plpgsql"
 )
 
@@ -98,6 +100,38 @@ func sameFields(a, b []pgtypes.Field) bool {
 
 // convert casts as an assignment does, and through text where there is no such cast.
 func (a *activation) convert(v pgtypes.Value, from, to pgtypes.Type) (pgtypes.Value, error) {
+	v, err := a.cast(v, from, to)
+	if err != nil {
+		return v, err
+	}
+	return v, a.validate(v, to)
+}
+
+// validate tests a value against the domains in its type.
+func (a *activation) validate(v pgtypes.Value, t pgtypes.Type) error {
+	if !t.HasDomain() {
+		return nil
+	}
+	m := a.m
+	if current := m.host.Catalog(); m.validatedIn != current || len(m.validations) >= maxKept {
+		m.validations, m.validatedIn = map[pgtypes.Type]eval.Program{}, current
+	}
+	validation := m.validations[t]
+	if validation == nil {
+		e, value, err := m.host.Binder().Validation(t)
+		if err == nil {
+			validation, err = eval.Compile(e, []*plan.Column{value})
+		}
+		if err != nil {
+			return err
+		}
+		m.validations[t] = validation
+	}
+	_, err := validation(new(m.host.Frame(a.ctx, nil)), []pgtypes.Value{v})
+	return err
+}
+
+func (a *activation) cast(v pgtypes.Value, from, to pgtypes.Type) (pgtypes.Value, error) {
 	if v.IsNull() || from.Listed() == to.Listed() && (to.Mod == pgtypes.NoMod || to.Mod == from.Mod) {
 		return v, nil
 	}
@@ -123,7 +157,7 @@ func (a *activation) convert(v pgtypes.Value, from, to pgtypes.Type) (pgtypes.Va
 func (a *activation) converted(d datum, to pgtypes.Type) (_ datum, err error) {
 	switch {
 	case d.isNull():
-		return datum{t: to}, nil
+		return datum{t: to}, a.validate(pgtypes.Null, to)
 	case isRecord(to) && to.Def == nil && d.fields == nil:
 		return d, pgerr.New(codes.DatatypeMismatch, "cannot assign non-composite value to a record variable")
 	case isRecord(to) && to.Def == nil:
@@ -133,6 +167,9 @@ func (a *activation) converted(d datum, to pgtypes.Type) (_ datum, err error) {
 		err = a.checkWidths(len(d.fields), len(row.fields))
 		for i := 0; err == nil && i < min(len(d.fields), len(row.fields)); i++ {
 			row.fields[i], err = a.convert(d.fields[i], d.t.Def.Fields[i].Type, to.Def.Fields[i].Type)
+		}
+		if err == nil && to.HasDomain() {
+			err = a.validate(row.packed(), to)
 		}
 		return row, err
 	}

@@ -65,7 +65,10 @@ type Result struct {
 type Machine struct {
 	host      Host
 	instances map[instanceKey]*instance
-	casts     map[[2]pgtypes.Type]pgfunc.Scalar
+	// validations test values against the domains of validatedIn.
+	validations map[pgtypes.Type]eval.Program
+	validatedIn *catalog.Catalog
+	casts       map[[2]pgtypes.Type]pgfunc.Scalar
 	// innermost is the running routine, or nil.
 	innermost *activation
 	// mayCommit is set while nothing but CALL and DO lies between here and a client that has no transaction block.

@@ -18,6 +18,8 @@ type Firing struct {
 	Event   catalog.Event
 	// Old and New are nil where the event has no such row.
 	Old, New []pgtypes.Value
+	// Assigned has the positions of the columns that an UPDATE sets.
+	Assigned []int
 	Tables   []Transition
 	// InAction is set within a foreign key's action, which in Postgres is a trigger too.
 	InAction bool

@@ -38,6 +38,7 @@ func Run(t *testing.T, path string) {
 }
 
 // install makes a database with an extension, and returns it with the catalog that the proxy would bind its reads to.
+// An extension without types is computed only where the catalog is our own.
 func install(t *testing.T, statement string) (*pgconn.PgConn, *catalog.Catalog) {
 	t.Helper()
 	must := func(err error) {
@@ -48,6 +49,14 @@ func install(t *testing.T, statement string) (*pgconn.PgConn, *catalog.Catalog) 
 	url := pgtest.Shared(t).NewDatabase(t)
 	conn := pgtest.Connect(t, url)
 	pgtest.Exec(t, conn, statement)
+	name := strings.Fields(strings.TrimSuffix(statement, ";"))[2]
+	if !slices.ContainsFunc(pgtypes.ContribTypes, func(c pgtypes.ContribType) bool { return c.Extension == name }) {
+		own := catalog.New(nil)
+		public := *own.Schema(catalog.PublicSchema)
+		public.Extensions = []catalog.Extension{{Name: name}}
+		own.PutSchema(&public)
+		return conn, own
+	}
 	source, err := postgres.Parse(url)
 	must(err)
 	surveyor, err := source.Connect(t.Context())

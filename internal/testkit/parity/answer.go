@@ -155,9 +155,8 @@ func show(field pgconn.FieldDescription, value []byte) string {
 	case field.Format == pgtype.BinaryFormatCode && pgtypes.Of(pgtypes.OID(field.DataTypeOID)).IsArray():
 		// The flag for NULLs tells how Postgres happened to build the array: a slice keeps it even if it has none.
 		return strconv.Quote(string(value[:4]) + string(value[8:]))
-	case field.Format == pgtype.BinaryFormatCode && field.DataTypeOID >= uint32(catalog.FirstUserOID) && len(value) >= 12 && value[0] == 0:
-		// An array of an enum also has the enum's OID, which each server picks.
-		return strconv.Quote(string(value[:4]) + string(value[12:]))
+	case field.Format == pgtype.BinaryFormatCode && (field.DataTypeOID >= uint32(catalog.FirstUserOID) || field.DataTypeOID == pgtype.RecordOID):
+		return strconv.Quote(string(withoutUserOIDs(value)))
 	case isFloat && field.Format == pgtype.TextFormatCode:
 		return floatMark + string(value)
 	case isFloat && len(value) == 4:

@@ -1,4 +1,4 @@
-// Package cryptofn has the functions of the extension uuid-ossp, and the hashes and random values of pgcrypto.
+// Package cryptofn has the functions of the extension uuid-ossp, and the hashes, raw ciphers and random values of pgcrypto.
 package cryptofn
 
 import (
@@ -64,9 +64,7 @@ func randomBytes(_ *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 	if args[0].Int() < 1 || args[0].Int() > most {
 		return pgtypes.Null, pgerr.New(codes.ExternalRoutineInvocationException, "Length not in range")
 	}
-	data := make([]byte, args[0].Int())
-	_, _ = rand.Read(data) // It never fails.
-	return pgtypes.TextValue(string(data)), nil
+	return pgtypes.TextValue(string(randomData(int(args[0].Int())))), nil
 }
 
 var hashes = map[string]func() hash.Hash{

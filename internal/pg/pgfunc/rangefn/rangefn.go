@@ -1,8 +1,9 @@
-// Package rangefn implements Postgres's functions of its built-in range types.
+// Package rangefn implements Postgres's functions of its built-in range and multirange types.
 package rangefn
 
 import (
 	"fmt"
+	"maps"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -10,6 +11,26 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
+
+// parts are the functions that take a range apart.
+var parts = map[string]func(pgtypes.Range) pgtypes.Value{
+	"lower":     func(r pgtypes.Range) pgtypes.Value { return r.Lower.Value },
+	"upper":     func(r pgtypes.Range) pgtypes.Value { return r.Upper.Value },
+	"isempty":   func(r pgtypes.Range) pgtypes.Value { return pgtypes.BoolValue(r.Empty) },
+	"lower_inc": func(r pgtypes.Range) pgtypes.Value { return pgtypes.BoolValue(r.Lower.Inclusive) },
+	"upper_inc": func(r pgtypes.Range) pgtypes.Value { return pgtypes.BoolValue(r.Upper.Inclusive) },
+	"lower_inf": func(r pgtypes.Range) pgtypes.Value { return pgtypes.BoolValue(!r.Empty && r.Lower.Value.IsNull()) },
+	"upper_inf": func(r pgtypes.Range) pgtypes.Value { return pgtypes.BoolValue(!r.Empty && r.Upper.Value.IsNull()) },
+}
+
+// positions are the tests of where two ranges lie, which need only their ends.
+var positions = map[string]func(pair) bool{
+	"adjacent":  pair.adjacent,
+	"before":    pair.before,
+	"after":     func(p pair) bool { return p.swapped().before() },
+	"overleft":  func(p pair) bool { return !p.eitherEmpty() && p.compare(p.a.Upper, p.b.Upper) <= 0 },
+	"overright": func(p pair) bool { return !p.eitherEmpty() && p.compare(p.a.Lower, p.b.Lower) >= 0 },
+}
 
 func init() {
 	pgfunc.RegisterComparisons("range_", "anyrange")
@@ -19,31 +40,18 @@ func init() {
 		pgfunc.RegisterScalar(fmt.Sprintf("%s(%s,%[2]s)", name, subtype), construct)
 		pgfunc.RegisterScalar(fmt.Sprintf("%s(%s,%[2]s,text)", name, subtype), construct)
 	}
-	for name, part := range map[string]func(pgtypes.Range) pgtypes.Value{
-		"lower":     func(r pgtypes.Range) pgtypes.Value { return r.Lower.Value },
-		"upper":     func(r pgtypes.Range) pgtypes.Value { return r.Upper.Value },
-		"isempty":   func(r pgtypes.Range) pgtypes.Value { return pgtypes.BoolValue(r.Empty) },
-		"lower_inc": func(r pgtypes.Range) pgtypes.Value { return pgtypes.BoolValue(r.Lower.Inclusive) },
-		"upper_inc": func(r pgtypes.Range) pgtypes.Value { return pgtypes.BoolValue(r.Upper.Inclusive) },
-		"lower_inf": func(r pgtypes.Range) pgtypes.Value { return pgtypes.BoolValue(!r.Empty && r.Lower.Value.IsNull()) },
-		"upper_inf": func(r pgtypes.Range) pgtypes.Value { return pgtypes.BoolValue(!r.Empty && r.Upper.Value.IsNull()) },
-	} {
+	for name, part := range parts {
 		pgfunc.RegisterScalar(name+"(anyrange)", func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 			r, err := pgtypes.UnpackRange(call.Args[0], args[0])
 			return part(r), err
 		})
 	}
-	for name, holds := range map[string]func(pair) bool{
-		"range_contains":     pair.contains,
-		"range_contained_by": func(p pair) bool { return p.swapped().contains() },
-		"range_overlaps":     pair.overlaps,
-		"range_adjacent":     pair.adjacent,
-		"range_before":       pair.before,
-		"range_after":        func(p pair) bool { return p.swapped().before() },
-		"range_overleft":     func(p pair) bool { return !p.eitherEmpty() && p.compare(p.a.Upper, p.b.Upper) <= 0 },
-		"range_overright":    func(p pair) bool { return !p.eitherEmpty() && p.compare(p.a.Lower, p.b.Lower) >= 0 },
-	} {
-		registerBinary(name, func(p pair) (pgtypes.Value, error) { return pgtypes.BoolValue(holds(p)), nil })
+	tests := map[string]func(pair) bool{
+		"contains": pair.contains, "contained_by": func(p pair) bool { return p.swapped().contains() }, "overlaps": pair.overlaps,
+	}
+	maps.Copy(tests, positions)
+	for name, holds := range tests {
+		registerBinary("range_"+name, func(p pair) (pgtypes.Value, error) { return pgtypes.BoolValue(holds(p)), nil })
 	}
 	registerBinary("range_union", pair.union)
 	registerBinary("range_merge", pair.merge)
@@ -69,9 +77,9 @@ func construct(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 // containsElement takes the positions of the arguments.
 func containsElement(whole, element int) pgfunc.Scalar {
 	return func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
-		r, err := pgtypes.UnpackRange(call.Args[whole], args[whole])
+		ranges, err := pgtypes.UnpackRanges(call.Args[whole], args[whole])
 		point := pgtypes.Bound{Value: args[element], Inclusive: true}
-		return pgtypes.BoolValue(err == nil && pair{call.Args[whole], r, pgtypes.Range{Lower: point, Upper: point}}.contains()), err
+		return pgtypes.BoolValue(err == nil && sets{call.Args[whole], ranges, []pgtypes.Range{{Lower: point, Upper: point}}}.contains()), err
 	}
 }
 
@@ -151,13 +159,18 @@ func (p pair) intersection() (pgtypes.Value, error) {
 	if !p.overlaps() {
 		return pgtypes.EmptyRange, nil
 	}
+	return p.pack(p.common())
+}
+
+// common is the intersection of two ranges that overlap.
+func (p pair) common() pgtypes.Range {
 	if p.compare(p.a.Lower, p.b.Lower) < 0 {
 		p.a.Lower = p.b.Lower
 	}
 	if p.compare(p.a.Upper, p.b.Upper) > 0 {
 		p.a.Upper = p.b.Upper
 	}
-	return p.pack(p.a)
+	return p.a
 }
 
 func (p pair) difference() (pgtypes.Value, error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/yoda-proxy/yoda/internal/testkit/exprtest"
@@ -41,10 +42,19 @@ func TestDrawnValues(t *testing.T) {
 				"text": exprtest.Literal(name, exprtest.Joined(3, 7, "", exprtest.OneOf("[", "(", ",", ",", ")", "]", `"`, `\`, " ", bounds[2], "Empty"))),
 				"op":   exprtest.OneOf("+", "*", "-"),
 			}
+			multirange := strings.Replace(name, "range", "multirange", 1)
+			values["m"] = func(random *rand.Rand) string {
+				return multirange + "(" + exprtest.Joined(0, 3, ", ", values["r"])(random) + ")"
+			}
+			values["either"] = func(random *rand.Rand) string { return values[exprtest.OneOf("m", "m", "r")(random)](random) }
+			values["test"] = exprtest.OneOf("@>", "<@", "&&", "<<", ">>", "&<", "&>", "-|-")
+			values["texts"] = exprtest.Literal(multirange, exprtest.Joined(1, 6, "", exprtest.OneOf("{", "{", "}", "}", ",", " ", "(,)", "[", `"`, "[,"+bounds[2]+"]", "empty")))
 			exprtest.Check(t, append([]string{"SET TimeZone = 'Europe/Berlin'", "SET DateStyle = 'German'"}, values.Fill(
 				"r, r::text, to_json(r), ARRAY[r], lower(r), upper(r), isempty(r), lower_inc(r), upper_inc(r), lower_inf(r), upper_inf(r) FROM unnest(ARRAY[$r]) r",
 				"$r @> $r, $r <@ $r, $r && $r, $r << $r, $r >> $r, $r @> $e, $e <@ $r", "$r &< $r, $r &> $r, $r -|- $r, $r -|- $r, $r = $r, $r < $r, $r >= $r",
 				"$r $op $r, range_merge($r, $r)", "$text",
+				"m, to_json(m), lower(m), upper(m), isempty(m), lower_inc(m), upper_inf(m), range_merge(m) FROM unnest(ARRAY[$m]) m", "unnest($m)", "$texts",
+				"$m $test $either, $either $test $m, $m @> $e, $e <@ $m", "$m $op $m, $m < $m, multirange($r), $r::"+multirange,
 			)...)...)
 		})
 	}
