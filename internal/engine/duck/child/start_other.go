@@ -18,3 +18,5 @@ func start(command *exec.Cmd) (err error) {
 }
 
 func introduce() {}
+
+func wantsToRun(int) bool { return false }

@@ -23,7 +23,8 @@ import (
 const (
 	heartbeat = 500 * time.Millisecond
 	// missedBeats end a child. They are counted, not timed, so that a pause of the whole machine is none of its fault.
-	missedBeats = 6
+	// One that is only short of processor time or of its pages gets starvedBeats, since a successor would fare no better.
+	missedBeats, starvedBeats = 6, 120
 	// interruptPatience is how long a statement may go on after it was told to stop.
 	interruptPatience = 15 * time.Second
 	// idleLines are kept for the next sessions.
@@ -194,7 +195,7 @@ func (p *process) watch() {
 		case <-p.lost:
 			return
 		case <-ticks:
-			if p.missed.Add(1) > missedBeats {
+			if missed := p.missed.Add(1); missed > starvedBeats || missed > missedBeats && !wantsToRun(p.os.Pid) {
 				p.end(errors.New("it was killed, since it had stopped answering"))
 			}
 		}
