@@ -61,6 +61,13 @@ func TestAPoolerBehindTheProxy(t *testing.T) {
 	c.gives(count, "1000")
 	c.exec("ROLLBACK")
 	c.gives(count, "3000")
+	for _, step := range [][2]string{
+		{"BEGIN; SAVEPOINT a; RESET yoda.as_of", "1000"}, {"SAVEPOINT b", "1000"}, {"SET yoda.as_of = '" + then + "'", "3000"},
+		{"ROLLBACK TO b", "1000"}, {"ROLLBACK TO a", "3000"}, {"COMMIT", "3000"},
+	} {
+		c.exec(step[0])
+		c.gives(count, step[1])
+	}
 	c.exec("RESET ALL")
 	c.gives("SHOW yoda.route", "auto")
 	c.gives("BEGIN; SET LOCAL yoda.route = olap; "+count, "1000")

@@ -30,6 +30,13 @@ type pooling struct {
 	// values are the session's own settings, by their names in lower case. started are those of its startup message, and
 	// committed those from before its transaction, if that has changed any.
 	values, started, committed map[string]string
+	// savepoints are those that were made since committed was.
+	savepoints []savedValues
+}
+
+type savedValues struct {
+	name   string
+	values map[string]string
 }
 
 // newPooling takes yoda's settings out of a startup message, since a pooler would refuse them.
@@ -83,12 +90,42 @@ func (p *pooling) transactionEnded(end link.Idle) {
 	if end.Aborted && p.committed != nil {
 		p.values = p.committed
 	}
-	p.committed = nil
+	p.committed, p.savepoints = nil, nil
+}
+
+func (p *pooling) hasChanged() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.committed != nil
+}
+
+// followSavepoint makes the settings roll back with one.
+func (p *pooling) followSavepoint(control *pg.TransactionStmt) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.committed == nil {
+		return
+	}
+	before, values := 0, p.committed // One that is not listed is older than them all.
+	for i, saved := range p.savepoints {
+		if saved.name == control.SavepointName {
+			before, values = i, saved.values
+		}
+	}
+	switch control.Kind {
+	case pg.TransactionStmtKind_TRANS_STMT_SAVEPOINT:
+		p.savepoints = append(p.savepoints, savedValues{control.SavepointName, maps.Clone(p.values)})
+	case pg.TransactionStmtKind_TRANS_STMT_RELEASE:
+		p.savepoints = p.savepoints[:before]
+	default:
+		p.savepoints, p.values = append(p.savepoints[:before], savedValues{control.SavepointName, values}), maps.Clone(values)
+	}
 }
 
 // needsLook reports whether a statement may concern what is kept here, although it does not name yoda.
 func (p *pooling) needsLook(g skim.Gist) bool {
-	return p != nil && (g.Verb == skim.Prepare || g.Verb == skim.Execute || g.Verb == skim.Set && g.SetsState)
+	return p != nil && (g.Verb == skim.Prepare || g.Verb == skim.Execute || g.Verb == skim.Set && g.SetsState ||
+		g.Verb == skim.Transaction && g.Effect == skim.NoEffect && p.hasChanged())
 }
 
 // startPooled checks the startup's settings, and that the pooler leads to the database that is mirrored.
@@ -118,6 +155,11 @@ func (s *session) keepHere(x *call, c *command) (answered bool, err error) {
 		}
 	case isYodaSetting(set.GetName()) && !set.IsLocal:
 		return true, s.setHere(set)
+	case node.GetTransactionStmt().GetSavepointName() != "":
+		if err = s.link.Settle(); err == nil {
+			p.followSavepoint(node.GetTransactionStmt())
+			s.state.stale = true
+		}
 	case node.GetPrepareStmt() != nil:
 		s.link.Quietly(&pgproto3.Close{ObjectType: 'S', Name: s.encode(node.GetPrepareStmt().Name)})
 		x.joined = true
