@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"errors"
 	"path"
 	"path/filepath"
 	"strings"
@@ -75,7 +76,7 @@ func TestClientsValuesAreCheckedAgainstDomains(t *testing.T) {
 		pgtest.Exec(t, conn, typedSchema)
 		refused := func(what string, err error) {
 			t.Helper()
-			if failure, is := err.(*pgconn.PgError); !is || failure.Code != "23514" || failure.DataTypeName != "zip" || failure.ConstraintName != "digits" {
+			if failure, is := errors.AsType[*pgconn.PgError](err); !is || failure.Code != "23514" || failure.DataTypeName != "zip" || failure.ConstraintName != "digits" {
 				t.Errorf("%s on %s: %#v", what, url, err)
 			}
 		}

@@ -111,5 +111,5 @@ func checkReads(t *testing.T, judge string, c *sidecar) {
 	t.Helper()
 	// A source's views are not followed.
 	cases := slices.DeleteFunc(suite.Cases(t, "reads"), func(c parity.Case) bool { return c.Name == "clinic-view" })
-	parity.Run{Judge: judge, Subject: c.URL("postgres"), Protocol: parity.ExtendedText, Refused: suite.Refused(t, "always", "mirror")}.Check(t, cases)
+	parity.Run{Judge: judge, Subject: c.URL("postgres"), Protocol: parity.ExtendedText, Refused: suite.Refused(t, "always", "mirror", "followed")}.Check(t, cases)
 }

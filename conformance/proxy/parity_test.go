@@ -16,7 +16,7 @@ func checkReads(t *testing.T, url string, lists []string, protocols ...parity.Pr
 		// Tables this small are never worth the mirror.
 		parity.Run{Judge: s.direct, Subject: s.proxied, Protocol: protocols[0], AnsweredBy: "oltp"}.Check(t, cases)
 	})
-	refused := suite.Refused(t, append(lists, "always", "mirror", "olap", "sidecar")...)
+	refused := suite.Refused(t, append(lists, "always", "mirror", "olap", "followed", "sidecar")...)
 	for _, protocol := range protocols {
 		t.Run("olap/"+string(protocol), func(t *testing.T) {
 			parity.Run{Judge: s.direct, Subject: s.proxied, Protocol: protocol, Route: "olap", AnsweredBy: "olap", Refused: refused}.Check(t, cases)

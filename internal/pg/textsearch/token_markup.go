@@ -83,11 +83,11 @@ func (s *scanner) quoted(from int) int {
 	quote, afterEscape := s.at(from), false
 	for i := from + 1; ; {
 		c := s.at(i)
-		switch {
-		case c == end:
+		switch c {
+		case end:
 			s.lost = afterEscape
 			return 0
-		case c == quote:
+		case quote:
 			return i + 1
 		}
 		if afterEscape = c == '\\' && !afterEscape && s.at(i+1) != end; afterEscape {

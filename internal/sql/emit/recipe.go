@@ -114,7 +114,7 @@ func describe(e plan.Expr, args []*plan.Column) (node ingredient, possible bool)
 		}
 		return node, pgtypes.Supported(e.T)
 	case *plan.Call:
-		if e.Proc.Volatility == pgsig.Volatile || e.Proc.UserDefined {
+		if e.Proc.Volatility == pgsig.Volatile || e.Proc.UserDefined || pgsig.BySignature(e.Proc.Signature) == nil {
 			return node, false
 		}
 		node.Op, node.Text, node.N = "call", e.Proc.Signature, flag(e.ASCII)
