@@ -9,6 +9,7 @@ cd "$(dirname "$0")"
 		FROM pg_settings
 		WHERE context IN ('user', 'superuser', 'internal') AND name !~ '^(shared_memory|ssl_library|extension_destdir)'
 			OR name IN ('max_connections', 'max_prepared_transactions', 'max_locks_per_transaction', 'shared_buffers',
-				'shared_preload_libraries', 'track_commit_timestamp', 'cluster_name', 'fsync', 'wal_level', 'log_timezone')
+				'shared_preload_libraries', 'track_commit_timestamp', 'cluster_name', 'fsync', 'wal_level', 'log_timezone',
+				'autovacuum_naptime', 'autovacuum_vacuum_scale_factor', 'autovacuum_vacuum_threshold')
 		ORDER BY lower(name)"
 } >parameters.tsv
