@@ -119,10 +119,11 @@ func (s *script) retype(t *Table, stored duck.Column, from, to pgtypes.Type) duc
 		if from.IsEnum() && len(from.Def.Labels) == len(to.Def.Labels) && !slices.Equal(from.Def.Labels, to.Def.Labels) {
 			s.dropDerivedFrom(t, stored)
 			s.convert(parts, stored, stored, relabelling(from, to))
+			t.Revisions++
 		}
 		return stored
 	}
-	if pgtypes.KeepsValues(from, to) {
+	if pgtypes.KeepsValues(from, to) || widens(stored.Rep, from, to) {
 		s.dropDerivedFrom(t, stored)
 		if stored.Rep != duck.RepOf(to) {
 			stored.Rep = duck.RepOf(to)
@@ -133,7 +134,15 @@ func (s *script) retype(t *Table, stored duck.Column, from, to pgtypes.Type) duc
 	converted := t.newColumn(to)
 	s.alter(parts, "ADD COLUMN %s %s", converted.Name, converted.Rep.SQL())
 	s.convert(parts, stored, converted, casting(from, to))
+	t.Revisions++
 	return converted
+}
+
+// widens reports whether a stored decimal only gains digits.
+func widens(stored duck.Rep, from, to pgtypes.Type) bool {
+	next := duck.RepOf(to)
+	_, scale, _ := to.NumericLimits() // A negative one rounds, although the form's is zero.
+	return stored == duck.RepOf(from) && stored.Form == duck.FormDecimal && next.Form == duck.FormDecimal && stored.Scale == scale && stored.Width <= next.Width
 }
 
 // closeStrayGraves leaves each key one latest version, after a time in which the key was another or none.

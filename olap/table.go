@@ -93,6 +93,8 @@ type Table struct {
 	Exclusions []Exclusion       `json:",omitempty"`
 	// Erasures counts the times that a key or a column was erased from history.
 	Erasures int `json:",omitempty"`
+	// Revisions counts the times that a column's values were converted or erased in versions that stay.
+	Revisions int `json:",omitempty"`
 	// KeyedSince is the number of the last version from before the key was what it is now.
 	KeyedSince int64 `json:",omitempty"`
 	// KeyUnchecked is set from a change of the key's columns until the next copy: live rows may share a key.

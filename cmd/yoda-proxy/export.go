@@ -14,7 +14,7 @@ func exportCommand(common *commonFlags) *cobra.Command {
 	task := instance.Task{Name: "export"}
 	verb := &cobra.Command{
 		Use:   "export --to DIR",
-		Short: "Write history as Parquet, with view definitions for Spark and Trino",
+		Short: "Write history as Iceberg tables of Parquet files",
 		Args:  cobra.NoArgs,
 		RunE: func(verb *cobra.Command, _ []string) (err error) {
 			if task.Dir == "" {

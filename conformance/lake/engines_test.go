@@ -3,24 +3,27 @@ package lake
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
 // The keys of the throwaway S3 server.
-const accessKey, secretKey = "lake-test", "lake-test-secret"
+const accessKey, secretKey, region = "lake-test", "lake-test-secret", "us-east-1"
 
-// tool returns a path in the folder where `make lake-test` installs Spark, Trino and SeaweedFS.
+// tool returns a path in the folder where `make lake-test` installs the engines and SeaweedFS.
 func tool(t *testing.T, path string) string {
 	t.Helper()
 	if os.Getenv("YODA_TEST_LAKE_TOOLS") == "" {
@@ -67,20 +70,57 @@ func daemon(t *testing.T, dir, program string, args ...string) {
 	})
 }
 
-// startS3 starts SeaweedFS on loopback, and returns its S3 address.
-func startS3(t *testing.T) string {
+// startS3 starts SeaweedFS on loopback, with the bucket history. It returns the URLs of S3 and of a REST catalog.
+func startS3(t *testing.T) (s3, catalog string) {
 	t.Helper()
 	dir := writeFiles(t, map[string]string{"s3.json": fmt.Sprintf(
 		`{"identities": [{"name": "test", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "Write", "List"]}]}`, accessKey, secretKey)})
 	args := []string{"server", "-s3", "-dir=.", "-s3.config=s3.json", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-		"-s3.port.iceberg=0", "-master.volumeSizeLimitMB=256", "-volume.max=30"}
-	var port int
-	for _, part := range []string{"master", "volume", "filer", "s3"} {
-		port = must(pgtest.FreePort())
-		args = append(args, fmt.Sprintf("-%s.port=%d", part, port), fmt.Sprintf("-%s.port.grpc=%d", part, must(pgtest.FreePort())))
+		"-master.volumeSizeLimitMB=256", "-volume.max=60"}
+	ports := map[string]int{}
+	for _, part := range []string{"master.port", "volume.port", "filer.port", "s3.port", "master.port.grpc", "volume.port.grpc", "filer.port.grpc", "s3.port.grpc", "s3.port.iceberg"} {
+		ports[part] = must(pgtest.FreePort())
+		args = append(args, fmt.Sprintf("-%s=%d", part, ports[part]))
 	}
-	daemon(t, dir, tool(t, "lake/bin/weed"), args...)
-	return fmt.Sprint("127.0.0.1:", port)
+	weed := tool(t, "iceberg/bin/weed")
+	daemon(t, dir, weed, args...)
+	s3, catalog = fmt.Sprint("http://127.0.0.1:", ports["s3.port"]), fmt.Sprint("http://127.0.0.1:", ports["s3.port.iceberg"])
+	proxytest.Eventually(t, "S3", func() bool { return s3Client(s3).MakeBucket(t.Context(), "history", minio.MakeBucketOptions{}) == nil })
+	shell := exec.Command(weed, "shell", fmt.Sprintf("-master=127.0.0.1:%d.%d", ports["master.port"], ports["master.port.grpc"]))
+	shell.Stdin = strings.NewReader("s3tables.bucket -create -name warehouse -account 000000000000\n")
+	if output, err := shell.CombinedOutput(); err != nil || !bytes.Contains(output, []byte("ARN")) {
+		t.Fatalf("no warehouse: %v\n%s", err, output)
+	}
+	return s3, catalog
+}
+
+func s3Client(endpoint string) *minio.Client {
+	return must(minio.New(strings.TrimPrefix(endpoint, "http://"), &minio.Options{Creds: credentials.NewStaticV4(accessKey, secretKey, ""), Region: region}))
+}
+
+// engine reads some columns of a table, which is named by its folder's URL or else is in the catalog. It spells rows as spell does.
+type engine func(table string, columns []string, where string) []string
+
+func startPyIceberg(t *testing.T, s3, catalog string) engine {
+	t.Helper()
+	settings := map[string]string{"uri": catalog, "s3.endpoint": s3, "s3.access-key-id": accessKey, "s3.secret-access-key": secretKey, "s3.region": region}
+	cmd := exec.Command(tool(t, "iceberg/bin/python"), "testdata/iceberg.py", string(must(json.Marshal(settings))))
+	asks, answers := must(cmd.StdinPipe()), json.NewDecoder(must(cmd.StdoutPipe()))
+	cmd.Stderr = os.Stderr
+	must(0, cmd.Start())
+	t.Cleanup(func() { _ = errors.Join(asks.Close(), cmd.Wait()) })
+	return func(table string, columns []string, where string) (lines []string) {
+		t.Helper()
+		if !strings.Contains(table, "://") {
+			table = "yoda." + table
+		}
+		must(0, json.NewEncoder(asks).Encode(map[string]any{"table": table, "columns": columns, "where": where}))
+		if err := answers.Decode(&lines); err != nil {
+			t.Fatalf("PyIceberg: %s: %v", table, err)
+		}
+		slices.Sort(lines)
+		return lines
+	}
 }
 
 // statementsOf splits a script of view definitions.
@@ -104,9 +144,9 @@ func runSpark(t *testing.T, endpoint string, statements []string) (values []stri
 		"spark.sql.session.timeZone": "UTC", "spark.sql.shuffle.partitions": "2",
 	}
 	var stderr strings.Builder
-	cmd := exec.Command(tool(t, "lake/bin/python"), must(filepath.Abs("testdata/spark.py")), string(must(json.Marshal(settings))), string(must(json.Marshal(statements))))
+	cmd := exec.Command(tool(t, "spark/bin/python"), must(filepath.Abs("testdata/spark.py")), string(must(json.Marshal(settings))), string(must(json.Marshal(statements))))
 	cmd.Dir, cmd.Stderr = t.TempDir(), &stderr
-	cmd.Env = append(os.Environ(), "JAVA_HOME="+tool(t, "lake/lib/jvm"), "SPARK_LOCAL_IP=127.0.0.1")
+	cmd.Env = append(os.Environ(), "JAVA_HOME="+tool(t, "spark/lib/jvm"), "SPARK_LOCAL_IP=127.0.0.1")
 	output, err := cmd.Output()
 	if err == nil {
 		err = json.Unmarshal(output[bytes.LastIndex(output, []byte("\n["))+1:], &values) // The JVM may print warnings first.
@@ -115,63 +155,4 @@ func runSpark(t *testing.T, endpoint string, statements []string) (values []stri
 		t.Fatalf("Spark: %v\n%s%s", err, output, stderr.String())
 	}
 	return values
-}
-
-// runTrino is runSpark for Trino.
-func runTrino(t *testing.T, endpoint string, statements []string) (values []string) {
-	t.Helper()
-	port := must(pgtest.FreePort())
-	server, home := fmt.Sprint("http://127.0.0.1:", port), tool(t, "trino/opt/trino-server")
-	dir := writeFiles(t, map[string]string{
-		"etc/config.properties": fmt.Sprintf("coordinator=true\nnode.environment=test\nnode.bind-ip=127.0.0.1\nnode.internal-address=127.0.0.1\n"+
-			"http-server.http.port=%d\ndiscovery.uri=%s\nplugin.dir=$DIR/plugin\nhttp-server.log.enabled=false\n", port, server),
-		"etc/catalog/lake.properties": fmt.Sprintf("connector.name=hive\nhive.metastore=file\nhive.metastore.catalog.dir=file://$DIR/metastore\n"+
-			"hive.recursive-directories=true\nhive.timestamp-precision=MICROSECONDS\nhive.parquet.time-zone=UTC\nhive.security=allow-all\n"+
-			"hive.s3.endpoint=%s\nhive.s3.path-style-access=true\nhive.s3.aws-access-key=%s\nhive.s3.aws-secret-key=%s\n", endpoint, accessKey, secretKey),
-		"plugin/.keep": "",
-	})
-	if err := os.Symlink(filepath.Join(home, "plugin", "hive"), filepath.Join(dir, "plugin", "hive")); err != nil {
-		t.Fatal(err)
-	}
-	daemon(t, dir, tool(t, "trino/bin/java"), "-Xmx2G", "-XX:TieredStopAtLevel=1", "-Djdk.attach.allowAttachSelf=true", "-Duser.timezone=UTC",
-		"-Dconfig=etc/config.properties", "-cp", filepath.Join(home, "lib", "*"), "io.trino.server.TrinoServer")
-	proxytest.Eventually(t, "Trino", func() bool {
-		_, err := askTrino(server, "CREATE SCHEMA IF NOT EXISTS yoda")
-		return err == nil
-	})
-	for _, sql := range statements {
-		rows, err := askTrino(server, sql)
-		if err != nil {
-			t.Fatalf("Trino: %s: %v", sql, err)
-		}
-		if strings.HasPrefix(sql, "SELECT") {
-			values = append(values, strings.Trim(string(rows[0][0]), `"`))
-		}
-	}
-	return values
-}
-
-func askTrino(server, sql string) (rows [][]json.RawMessage, err error) {
-	request := must(http.NewRequest(http.MethodPost, server+"/v1/statement", strings.NewReader(sql)))
-	for {
-		request.Header = http.Header{"X-Trino-User": {"test"}, "X-Trino-Catalog": {"lake"}, "X-Trino-Schema": {"yoda"}}
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return nil, err
-		}
-		var page struct {
-			NextURI string
-			Data    [][]json.RawMessage
-			Error   *struct{ Message string }
-		}
-		body, _ := io.ReadAll(response.Body)
-		_ = response.Body.Close()
-		if err := json.Unmarshal(body, &page); err != nil || page.Error != nil {
-			return nil, fmt.Errorf("%.600s", body[max(0, strings.Index(string(body), `"error"`)):])
-		}
-		if rows = append(rows, page.Data...); page.NextURI == "" {
-			return rows, nil
-		}
-		request = must(http.NewRequest(http.MethodGet, page.NextURI, nil))
-	}
 }

@@ -1,16 +1,16 @@
-// Package lake tests the Parquet copy of history, as other engines read it.
+// Package lake tests the Iceberg copy of history, as other engines read it.
 package lake
 
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -42,29 +42,58 @@ func readFiles(t *testing.T, root, table, sql string) string {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	files := fmt.Sprintf("read_parquet(%s)", duck.Quote(filepath.Join(root, "public", table, "*", "*.parquet")))
+	files := fmt.Sprintf("read_parquet(%s)", duck.Quote(filepath.Join(root, "public", table, "data", "*", "*.parquet")))
 	rows, err := conn.All(context.Background(), strings.ReplaceAll(sql, "FILES", files), pgtypes.Text)
 	if err != nil {
-		return err.Error() // A file may have been replaced meanwhile.
+		t.Fatal(err)
 	}
 	return rows[0][0].Text()
 }
 
-func filesOf(t *testing.T, root, table string) []string {
-	t.Helper()
-	names, err := filepath.Glob(filepath.Join(root, "public", table, "*", "*.parquet"))
-	if err != nil {
-		t.Fatal(err)
+func localShelf(root string) shelf {
+	list := func() (names []string) {
+		_ = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() { // Files come and go while the server runs.
+				names = append(names, name)
+			}
+			return nil
+		})
+		return names
 	}
-	return names
+	return shelf{"file://" + root, list, func(name string) ([]byte, error) { return os.ReadFile(filepath.Join(root, name)) }}
 }
 
-// awaitCopy waits until the files hold each of a table's versions once.
-func awaitCopy(t *testing.T, conn *pgconn.PgConn, root, table, values string) {
+// answer spells a query's rows as spell does.
+func answer(t *testing.T, conn *pgconn.PgConn, columns []string, from string) (lines []string) {
 	t.Helper()
-	digest := "SELECT md5(string_agg(concat(_yoda_seq, _yoda_operation, " + values + "), ',' ORDER BY _yoda_seq)) FROM "
-	want := pgtest.Exec(t, conn, digest+"yoda_history."+table)[0][0]
-	proxytest.Eventually(t, "the copy of "+table, func() bool { return readFiles(t, root, table, digest+"FILES") == want })
+	for _, row := range pgtest.Exec(t, conn, "SELECT concat("+strings.Join(columns, ", '|', ")+") FROM "+from) {
+		lines = append(lines, row[0])
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+// awaitTable waits until a table's history and current rows in a lake are the server's, in some columns of integers or text.
+func awaitTable(t *testing.T, conn *pgconn.PgConn, s shelf, table string, columns ...string) (history *iceTable) {
+	t.Helper()
+	all := append([]string{"_yoda_seq", "_yoda_txn", "_yoda_operation", "_yoda_valid_from", "_yoda_valid_to"}, columns...)
+	versions, rows, problem := answer(t, conn, all, "yoda_history."+table), answer(t, conn, columns, table), ""
+	defer func() {
+		if problem != "" {
+			t.Log(problem)
+		}
+	}()
+	proxytest.Eventually(t, "the lake to have "+table, func() bool {
+		current, err := s.table("public/" + table + "-current")
+		if err == nil {
+			history, err = s.table("public/" + table)
+		}
+		if problem = fmt.Sprint(err); err == nil {
+			problem = firstDifference(spell(history.rows, all...), versions) + firstDifference(spell(current.rows, columns...), rows)
+		}
+		return problem == ""
+	})
+	return history
 }
 
 func TestExportKeepsValuesAndBounds(t *testing.T) {
@@ -74,7 +103,7 @@ func TestExportKeepsValuesAndBounds(t *testing.T) {
 		INSERT INTO t VALUES (1, -12345678901234567.5, 1.10, 0.5, true, '1960-02-03', '2024-01-02 03:04:05.000006', '2024-01-02 09:00+09', 'ab', '{"a":1}', '{x,"y z"}', '')`)
 	proxytest.MustRun(t, dir, "exec", "UPDATE t SET s = NULL, d = 'infinity'")
 	for range 2 {
-		if printed := proxytest.MustRun(t, dir, "export", "--to", "out"); !strings.Contains(printed, "2 versions in 1 files") {
+		if printed := proxytest.MustRun(t, dir, "export", "--to", "out"); !strings.Contains(printed, "2 versions in 2 files") {
 			t.Errorf("export printed %q", printed)
 		}
 	}
@@ -120,64 +149,40 @@ func TestExportKeepsTypesAndGivesEachTableItsOwnViews(t *testing.T) {
 	}
 }
 
-func TestKeptCopy(t *testing.T) {
-	server := proxytest.Serve(t, proxytest.WriteConfig(t, fmt.Sprintf(keptCopy, "lake")))
-	root, conn := filepath.Join(server.Dir, "lake"), server.Connect()
-	pgtest.Exec(t, conn, `CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t SELECT n, 'first' FROM generate_series(1, 20000) n;
-		CREATE TABLE keyless (v int); INSERT INTO keyless VALUES (1), (1), (2)`)
-	awaitCopy(t, conn, root, "t", "id, v")
-	first := filesOf(t, root, "t")
+func TestExportFollowsChangesAndAMove(t *testing.T) {
+	t.Parallel()
+	server := proxytest.Serve(t, t.TempDir(), "--sync-mode", "temporal")
+	root, conn := filepath.Join(server.Dir, "out"), server.Connect()
+	export := func(sql string) {
+		t.Helper()
+		pgtest.Exec(t, conn, sql)
+		proxytest.MustRun(t, server.Dir, "export", "--to", root)
+		versions := len(awaitTable(t, conn, localShelf(root), "t", "id", "v").rows)
+		if inFiles := readFiles(t, root, "t", "SELECT count(*)::text FROM FILES"); inFiles != fmt.Sprint(versions) {
+			t.Errorf("after %s, the folder has %s rows for %d versions", sql, inFiles, versions)
+		}
+	}
+	export("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t SELECT n, md5(n::text) FROM generate_series(1, 10000) n")
+	export("UPDATE t SET v = 'new' WHERE id = 1; DELETE FROM t WHERE id = 2")
+	must(0, os.Rename(root, root+" moved"))
+	root += " moved"
+	export("TRUNCATE t")
+}
 
-	t.Log("updates add files, and small ones are merged")
-	for round := range 9 {
-		pgtest.Exec(t, conn, fmt.Sprintf("UPDATE t SET v = 'secret %d' WHERE id = 7", round))
-		server.Stop(syscall.SIGTERM) // It brings the copy up to date, which saves waiting.
-		server.Resume()
-		conn = server.Connect()
-	}
-	awaitCopy(t, conn, root, "t", "id, v")
-	if now := filesOf(t, root, "t"); len(now) != 3 || !slices.Contains(now, first[0]) {
-		t.Errorf("want the first file, a merged one and a new one, got %v", now)
-	}
-
-	t.Log("a table without a key has its ends in the files")
-	pgtest.Exec(t, conn, "DELETE FROM keyless WHERE v = 2")
-	awaitCopy(t, conn, root, "keyless", "v, _yoda_valid_to")
-
-	t.Log("a crash can leave a double or a hole, and both are mended")
-	server.Stop(syscall.SIGKILL)
-	if err := os.Rename(first[0], strings.Replace(first[0], "-20000-0-", "-19999-0-", 1)); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.Link(filesOf(t, root, "t")[0], first[0]); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.Remove(filesOf(t, root, "t")[2]); err != nil {
-		t.Fatal(err)
-	}
-	server.Resume()
-	conn = server.Connect()
-	awaitCopy(t, conn, root, "t", "id, v")
-
-	t.Log("forgotten versions go, and so do a table's old name and columns")
-	pgtest.Exec(t, conn, "DELETE FROM t WHERE id = 7")
-	pgtest.Exec(t, conn, `SELECT yoda.forget('t', '{"id": 7}')`)
-	awaitCopy(t, conn, root, "t", "id, v")
-	if left := readFiles(t, root, "t", "SELECT count(*)::text FROM FILES WHERE id = 7"); left != "0" {
-		t.Errorf("%s versions of the forgotten key are left", left)
-	}
-	pgtest.Exec(t, conn, "ALTER TABLE t RENAME v TO w; ALTER TABLE t RENAME TO u")
-	awaitCopy(t, conn, root, "u", "id, w")
-	proxytest.Eventually(t, "the old name to go", func() bool { return len(filesOf(t, root, "t")) == 0 })
-
-	t.Log("a lost mirror does not take the copy's history with it")
-	server.Stop(syscall.SIGTERM)
-	if err := os.Remove(filepath.Join(server.Dir, "yoda-data", "mirror.duckdb")); err != nil {
-		t.Fatal(err)
-	}
-	server.Resume()
-	awaitCopy(t, server.Connect(), root, "keyless", "v")
-	if kept, _ := filepath.Glob(filepath.Join(root, "yoda-earlier", "*", "public", "keyless", "*", "*.parquet")); len(kept) == 0 {
-		t.Error("the earlier files were not set aside")
+func TestALakeThatIsNotOursIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	proxytest.MustRun(t, dir, "exec", "--sync-mode", "temporal", "CREATE TABLE t AS SELECT 1 AS id")
+	for want, files := range map[string]map[string]string{
+		"did not write":    {"public/t/metadata/v1.metadata.json": `{"format-version": 2}`},
+		"format version 3": {"yoda-progress/progress.json": `{"format": 3}`},
+	} {
+		root := writeFiles(t, files)
+		if _, stderr, err := proxytest.Run(t, dir, "export", "--to", root); err == nil || !strings.Contains(stderr, want) {
+			t.Errorf("want a refusal that says %q, got %v: %s", want, err, stderr)
+		}
+		if left := localShelf(root).list(); len(left) != 1 {
+			t.Errorf("the folder has %q", left)
+		}
 	}
 }

@@ -125,7 +125,7 @@ func TestExportInPartsWithARolesKeysToAnEndpointWithAPath(t *testing.T) {
 		INSERT INTO t SELECT n, gen_random_bytes(1000) FROM generate_series(1, 18000) n`)
 	for role, variable := range map[string]string{"/task": "AWS_CONTAINER_CREDENTIALS_FULL_URI", "/": "AWS_EC2_METADATA_SERVICE_ENDPOINT"} {
 		t.Run(variable, func(t *testing.T) {
-			const cutOff = "shop/public/t/yoda_month=2020-01/000000000001-000000000002-2-0-00000000.parquet"
+			const cutOff = "shop/public/t/data/yoda_to_month=null/000000000001_live_0_2_1234.parquet"
 			cloud := &mockCloud{objects: map[string][]byte{}, parts: map[string]map[string][]byte{cutOff: {}, "shop/another's": {}}}
 			server := httptest.NewServer(cloud)
 			defer server.Close()

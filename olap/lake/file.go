@@ -3,72 +3,113 @@ package lake
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/olap/lake/icetable"
+	"github.com/yoda-proxy/yoda/temporal"
 )
 
 const (
-	// maxFileRows bounds a file, and so the work of writing it again.
-	maxFileRows = 1 << 20
-	// Trailing files are merged once there are this many; a tiny one is always worth merging.
-	mergeCount   = 8
-	tinyFileRows = 10_000
+	dataDir       = "/data"
+	partitionName = "yoda_to_month"
+	// currentSuffix ends the folder of the table of current rows. No pathPart has it.
+	currentSuffix = "-current"
 )
 
-// tally counts some versions. Where ends are not stored, closed is zero.
-type tally struct{ rows, closed int64 }
-
-func (t tally) plus(other tally) tally { return tally{t.rows + other.rows, t.closed + other.closed} }
-
-// file holds the versions of one table and month whose _yoda_seq is from first to last. Its name says all
-// that is needed to tell whether it is still right, so a listing is the copy's only state.
+// file holds the versions of one part that come after those of the file before it, up to a last one. Its name says all
+// that is needed to tell whether it is still right. Only numbers is ever changed.
 type file struct {
-	dir, month  string
-	first, last int64
-	tally
-	layout string
+	*icetable.File
+	part olap.Part
+	last olap.Place
+	// written counts its rows, and remaining those that deletes has left. That is nil if it has no ended versions.
+	written, remaining olap.Tally
+	deletes            *icetable.File
+	// numbers is nil until it has been needed.
+	numbers numberList
 }
 
-var filePattern = regexp.MustCompile(`^([^/]+/[^/]+)/yoda_month=([^/]+)/(\d+)-(\d+)-(\d+)-(\d+)-([0-9a-f]{8})\.parquet$`)
+var (
+	dataPattern    = regexp.MustCompile(`^(.+)/data/` + partitionName + `=[^/]+/(\d+)_(live|graves|past)_(-?\d+)_(\d+)_(\d+)\.parquet$`)
+	deletesPattern = regexp.MustCompile(`^(.+)/deletes/(\d+)_(?:live|graves)_\d+_(\d+)\.deletes$`)
+	// firstFormatPattern matches the files that a lake had before it was Iceberg.
+	firstFormatPattern = regexp.MustCompile(`^[^/]+/[^/]+/yoda_month=[^/]+/\d+-\d+-\d+-\d+-[0-9a-f]{8}\.parquet$`)
+)
 
-func (f file) name() string {
-	return fmt.Sprintf("%s/yoda_month=%s/%012d-%012d-%d-%d-%s.parquet", f.dir, f.month, f.first, f.last, f.rows, f.closed, f.layout)
+func number(digits string) int64 {
+	n, _ := strconv.ParseInt(digits, 10, 64)
+	return n
 }
 
-func parseFile(name string) (f file, ours bool) {
-	parts := filePattern.FindStringSubmatch(name)
+// newFile names the file of a slice, for the commit of that number.
+func newFile(dir string, commit int64, s olap.Slice) *file {
+	f := &file{File: &icetable.File{Rows: s.Rows}, part: s.Part, last: s.Last, written: s.Tally, remaining: s.Tally}
+	month, to := "null", temporal.Instant(0)
+	if s.Part == olap.Past {
+		to = s.Last.To
+		ended := time.UnixMicro(zonedValue(to.Value()).Int64()).UTC()
+		month = ended.Format("2006-01")
+		f.Partition = icetable.Partition{Month: int32((ended.Year()-1970)*12 + int(ended.Month()) - 1), IsKnown: true}
+	}
+	f.Name = fmt.Sprintf("%s%s/%s=%s/%012d_%s_%d_%d_%d.parquet", dir, dataDir, partitionName, month, commit, s.Part, to, s.Last.Seq, s.Sum)
+	return f
+}
+
+// parseFile is the inverse of newFile and deletesName. Deletes may be nil.
+func parseFile(data, deletes *icetable.File) (f *file, ours bool) {
+	parts := dataPattern.FindStringSubmatch(data.Name)
 	if parts == nil {
-		return f, false
+		return nil, false
 	}
-	f.dir, f.month, f.layout = parts[1], parts[2], parts[7]
-	for i, number := range []*int64{&f.first, &f.last, &f.rows, &f.closed} {
-		*number, _ = strconv.ParseInt(parts[3+i], 10, 64)
+	f = &file{File: data, part: olap.Part(parts[3]), last: olap.Place{To: temporal.Forever, Seq: number(parts[5])}, deletes: deletes}
+	if f.part == olap.Past {
+		f.last.To = temporal.Instant(number(parts[4]))
 	}
-	return f, f.name() == name
-}
-
-func total(files []file) (sum tally) {
-	for _, f := range files {
-		sum = sum.plus(f.tally)
-	}
-	return sum
-}
-
-// mergeable returns how many of a month's last files should become one. A file joins only those of its own
-// order of size, so that each version is written a few times in all.
-func mergeable(files []file) int {
-	count, rows := 0, int64(0)
-	for _, f := range slices.Backward(files) {
-		if rows+f.rows > maxFileRows || f.rows > tinyFileRows && f.rows > 4*rows && count > 0 {
-			break
+	f.written = olap.Tally{Rows: data.Rows, Sum: number(parts[6])}
+	if f.remaining = f.written; deletes != nil {
+		if parts = deletesPattern.FindStringSubmatch(deletes.Name); parts == nil {
+			return nil, false
 		}
-		count, rows = count+1, rows+f.rows
+		f.remaining = olap.Tally{Rows: data.Rows - deletes.Rows, Sum: number(parts[3])}
 	}
-	if count < mergeCount {
-		return 0
+	return f, true
+}
+
+// deletesName does not end in .parquet, so that those who read a table's folder do not take it for versions.
+func (f *file) deletesName(dir string, commit int64) string {
+	return fmt.Sprintf("%s/deletes/%012d_%s_%d_%d.deletes", dir, commit, f.part, f.last.Seq, f.remaining.Sum)
+}
+
+// originOf returns the folder and the commit for which a file of versions or of deletes was written.
+func originOf(name string) (dir string, commit int64, ours bool) {
+	for _, pattern := range []*regexp.Regexp{dataPattern, deletesPattern} {
+		if parts := pattern.FindStringSubmatch(name); parts != nil {
+			return parts[1], number(parts[2]), true
+		}
 	}
-	return count
+	return "", 0, false
+}
+
+// folderOf returns the folder of the Iceberg table to which a file belongs. Those further down are of other lakes.
+func folderOf(name string) (dir string, ours bool) {
+	if dir, ours = icetable.FolderOf(name); !ours {
+		dir, _, ours = originOf(name)
+	}
+	return dir, ours && strings.Count(dir, "/") == 1
+}
+
+func isOurs(name string) bool {
+	_, ours := folderOf(name)
+	return ours || firstFormatPattern.MatchString(name)
+}
+
+// pastLast orders files for removal. If the copy of a version that has its end went first, the scripts would show it as current.
+func pastLast(a, b string) int {
+	const open = "=null/"
+	return strings.Count(b, open) - strings.Count(a, open)
 }
 
 // pathPart spells a name with characters that mean nothing to a file system, a URL or a glob, in any case.

@@ -1,86 +1,109 @@
-// Package lake keeps a copy of the mirror's history as Parquet files, for Spark and Trino.
+// Package lake keeps a copy of the mirror's history as Iceberg tables.
 //
-// Files never change. One is replaced by writing its successor and then removing it, so a crash can leave
-// a version twice but never lose one. The views skip such doubles, and the next update removes them.
+// The mirror is the truth. Each file holds a range of one part of a table, and an update compares the range's tally in a
+// snapshot of the mirror with the file's. So the same steps follow new versions, erasures, a crash and a lost file.
+// A version that ends is written again, with its end, and is deleted by position from the file that had it.
 package lake
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/olap/lake/icetable"
+	"github.com/yoda-proxy/yoda/olap/lake/store"
 )
 
 const (
-	format = 1
-	// progressFile tells the views up to which _yoda_seq every table is complete, so they see whole transactions.
+	format = 2
+	// progressFile says which commit every table has, so that a reader of several can see whole transactions.
 	progressFile = "yoda-progress/progress.json"
-	// setAsideDir takes the files of a history that the mirror no longer has.
-	setAsideDir = "yoda-earlier"
-	idleCheck   = time.Second
+	// Updates are a second apart, and up to busyPause while each finds changes, since a commit writes about ten files.
+	idlePause, busyPause = time.Second, 5 * time.Second
 )
 
 type progress struct {
 	Format int    `json:"format"`
 	Mirror string `json:"mirror"`
-	Seq    int64  `json:"seq"`
+	// Seq is the highest _yoda_seq in the files.
+	Seq    int64 `json:"seq"`
+	Commit int64 `json:"last_commit"`
+	// At is no earlier than any snapshot of that commit, and earlier than all of the next.
+	At time.Time `json:"at,omitzero"`
 }
 
 // Options describe a copy.
 type Options struct {
 	Mirror *olap.Mirror
-	Store  Store
+	Store  store.Store
+	// Catalog is where the tables are announced, if its URL is set.
+	Catalog icetable.CatalogOptions
 	// TempDir takes each file while it is being built.
 	TempDir string
-	// Once is for a copy that is not kept current. Its files hold each version's end.
-	Once   bool
-	Logger *slog.Logger
+	// Once is for a copy that is not kept current. Its folders have each version once, and no deletes.
+	Once bool
+	// KeepSnapshots is how long a query may go on reading a snapshot that has been replaced.
+	KeepSnapshots time.Duration
+	Logger        *slog.Logger
 }
 
-// Copy is a Parquet copy. It is safe for concurrent use.
+// Copy is the writer of a lake. It is safe for concurrent use.
 type Copy struct {
 	Options
+	catalog *icetable.Catalog
+
 	mu sync.Mutex
-	// files holds each table's folder's files. It is nil until the store has been listed, and again after a failure.
-	files   map[string][]file
-	tables  map[string]*copied
-	written map[string]string
-	remarks []string
+	// tables are by folder. It is nil until the store has been read, and again after a failure.
+	tables map[string]*table
+	// identity is the mirror's, and seen its tables at the last update.
+	identity string
+	seen     []*olap.Table
+	// commit numbers the updates of all tables, and is the sequence number of their snapshots.
+	commit      int64
+	committedAt time.Time
+	progress    progress
+	// firstFormat are files from before the lake was Iceberg. They go once their versions are in tables.
+	firstFormat []string
+	written     map[string]string
+	remarks     []string
 }
 
-// copied is a table whose files were right when the mirror had it in that state.
-type copied struct {
-	state  *olap.Table
-	layout *layout
-}
+// ErrCatalog marks a failure of the catalog alone, after which the store is up to date.
+var ErrCatalog = errors.New("the lake's catalog is behind")
 
 // New returns a copy that has yet to be updated.
-func New(options Options) *Copy { return &Copy{Options: options} }
+func New(options Options) *Copy {
+	c := &Copy{Options: options}
+	if options.Catalog.URL != "" {
+		c.catalog = icetable.NewCatalog(options.Catalog, options.Store)
+	}
+	return c
+}
 
 // Follow keeps the copy current until ctx ends. It takes at most a tenth of the time.
 func (c *Copy) Follow(ctx context.Context) {
-	for lastFailure := ""; ; {
+	for lastFailure, least := "", idlePause; ; {
 		started := time.Now()
-		err := c.Update(ctx)
-		pause := min(max(idleCheck, 9*time.Since(started)), time.Minute)
+		changed, err := c.update(ctx, false)
+		if least = min(least+idlePause/10, busyPause); !changed {
+			least = idlePause
+		}
 		if failure := fmt.Sprint(err); err != nil && ctx.Err() == nil && failure != lastFailure {
-			c.Logger.Warn("cannot update the Parquet copy; trying again", "error", err)
+			c.Logger.Warn("cannot update the lake; trying again", "error", err)
 		}
 		lastFailure = fmt.Sprint(err)
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pause):
+		case <-time.After(min(max(least, 9*time.Since(started)), time.Minute)):
 		}
 	}
 }
@@ -89,8 +112,9 @@ func (c *Copy) Follow(ctx context.Context) {
 func (c *Copy) Size() (versions int64, files int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, list := range c.files {
-		versions, files = versions+total(list).rows, files+len(list)
+	for _, t := range c.tables {
+		own, count := t.size()
+		versions, files = versions+own, files+count
 	}
 	return versions, files
 }
@@ -103,157 +127,180 @@ func (c *Copy) Remarks() []string {
 }
 
 // Update brings the copy to the mirror's present state.
-func (c *Copy) Update(ctx context.Context) (err error) {
+func (c *Copy) Update(ctx context.Context) error {
+	_, err := c.update(ctx, false)
+	return err
+}
+
+// Purge is Update, and also removes all earlier snapshots, so that no file holds what the mirror has erased.
+func (c *Copy) Purge(ctx context.Context) error {
+	_, err := c.update(ctx, true)
+	return err
+}
+
+func (c *Copy) update(ctx context.Context, purge bool) (changed bool, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer func() {
-		if err != nil {
-			c.files = nil
-		}
-	}()
-	if c.files == nil {
-		if err := c.load(ctx); err != nil {
-			return err
-		}
+	if c.tables == nil || c.identity != c.Mirror.Identity() {
+		c.tables, c.seen = nil, nil
+		err = c.load(ctx)
 	}
-	if c.current(tablesByDir(c.Mirror.Tables())) {
-		return nil
+	for _, t := range c.tables {
+		t.mustPurge = t.mustPurge || purge
 	}
-	snapshot, err := c.Mirror.Snapshot(ctx)
+	if changed = c.seen == nil || !slices.Equal(c.seen, c.Mirror.Tables()); changed && err == nil {
+		err = c.advance(ctx)
+	}
+	if err == nil {
+		err = c.tidy(ctx)
+	}
+	if err != nil && !errors.Is(err, ErrCatalog) {
+		c.tables = nil
+	}
+	return changed, err
+}
+
+// advance commits one snapshot of the mirror to all tables.
+func (c *Copy) advance(ctx context.Context) error {
+	snapshot, err := c.Mirror.ExactSnapshot(ctx)
 	if err != nil {
 		return err
 	}
 	defer snapshot.Close()
-	tables := tablesByDir(snapshot.Tables())
-	for _, dir := range slices.Sorted(maps.Keys(tables)) {
-		if err := c.updateTable(history{ctx, snapshot, tables[dir]}, dir); err != nil {
-			return fmt.Errorf("table %s: %w", tables[dir].Relation.Name, err)
-		}
+	if c.identity != c.Mirror.Identity() {
+		return errors.New("the mirror has been replaced")
 	}
-	maps.DeleteFunc(c.tables, func(dir string, _ *copied) bool { return tables[dir] == nil })
-	for dir, files := range c.files {
-		if tables[dir] == nil { // The table has another name now.
-			if err := c.remove(ctx, files...); err != nil {
-				return err
-			}
-		}
-	}
-	return c.publish(ctx)
-}
-
-func (c *Copy) current(tables map[string]*olap.Table) bool {
-	return c.written[progressFile] != "" && maps.EqualFunc(tables, c.tables, func(t *olap.Table, done *copied) bool { return t == done.state })
-}
-
-// tablesByDir gives each table its folder. Of several with one name, all but the newest are told apart by number.
-func tablesByDir(tables []*olap.Table) map[string]*olap.Table {
-	byDir, oids := map[string]*olap.Table{}, map[uint32]bool{}
-	slices.Reverse(tables)
-	slices.SortStableFunc(tables, func(a, b *olap.Table) int { return cmp.Compare(rank(a), rank(b)) })
-	for _, t := range tables {
-		dir := pathPart(t.Relation.Schema) + "/" + pathPart(t.Relation.Name)
-		if byDir[dir] != nil {
-			dir += fmt.Sprint("_dropped_", t.ID)
-		}
-		// A dropped table whose OID was given to another cannot be read.
-		if oid := uint32(t.Relation.OID); !oids[oid] {
-			byDir[dir], oids[oid] = t, true
-		}
-	}
-	return byDir
-}
-
-func rank(t *olap.Table) int {
-	if t.State == olap.Dropped {
-		return 1
-	}
-	return 0
-}
-
-// load lists the store. Files of another mirror, or of a later state than this one's, are the only record
-// of their history, so they are set aside rather than replaced.
-func (c *Copy) load(ctx context.Context) error {
-	names, err := c.Store.List(ctx)
+	c.commit++
+	drafts, err := c.writeAll(ctx, snapshot)
 	if err != nil {
 		return err
 	}
-	var stored progress
-	text, err := c.Store.Read(ctx, progressFile)
-	if err == nil {
-		err = json.Unmarshal(text, &stored)
-	}
-	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("cannot read %s: %w", progressFile, err)
-	case stored.Format > format:
-		return fmt.Errorf("%s has format version %d, and this release writes %d", c.Store.URL(), stored.Format, format)
-	}
-	foreign := stored.Mirror != c.Mirror.Identity() || stored.Seq > c.Mirror.Counter().Last()
-	aside := setAsideDir + "/" + time.Now().UTC().Format("20060102T150405")
-	files := map[string][]file{}
-	for _, name := range names {
-		switch f, ours := parseFile(name); {
-		case ours && foreign:
-			c.Logger.Warn("setting aside a Parquet file that is not of this mirror", "file", name, "to", aside)
-			if err := c.Store.Move(ctx, name, aside+"/"+name); err != nil {
-				return err
-			}
-		case ours:
-			files[f.dir] = append(files[f.dir], f)
+	c.seen = append([]*olap.Table{}, snapshot.Tables()...)
+	// All files are there, so the tables' commits follow each other closely.
+	at := c.tick()
+	for _, d := range drafts {
+		if err := c.publish(ctx, d.table, d.next, at); err != nil {
+			return fmt.Errorf("table %s: %w", d.table.dir, err)
 		}
 	}
-	c.files, c.tables, c.written = files, map[string]*copied{}, map[string]string{}
-	if foreign {
-		err = c.putProgress(ctx, 0) // Claim the store before the first file.
-		delete(c.written, progressFile)
+	return c.announce(ctx)
+}
+
+// tick returns the time for a snapshot, which is later than any other's.
+func (c *Copy) tick() time.Time {
+	c.committedAt = time.UnixMilli(max(time.Now().UnixMilli(), c.committedAt.UnixMilli()+1))
+	return c.committedAt
+}
+
+// draft is a table's next contents, whose files have been written.
+type draft struct {
+	table *table
+	next  contents
+}
+
+// writeAll leaves the tables without a source that the mirror no longer has in their folders.
+func (c *Copy) writeAll(ctx context.Context, snapshot *olap.Snapshot) (drafts []draft, err error) {
+	earlier, seen := map[int]contents{}, map[*table]*olap.Table{}
+	for _, t := range c.tables {
+		seen[t], t.source = t.source, nil
+		if t.history.Exists() && !t.history.HasMoved() {
+			earlier[t.Table] = t.contents
+		}
+	}
+	sources := tablesByDir(snapshot.Tables())
+	for _, dir := range slices.Sorted(maps.Keys(sources)) {
+		source, t := sources[dir], c.tables[dir]
+		from, isKnown := earlier[source.ID] // It is in another folder if the table has been renamed.
+		if !isKnown && !hasHistory(source) {
+			continue
+		}
+		if t == nil {
+			t = newTable(c.Store, dir)
+			c.tables[dir] = t
+		}
+		if t.source = source; seen[t] == source {
+			continue
+		}
+		inPlace := isKnown && t.Table == source.ID && !t.history.HasMoved()
+		if inPlace {
+			from = t.contents
+		}
+		// A table that is being copied may have versions that will be taken back. Only an erasure cannot wait for that.
+		if !inPlace || source.State != olap.Copying || from.Erasures != source.Erasures || from.Revisions != source.Revisions || t.mustPurge {
+			from, err = c.write(ctx, t, from, source, snapshot)
+		}
+		if err == nil && !t.history.Exists() {
+			err = c.publish(ctx, t, from, c.tick()) // So that a first copy which fails does not start all over.
+		} else {
+			drafts = append(drafts, draft{t, from})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("table %s: %w", source.Relation.Name, err)
+		}
+	}
+	return drafts, nil
+}
+
+// hasHistory reports whether a table belongs in a lake that does not have it yet.
+func hasHistory(t *olap.Table) bool {
+	if t.IsCopied() {
+		return t.Versions() > t.Rows
+	}
+	return t.State == olap.Ready || t.Versions() > 0
+}
+
+// shown lists the tables that have a source, by folder.
+func (c *Copy) shown() []*table {
+	tables := slices.DeleteFunc(slices.Collect(maps.Values(c.tables)), func(t *table) bool { return t.source == nil })
+	slices.SortFunc(tables, func(a, b *table) int { return strings.Compare(a.dir, b.dir) })
+	return tables
+}
+
+// announce tells the readers of scripts what has been committed.
+func (c *Copy) announce(ctx context.Context) error {
+	tables, next := c.shown(), progress{Format: format, Mirror: c.identity, Commit: c.progress.Commit, At: c.progress.At}
+	for _, t := range tables {
+		if commit, _ := t.lastCommit(); commit > next.Commit {
+			next.Commit, next.At = commit, c.committedAt.UTC()
+		}
+		next.Seq = max(next.Seq, t.lastSeq())
+	}
+	given := viewNames(tables)
+	c.remarkOn(tables, given)
+	if err := c.putProgress(ctx, next); err != nil {
 		return err
 	}
-	return nil
-}
-
-// publish shows the views what has been written.
-func (c *Copy) publish(ctx context.Context) error {
-	var layouts []*layout
-	seq := int64(0)
-	for _, dir := range slices.Sorted(maps.Keys(c.tables)) {
-		if l := c.tables[dir].layout; l != nil && len(c.files[dir]) > 0 {
-			layouts = append(layouts, l)
-		}
-		for _, f := range c.files[dir] {
-			seq = max(seq, f.last)
-		}
+	if err := c.putText(ctx, "spark.sql", sparkViews(c.Store.URL(), tables, given)); err != nil {
+		return err
 	}
-	c.remarkOn(layouts)
-	return errors.Join(
-		c.putText(ctx, "spark.sql", sparkViews(c.Store.URL(), layouts)),
-		c.putText(ctx, "trino.sql", trinoViews(c.Store.URL(), layouts)),
-		c.putProgress(ctx, seq))
+	return c.putText(ctx, "trino.sql", trinoViews(c.Store.URL(), tables, given))
 }
 
-func (c *Copy) remarkOn(layouts []*layout) {
-	given, before := viewNames(layouts), c.remarks
+func (c *Copy) remarkOn(tables []*table, given map[*table]string) {
+	before := c.remarks
 	c.remarks = nil
-	for _, l := range layouts {
-		remarks := l.remarks
-		if given[l] != l.usualName() {
-			remarks = append(slices.Clip(remarks), fmt.Sprintf("its view is called %q, since another table has its name", given[l]))
+	for _, t := range tables {
+		remarks := remarksOn(t.source)
+		if given[t] != t.usualName() {
+			remarks = append(remarks, fmt.Sprintf("its view is called %q, since another table has its name", given[t]))
 		}
 		for _, remark := range remarks {
-			remark = fmt.Sprintf("%s.%s: %s", l.schema, l.name, remark)
+			remark = fmt.Sprintf("%s.%s: %s", t.source.Relation.Schema, t.name(), remark)
 			if c.remarks = append(c.remarks, remark); !c.Once && !slices.Contains(before, remark) {
-				c.Logger.Warn("the Parquet copy differs from its table", "how", remark)
+				c.Logger.Warn("the lake differs from its table", "how", remark)
 			}
 		}
 	}
 }
 
-func (c *Copy) putProgress(ctx context.Context, seq int64) error {
-	text, err := json.Marshal(progress{format, c.Mirror.Identity(), seq})
+func (c *Copy) putProgress(ctx context.Context, next progress) error {
+	text, err := json.Marshal(next)
 	if err != nil {
 		return err
 	}
+	c.progress = next
 	// Readers cache a file's length, so it stays the same.
-	return c.putText(ctx, progressFile, fmt.Sprintf("%-159s\n", text))
+	return c.putText(ctx, progressFile, fmt.Sprintf("%-199s\n", text))
 }
 
 func (c *Copy) putText(ctx context.Context, name, text string) error {
@@ -261,5 +308,5 @@ func (c *Copy) putText(ctx context.Context, name, text string) error {
 		return nil
 	}
 	c.written[name] = text
-	return c.Store.Put(ctx, name, bytes.NewReader([]byte(text)), int64(len(text)))
+	return c.Store.Put(ctx, name, strings.NewReader(text), int64(len(text)))
 }

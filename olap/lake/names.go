@@ -2,11 +2,14 @@ package lake
 
 import (
 	"cmp"
+	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/olap"
 )
 
 const (
@@ -30,18 +33,54 @@ func (taken names) claim(wanted string, suffixes ...string) string {
 	return name
 }
 
-// viewNames names each table's views. Older tables choose first, so a new one never takes a name away.
-func viewNames(layouts []*layout) map[*layout]string {
-	taken, given := names{progressView: true}, map[*layout]string{}
-	for _, l := range slices.SortedFunc(slices.Values(layouts), func(a, b *layout) int { return cmp.Compare(a.id, b.id) }) {
-		given[l] = taken.claim(l.usualName(), "", filesSuffix, historySuffix)
+// reservedNames are those that no column of a table's own may have.
+func reservedNames() names {
+	taken := names{}
+	for _, c := range catalog.HistoryColumns {
+		taken[c.Name] = true
+	}
+	return taken
+}
+
+// viewNames names each table's views, and its tables in a catalog. Older tables choose first, so a new one never takes a name away.
+func viewNames(tables []*table) map[*table]string {
+	taken, given := names{progressView: true}, map[*table]string{}
+	for _, t := range slices.SortedFunc(slices.Values(tables), func(a, b *table) int { return cmp.Compare(a.Table, b.Table) }) {
+		given[t] = taken.claim(t.usualName(), "", filesSuffix, historySuffix)
 	}
 	return given
 }
 
-func (l *layout) usualName() string {
-	if l.schema == catalog.PublicSchema {
-		return l.name
+// name is the table's, with what tells it from a later one of that name.
+func (t *table) name() string {
+	return t.source.Relation.Name + path.Base(t.dir)[len(pathPart(t.source.Relation.Name)):]
+}
+
+func (t *table) usualName() string {
+	if schema := t.source.Relation.Schema; schema != catalog.PublicSchema {
+		return schema + "_" + t.name()
 	}
-	return l.schema + "_" + l.name
+	return t.name()
+}
+
+// tablesByDir gives each table its folder. Of several with one name, all but the newest are told apart by number.
+func tablesByDir(tables []*olap.Table) map[string]*olap.Table {
+	byDir := map[string]*olap.Table{}
+	slices.Reverse(tables)
+	slices.SortStableFunc(tables, func(a, b *olap.Table) int { return cmp.Compare(rank(a), rank(b)) })
+	for _, t := range tables {
+		dir := pathPart(t.Relation.Schema) + "/" + pathPart(t.Relation.Name)
+		for byDir[dir] != nil {
+			dir += fmt.Sprint("_dropped_", t.ID)
+		}
+		byDir[dir] = t
+	}
+	return byDir
+}
+
+func rank(t *olap.Table) int {
+	if t.State == olap.Dropped {
+		return 1
+	}
+	return 0
 }

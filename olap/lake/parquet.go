@@ -1,105 +1,53 @@
 package lake
 
 import (
+	"bufio"
+	"context"
+	"errors"
 	"fmt"
 	"io"
-	"math/big"
+	"os"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/olap/lake/icetable"
 )
 
 const (
-	decimalBytes = 16
 	// A row group is built in memory, and ends at either bound.
 	rowGroupRows  = 1 << 17
 	rowGroupBytes = 64 << 20
 )
 
-// encoding is how a type is written, and what Spark and Trino call it.
-type encoding struct {
-	node         parquet.Node
-	spark, trino string
-	convert      func(pgtypes.Value) parquet.Value
-}
-
-// column is one of a file's. It has those values of the table's column source that it holds, and NULL for the others.
+// column is one of a file's. It has those values at a position of a version that it holds, and NULL for the others.
 type column struct {
-	name, source string
-	holds        func(pgtypes.Value) bool
+	id, source int
+	name       string
+	holds      func(pgtypes.Value) bool
 	encoding
 }
 
-func int32Value(v pgtypes.Value) parquet.Value { return parquet.Int32Value(int32(v.Int())) }
-
-func int64Value(v pgtypes.Value) parquet.Value { return parquet.Int64Value(v.Int()) }
-
-// newColumn leaves out the values that the type's representation does not hold, such as NaN in a decimal.
-func newColumn(name, source string, t pgtypes.Type) column {
-	rep := duck.RepOf(t)
-	return column{name, source, rep.Holds, encodingOf(t, rep)}
-}
-
-// newTextColumn has the values that newColumn leaves out.
-func newTextColumn(name, source string, t pgtypes.Type) column {
-	rep := duck.RepOf(t)
-	return column{name, source, func(v pgtypes.Value) bool { return !rep.Holds(v) }, encodingOf(t, duck.Text)}
-}
-
-// encodingOf follows the mirror's representation, which is text for whatever has no exact native type.
-func encodingOf(t pgtypes.Type, rep duck.Rep) encoding {
-	switch rep.Form {
-	case duck.FormBool:
-		return encoding{parquet.Leaf(parquet.BooleanType), "boolean", "boolean", func(v pgtypes.Value) parquet.Value { return parquet.BooleanValue(v.Bool()) }}
-	case duck.FormInt16, duck.FormInt32:
-		return encoding{parquet.Int(32), "int", "integer", int32Value}
-	case duck.FormInt64:
-		return encoding{parquet.Int(64), "bigint", "bigint", int64Value}
-	case duck.FormFloat32:
-		return encoding{parquet.Leaf(parquet.FloatType), "float", "real", func(v pgtypes.Value) parquet.Value { return parquet.FloatValue(float32(v.Float())) }}
-	case duck.FormFloat64:
-		return encoding{parquet.Leaf(parquet.DoubleType), "double", "double", func(v pgtypes.Value) parquet.Value { return parquet.DoubleValue(v.Float()) }}
-	case duck.FormDecimal:
-		sql := fmt.Sprintf("decimal(%d,%d)", rep.Width, rep.Scale)
-		return encoding{parquet.Decimal(rep.Scale, rep.Width, parquet.FixedLenByteArrayType(decimalBytes)), sql, sql, decimalValue}
-	case duck.FormDate:
-		return encoding{parquet.Date(), "date", "date", dateValue}
-	case duck.FormTimestamp:
-		zoned := t.OID == pgtypes.TimestampTZOID
-		spark := map[bool]string{true: "timestamp", false: "timestamp_ntz"}[zoned]
-		return encoding{parquet.TimestampAdjusted(parquet.Microsecond, zoned), spark, "timestamp(6)", timestampValue}
-	case duck.FormBlob:
-		return encoding{parquet.Leaf(parquet.ByteArrayType), "binary", "varbinary", func(v pgtypes.Value) parquet.Value { return parquet.ByteArrayValue([]byte(v.Text())) }}
+func columnsOf(t *olap.Table, fields []field) (columns []column) {
+	for _, f := range fields {
+		position := positionOf(t, f)
+		of := t.Relation.Columns[position].Type
+		rep := duck.RepOf(of)
+		c := column{f.ID, position, f.InFiles, rep.Holds, encodingOf(of, rep)}
+		if f.IsText {
+			c.holds, c.encoding = func(v pgtypes.Value) bool { return !rep.Holds(v) }, encodingOf(of, duck.Text)
+		}
+		columns = append(columns, c)
 	}
-	return encoding{parquet.String(), "string", "varchar", func(v pgtypes.Value) parquet.Value {
-		return parquet.ByteArrayValue(pgtypes.AppendText([]byte{}, pgtypes.Canonical, t, v))
-	}}
-}
-
-var decimalModulus = new(big.Int).Lsh(big.NewInt(1), 8*decimalBytes)
-
-// decimalValue writes the digits, which have the column's scale, in two's complement.
-func decimalValue(v pgtypes.Value) parquet.Value {
-	digits := new(big.Int).Mod(v.Numeric().Coefficient(), decimalModulus)
-	return parquet.FixedLenByteArrayValue(digits.FillBytes(make([]byte, decimalBytes)))
-}
-
-// The infinities become the largest values, as DuckDB writes them.
-func dateValue(v pgtypes.Value) parquet.Value {
-	if days := v.Int(); days == pgtypes.DateInfinity || days == pgtypes.DateNegInfinity {
-		return parquet.Int32Value(int32(max(days, -pgtypes.DateInfinity)))
+	for i, c := range catalog.HistoryColumns {
+		rep := duck.RepOf(c.Type)
+		columns = append(columns, column{historyID(i), len(t.Stored) + i, c.Name, rep.Holds, encodingOf(c.Type, rep)})
 	}
-	return parquet.Int32Value(int32(v.Int() + pgtypes.EpochDays))
-}
-
-func timestampValue(v pgtypes.Value) parquet.Value {
-	if micros := v.Int(); micros == pgtypes.TimestampInfinity || micros == pgtypes.TimestampNegInfinity {
-		return parquet.Int64Value(max(micros, -pgtypes.TimestampInfinity))
-	}
-	return parquet.Int64Value(v.Int() + pgtypes.EpochMicros)
+	return columns
 }
 
 // orderedGroup keeps the table's order of columns, where a parquet.Group sorts them by name.
@@ -113,7 +61,7 @@ func (g orderedGroup) Fields() []parquet.Field { return g.fields }
 func schemaOf(columns []column) *parquet.Schema {
 	group := orderedGroup{Group: parquet.Group{}}
 	for _, c := range columns {
-		group.Group[c.name] = parquet.Optional(c.node)
+		group.Group[c.name] = parquet.FieldID(parquet.Optional(c.node), c.id)
 	}
 	sorted := group.Group.Fields()
 	for _, c := range columns {
@@ -122,24 +70,31 @@ func schemaOf(columns []column) *parquet.Schema {
 	return parquet.NewSchema("version", group)
 }
 
-func writeParquet(out io.Writer, columns []column, rows pgtypes.Rows) error {
-	writer := parquet.NewWriter(out, schemaOf(columns), parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(rowGroupRows),
+func newWriter[T any](out io.Writer, schema *parquet.Schema) *parquet.GenericWriter[T] {
+	return parquet.NewGenericWriter[T](out, schema, parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(rowGroupRows),
 		// Every reader knows these, unlike the library's defaults.
 		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain))
-	batch, buffered := []parquet.Row{make(parquet.Row, len(columns))}, 0
-	for {
+}
+
+// writeVersions gives a file its rows, and its statistics.
+func writeVersions(out io.Writer, f *file, columns []column, rows pgtypes.Rows) error {
+	writer, stats := newWriter[any](out, schemaOf(columns)), make([]icetable.Stats, len(columns))
+	batch, buffered, count := []parquet.Row{make(parquet.Row, len(columns))}, 0, int64(0)
+	for ; ; count++ {
 		row, err := rows.Next()
 		if err != nil {
 			return err
 		}
 		if row == nil {
-			return writer.Close()
+			break
 		}
-		for i, v := range row {
-			batch[0][i], buffered = parquet.NullValue().Level(0, 0, i), buffered+len(v.Text())
-			if !v.IsNull() && columns[i].holds(v) {
-				batch[0][i] = columns[i].convert(v).Level(0, 1, i)
+		for i := range columns {
+			c, value := &columns[i], parquet.NullValue().Level(0, 0, i)
+			if v := row[c.source]; !v.IsNull() && c.holds(v) {
+				value, buffered = c.convert(v).Level(0, 1, i), buffered+len(v.Text())
 			}
+			batch[0][i] = value
+			observe(&stats[i], value)
 		}
 		if _, err = writer.WriteRows(batch); err == nil && buffered > rowGroupBytes {
 			buffered, err = 0, writer.Flush()
@@ -148,4 +103,98 @@ func writeParquet(out io.Writer, columns []column, rows pgtypes.Rows) error {
 			return err
 		}
 	}
+	if count != f.Rows {
+		return fmt.Errorf("the mirror gave %d versions where it had counted %d", count, f.Rows)
+	}
+	f.Stats = map[int]icetable.Stats{}
+	for i, c := range columns {
+		if reach := boundReach[c.iceberg]; reach > 0 && (stats[i].Min < -reach || stats[i].Max > reach) {
+			stats[i].IsBounded = false
+		}
+		f.Stats[c.id] = stats[i]
+	}
+	return writer.Close()
+}
+
+// boundReach is how far from 1970 a bound may be. Engines plan with bounds in calendars of their own, which have no infinity.
+var boundReach = map[string]int64{"date": reachDays, "timestamp": reachDays * 86400e6, "timestamptz": reachDays * 86400e6}
+
+const reachDays = 1900 * 365
+
+func observe(stats *icetable.Stats, v parquet.Value) {
+	var n int64
+	switch {
+	case v.IsNull():
+		stats.Nulls++
+		return
+	case v.Kind() == parquet.Int32:
+		n = int64(v.Int32())
+	case v.Kind() == parquet.Int64:
+		n = v.Int64()
+	default:
+		return
+	}
+	if !stats.IsBounded {
+		stats.Min, stats.Max, stats.IsBounded = n, n, true
+	}
+	stats.Min, stats.Max = min(stats.Min, n), max(stats.Max, n)
+}
+
+// upload builds a file on the local disk, puts it into the store, and notes its size.
+func (c *Copy) upload(ctx context.Context, f *icetable.File, write func(io.Writer) error) error {
+	if err := os.MkdirAll(c.TempDir, 0o700); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(c.TempDir, "parquet-")
+	if err != nil {
+		return err
+	}
+	defer temp.Close()
+	if err := os.Remove(temp.Name()); err != nil { // So that a crash leaves no rows behind.
+		return err
+	}
+	buffered := bufio.NewWriterSize(temp, 1<<16)
+	if err := errors.Join(write(buffered), buffered.Flush()); err != nil {
+		return err
+	}
+	if f.Size, err = temp.Seek(0, io.SeekCurrent); err != nil {
+		return err
+	}
+	return c.Store.Put(ctx, f.Name, io.NewSectionReader(temp, 0, f.Size), f.Size)
+}
+
+// errUnreadable says that a file is in the store, and is not what was written.
+var errUnreadable = errors.New("a file of the lake is damaged")
+
+// readIntegers visits the values of a file's column of that name, in order.
+func (c *Copy) readIntegers(ctx context.Context, f *icetable.File, name string, visit func(int64)) error {
+	content, err := c.Store.Open(ctx, f.Name)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	opened, err := parquet.OpenFile(content, f.Size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(1<<20))
+	if err != nil {
+		return fmt.Errorf("%w: %s: %w", errUnreadable, f.Name, err)
+	}
+	leaf, found := opened.Schema().Lookup(name)
+	if !found || opened.NumRows() != f.Rows {
+		return fmt.Errorf("%w: %s", errUnreadable, f.Name)
+	}
+	values := make([]parquet.Value, 4096)
+	for _, group := range opened.RowGroups() {
+		reader := parquet.NewColumnChunkValueReader(group.ColumnChunks()[leaf.ColumnIndex])
+		for err == nil {
+			var n int
+			n, err = reader.ReadValues(values)
+			for _, v := range values[:n] {
+				visit(v.Int64())
+			}
+		}
+		if _ = reader.Close(); !errors.Is(err, io.EOF) {
+			return fmt.Errorf("%w: %s: %w", errUnreadable, f.Name, err)
+		}
+		err = nil
+	}
+	return nil
 }

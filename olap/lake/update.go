@@ -1,171 +1,226 @@
 package lake
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"io"
-	"os"
-	"path"
+	"io/fs"
 	"slices"
 
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/temporal"
 )
 
-// updateTable makes a table's files hold exactly its versions.
-func (c *Copy) updateTable(h history, dir string) (err error) {
-	done := cmp.Or(c.tables[dir], &copied{})
-	if done.state == h.table {
+const (
+	// maxFileRows bounds a file, and so the work of writing it again. No merge goes beyond maxMergedBytes.
+	maxFileRows    = 1 << 20
+	maxMergedBytes = 256 << 20
+	// Neighbouring files are merged once there are this many.
+	mergeCount = 8
+	// A tiny file is always worth merging, and is written again rather than given deletes.
+	tinyFileBytes = 256 << 10
+	// So is one of whose rows more than this part has ended.
+	maxEndedShare = 1.0 / 8
+)
+
+// parts lists Past first, since what has come there tells which versions have left the others.
+var parts = []olap.Part{olap.Past, olap.Live, olap.Graves}
+
+// update writes the files that make a table hold exactly its versions in one snapshot of the mirror.
+type update struct {
+	*Copy
+	ctx      context.Context
+	dir      string
+	versions olap.Versions
+	evolution
+	columns []column
+	// endedSince is no later than any end that the lake does not have yet. It is the beginning if old versions have changed.
+	endedSince temporal.Instant
+}
+
+// piece is a range of a part, with its versions as they are now.
+type piece struct {
+	olap.Slice
+	// file had that range, and is nil for new versions. It stays if isKept, with those deletes if they are not nil.
+	file    *file
+	isKept  bool
+	deletes []int64
+}
+
+func (p piece) bytes() int64 {
+	if p.file == nil {
+		return 0
+	}
+	return p.file.Size * p.Rows / p.file.Rows
+}
+
+// part returns a part's next files.
+func (u *update) part(part olap.Part, files []*file) ([]*file, error) {
+	pieces, after := make([]piece, len(files)+1), olap.FirstPlace
+	for i, f := range files {
+		pieces[i], after = piece{Slice: olap.Slice{Range: olap.Range{Part: part, After: after, Last: f.last}, Tally: f.remaining}, file: f}, f.last
+	}
+	old, fresh := pieces[:len(files)], &pieces[len(files)]
+	fresh.Range = olap.Range{Part: part, After: after, Last: olap.LastPlace}
+	err := u.recount(old)
+	if err == nil {
+		fresh.Tally, err = u.versions.Tally(fresh.Range)
+	}
+	for i := 0; err == nil && i < len(old); i++ {
+		old[i].isKept, err = u.keep(&old[i])
+	}
+	if err != nil {
+		return nil, err
+	}
+	if part == olap.Past && !u.isErased && !slices.ContainsFunc(old, func(p piece) bool { return p.Tally != p.file.remaining }) {
+		u.endedSince = after.To
+	}
+	pieces = slices.DeleteFunc(pieces, func(p piece) bool { return p.Rows == 0 })
+	merge(pieces)
+	return u.write(pieces)
+}
+
+// recount brings the tallies of neighbouring pieces up to date. Where they are right, that takes one query for all.
+func (u *update) recount(pieces []piece) error {
+	if len(pieces) == 0 {
 		return nil
 	}
-	if h.table.State == olap.Ready && !h.table.IsCopied() || h.table.State == olap.Dropped {
-		if done.layout == nil || done.layout.shape != shapeOf(h.table) {
-			name := h.table.Relation.Name + path.Base(dir)[len(pathPart(h.table.Relation.Name)):]
-			if done.layout, err = h.newLayout(dir, name, !c.Once); err != nil {
+	var had olap.Tally
+	for _, p := range pieces {
+		had = had.Plus(p.Tally)
+	}
+	now, err := u.versions.Tally(span(pieces))
+	if err != nil || now == had {
+		return err
+	}
+	if len(pieces) == 1 {
+		pieces[0].Tally = now
+		return nil
+	}
+	if err := u.recount(pieces[:len(pieces)/2]); err != nil {
+		return err
+	}
+	return u.recount(pieces[len(pieces)/2:])
+}
+
+func span(pieces []piece) olap.Range {
+	return olap.Range{Part: pieces[0].Part, After: pieces[0].After, Last: pieces[len(pieces)-1].Last}
+}
+
+// keep reports whether a piece's file can stay, and finds the deletes that this takes.
+func (u *update) keep(p *piece) (bool, error) {
+	f := p.file
+	// A row that is still there loses its values in dropped columns when it is forgotten.
+	if p.Rows == 0 || u.isErased && f.part == olap.Live && u.hasDropped(f) {
+		return false, nil
+	}
+	for _, position := range u.filled {
+		if isFilled, err := u.versions.HasValues(p.Range, position); isFilled || err != nil {
+			return false, err
+		}
+	}
+	// A file's bytes include those of its ended versions, so it must go if one of them has been erased.
+	if p.Tally == f.remaining && (f.deletes == nil || u.endedSince != temporal.Beginning) {
+		return true, nil
+	}
+	if f.part == olap.Past || u.Once || f.Size <= tinyFileBytes || float64(f.Rows-p.Rows) > maxEndedShare*float64(f.Rows) {
+		return false, nil
+	}
+	positions, remaining, err := u.findEnded(f, p.Range, u.endedSince)
+	if errors.Is(err, errUnreadable) || errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if remaining != f.remaining {
+		p.deletes = positions
+	}
+	return remaining == p.Tally, err
+}
+
+// merge gives up the files that should become one with their neighbours.
+func merge(pieces []piece) {
+	for end := len(pieces); end > 0; {
+		count := mergeable(pieces[:end])
+		for i := end - count; i < end; i++ {
+			pieces[i].isKept = false
+		}
+		end -= max(count, 1)
+	}
+}
+
+// mergeable returns how many of the last pieces should become one. A file joins only those of its own month and order
+// of size, so that each version is written a few times in all.
+func mergeable(pieces []piece) int {
+	var count int
+	var rows, bytes int64
+	var later *file
+	for _, p := range slices.Backward(pieces) {
+		if rows+p.Rows > maxFileRows || bytes+p.bytes() > maxMergedBytes || p.bytes() > tinyFileBytes && p.Rows > 4*rows && count > 0 ||
+			later != nil && later.Partition != p.file.Partition {
+			break
+		}
+		count, rows, bytes, later = count+1, rows+p.Rows, bytes+p.bytes(), p.file
+	}
+	if count < mergeCount {
+		return 0
+	}
+	return count
+}
+
+// write returns the files of the pieces. Neighbours that have none share theirs.
+func (u *update) write(pieces []piece) (files []*file, err error) {
+	for len(pieces) > 0 && err == nil {
+		count := slices.IndexFunc(pieces, func(p piece) bool { return p.isKept })
+		if count == 0 {
+			var f *file
+			f, err = u.carry(u.ctx, pieces[0], u.dir)
+			files, pieces = append(files, f), pieces[1:]
+			continue
+		}
+		if count < 0 {
+			count = len(pieces)
+		}
+		var written []*file
+		written, err = u.writeRange(span(pieces[:count]))
+		files, pieces = append(files, written...), pieces[count:]
+	}
+	return files, err
+}
+
+func (u *update) writeRange(r olap.Range) (files []*file, err error) {
+	cut, err := u.versions.Cut(r, maxFileRows)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range cut {
+		f := newFile(u.dir, u.commit, s)
+		err := u.upload(u.ctx, f.File, func(out io.Writer) error {
+			rows, err := u.versions.Read(s.Range)
+			if err != nil {
 				return err
 			}
+			defer rows.Close()
+			return writeVersions(out, f, u.columns, rows)
+		})
+		if err != nil {
+			return nil, err
 		}
-		if err := c.reconcile(h, done.layout); err != nil {
-			return err
-		}
-	} else if h.table.Erasures > 0 && (done.state == nil || done.state.Erasures != h.table.Erasures) {
-		// The table cannot be read now, and its files may hold what was erased. They are written again once it can.
-		if err := c.remove(h.ctx, c.files[dir]...); err != nil {
-			return err
-		}
+		files = append(files, f)
 	}
-	done.state, c.tables[dir] = h.table, done
-	return nil
+	return files, nil
 }
 
-func (c *Copy) reconcile(h history, l *layout) error {
-	var upTo int64
-	months, doubles, obsolete := sortFiles(c.files[l.dir], l.stamp())
-	if err := c.remove(h.ctx, doubles...); err != nil {
-		return err
-	}
-	for _, files := range months {
-		upTo = max(upTo, files[len(files)-1].last)
-	}
-	old, fresh, err := h.spans(l, upTo)
-	if err != nil {
-		return err
-	}
-	for _, s := range old {
-		if months[s.month], err = c.mend(h, l, s, months[s.month]); err != nil {
-			return err
+// carry returns a kept piece's file as the table in a folder needs it: there, and with its deletes.
+func (c *Copy) carry(ctx context.Context, p piece, dir string) (_ *file, err error) {
+	f, deletes := new(*p.file), p.deletes
+	if origin, _, _ := originOf(f.Name); origin != dir {
+		f.File = new(*f.File)
+		f.Name = newFile(dir, c.commit, olap.Slice{Range: olap.Range{Part: f.part, Last: f.last}, Tally: f.written}).Name
+		if err = c.Store.Copy(ctx, p.file.Name, f.Name); err == nil && deletes == nil {
+			deletes, err = c.deletedIn(ctx, p.file) // They name the file.
 		}
 	}
-	for month, files := range months {
-		if _, remains := findMonth(old, month); !remains {
-			obsolete, months[month] = append(obsolete, files...), nil
-		}
+	if f.remaining = p.Tally; err == nil && deletes != nil {
+		err = c.writeDeletes(ctx, f, dir, deletes)
 	}
-	for _, s := range fresh {
-		// New versions go straight into the merged file, if a merge is due.
-		files := append(slices.Clip(months[s.month]), l.fileOf(s))
-		kept := len(files) - max(mergeable(files), 1)
-		s.first, s.tally = files[kept].first, total(files[kept:])
-		if err := c.replace(h, l, s, files[kept:len(files)-1]...); err != nil {
-			return err
-		}
-		months[s.month] = append(files[:kept], l.fileOf(s))
-	}
-	return c.remove(h.ctx, obsolete...)
-}
-
-// sortFiles lists each month's files in order. Doubles are those that another covers; obsolete ones have another layout.
-func sortFiles(files []file, stamp string) (months map[string][]file, doubles, obsolete []file) {
-	months = map[string][]file{}
-	for _, f := range slices.SortedFunc(slices.Values(files), func(a, b file) int { return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last)) }) {
-		switch before := months[f.month]; {
-		case f.layout != stamp:
-			obsolete = append(obsolete, f)
-		case len(before) > 0 && f.first <= before[len(before)-1].last:
-			doubles = append(doubles, f)
-		default:
-			months[f.month] = append(before, f)
-		}
-	}
-	return months, doubles, obsolete
-}
-
-// mend rewrites those of a month's files whose versions have been erased or closed, and fills what a crash left out.
-func (c *Copy) mend(h history, l *layout, month span, files []file) (mended []file, err error) {
-	if total(files) == month.tally {
-		return files, nil
-	}
-	check := func(first, last int64, held ...file) {
-		if err != nil || first > last {
-			return
-		}
-		s := span{start: month.start, month: month.month, first: first, last: last}
-		if s, err = h.recount(l, s); err == nil && s.tally != total(held) {
-			err = c.replace(h, l, s, held...)
-		}
-		if s.rows > 0 {
-			mended = append(mended, l.fileOf(s))
-		}
-	}
-	next := month.first
-	for _, f := range files {
-		check(next, f.first-1)
-		check(f.first, f.last, f)
-		next = f.last + 1
-	}
-	check(next, month.last)
-	return mended, err
-}
-
-func (l *layout) fileOf(s span) file {
-	return file{dir: l.dir, month: s.month, first: s.first, last: s.last, tally: s.tally, layout: l.stamp()}
-}
-
-// replace writes a span's file, unless it has no versions, and then removes the files that it replaces.
-func (c *Copy) replace(h history, l *layout, s span, replaced ...file) error {
-	if f := l.fileOf(s); s.rows > 0 {
-		if err := c.write(h, l, s); err != nil {
-			return err
-		}
-		c.files[l.dir] = append(c.files[l.dir], f)
-	}
-	return c.remove(h.ctx, replaced...)
-}
-
-func (c *Copy) write(h history, l *layout, s span) error {
-	if err := os.MkdirAll(c.TempDir, 0o700); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(c.TempDir, "parquet-")
-	if err != nil {
-		return err
-	}
-	defer temp.Close()
-	if err := os.Remove(temp.Name()); err != nil { // So that a crash leaves no rows behind.
-		return err
-	}
-	rows, err := h.read(l, s)
-	if err != nil {
-		return err
-	}
-	buffered := bufio.NewWriterSize(temp, 1<<20)
-	err = writeParquet(buffered, l.columns, rows)
-	rows.Close()
-	flushErr := buffered.Flush()
-	size, seekErr := temp.Seek(0, io.SeekCurrent)
-	if err := errors.Join(err, flushErr, seekErr); err != nil {
-		return err
-	}
-	return c.Store.Put(h.ctx, l.fileOf(s).name(), io.NewSectionReader(temp, 0, size), size)
-}
-
-func (c *Copy) remove(ctx context.Context, files ...file) error {
-	for _, f := range slices.Clone(files) {
-		if err := c.Store.Remove(ctx, f.name()); err != nil {
-			return err
-		}
-		c.files[f.dir] = slices.DeleteFunc(c.files[f.dir], func(other file) bool { return other == f })
-	}
-	return nil
+	return f, err
 }

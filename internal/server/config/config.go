@@ -34,6 +34,7 @@ type Config struct {
 	Users   []User   `toml:"users"`
 	Roles   []Role   `toml:"roles"`
 	Backup  Backup   `toml:"backup"`
+	Lake    Lake     `toml:"lake"`
 
 	// Warnings are about settings that were accepted but do not do what they say.
 	Warnings []string `toml:"-"`
@@ -130,6 +131,7 @@ func (c *Config) check(check *checker) {
 	c.checkAccess(check)
 	checkTables(check, c.Tables)
 	c.Backup.check(check.section("backup"))
+	c.Lake.check(check.section("lake"))
 	c.Sidecar.check(check.section("sidecar"))
 }
 

@@ -1,12 +1,17 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
+	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/olap/lake"
+	"github.com/yoda-proxy/yoda/olap/lake/icetable"
+	"github.com/yoda-proxy/yoda/olap/lake/store"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
@@ -21,11 +26,29 @@ func (in *Instance) newCopy(location string, once bool) (*lake.Copy, error) {
 	if in.mirror.Mode() != temporal.Temporal {
 		return nil, errNoHistory
 	}
-	store, err := lake.OpenStore(location)
+	files, err := store.Open(location)
 	if err != nil {
 		return nil, err
 	}
-	return lake.New(lake.Options{Mirror: in.mirror, Store: store, TempDir: in.dir.Path("tmp"), Once: once, Logger: in.logger}), nil
+	options := lake.Options{
+		Mirror: in.mirror, Store: files, TempDir: in.dir.Path("tmp"), Once: once, Logger: in.logger,
+		KeepSnapshots: in.config.Lake.KeepSnapshots.Or(config.DefaultKeepSnapshots),
+	}
+	if !once || in.config.Engine.StorageMode == "" { // The catalog shows the kept lake, if there is one.
+		options.Catalog = in.lakeCatalog()
+	}
+	return lake.New(options), nil
+}
+
+func (in *Instance) lakeCatalog() icetable.CatalogOptions {
+	l := in.config.Lake
+	namespace := cmp.Or(l.Namespace, config.DefaultNamespace)
+	if in.isFurther() {
+		namespace += "_" + strings.ToLower(in.source.Database())
+	}
+	return icetable.CatalogOptions{
+		URL: l.Catalog, Warehouse: l.Warehouse, Namespace: namespace, Token: l.Token, Credential: l.Credential, TokenURL: l.TokenURL, Scope: l.Scope,
+	}
 }
 
 // keepParquetCopy keeps the configured copy current, and brings it up to date once more at Close. It is nil if there is none.
@@ -41,8 +64,8 @@ func (in *Instance) keepParquetCopy() (*lake.Copy, error) {
 		parquet.Follow(ctx)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), catchUpPatience)
 		defer cancel()
-		if err := errors.Join(in.pipeline.CatchUp(ctx), parquet.Update(ctx)); err != nil {
-			in.logger.Warn("the Parquet copy is behind until the next start", "error", err)
+		if err := errors.Join(in.pipeline.CatchUp(ctx), parquet.Purge(ctx)); err != nil {
+			in.logger.Warn("the lake is behind until the next start", "error", err)
 		}
 	})
 	return parquet, nil
@@ -53,7 +76,7 @@ func (in *Instance) export(ctx context.Context, task Task, out io.Writer) error 
 	if err != nil {
 		return err
 	}
-	if kept, err := lake.OpenStore(in.config.Engine.StoragePath); err == nil && in.config.Engine.StorageMode != "" && kept.URL() == parquet.Store.URL() {
+	if kept, err := store.Open(in.config.Engine.StoragePath); err == nil && in.config.Engine.StorageMode != "" && kept.URL() == parquet.Store.URL() {
 		return errors.New("that is the storage_path, whose copy is kept current: export to another place")
 	}
 	if err := in.pipeline.Sync(ctx); err != nil {
@@ -66,6 +89,6 @@ func (in *Instance) export(ctx context.Context, task Task, out io.Writer) error 
 		fmt.Fprintln(out, remark)
 	}
 	versions, files := parquet.Size()
-	_, err = fmt.Fprintf(out, "%s holds %d versions in %d files, and views in spark.sql and trino.sql\n", task.Dir, versions, files)
+	_, err = fmt.Fprintf(out, "%s holds %d versions in %d files, as Iceberg tables, and views in spark.sql and trino.sql\n", task.Dir, versions, files)
 	return err
 }

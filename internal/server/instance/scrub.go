@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/yoda-proxy/yoda/olap/lake"
@@ -46,5 +47,8 @@ func (in *Instance) scrub(ctx context.Context, parquet *lake.Copy) error {
 	if err != nil || parquet == nil {
 		return err
 	}
-	return parquet.Update(ctx)
+	if err := parquet.Purge(ctx); !errors.Is(err, lake.ErrCatalog) { // The catalog holds no rows.
+		return err
+	}
+	return nil
 }

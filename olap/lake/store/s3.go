@@ -1,4 +1,4 @@
-package lake
+package store
 
 import (
 	"context"
@@ -36,21 +36,21 @@ func openBucket(location string) (Store, error) {
 
 func (b *bucket) URL() string { return strings.TrimSuffix("s3://"+b.name+"/"+b.prefix, "/") }
 
-func (b *bucket) List(ctx context.Context) (names []string, err error) {
+func (b *bucket) List(ctx context.Context, isOurs func(string) bool) (names []string, err error) {
 	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix, Recursive: true}) {
 		if object.Err != nil {
 			return nil, object.Err
 		}
 		names = append(names, strings.TrimPrefix(object.Key, b.prefix))
 	}
-	return names, errors.Join(b.abortUploads(ctx), ctx.Err())
+	return names, errors.Join(b.abortUploads(ctx, isOurs), ctx.Err())
 }
 
 // abortUploads removes the parts that a crash has left, which no listing shows and which may hold erased rows.
-func (b *bucket) abortUploads(ctx context.Context) (err error) {
+func (b *bucket) abortUploads(ctx context.Context, isOurs func(string) bool) (err error) {
 	for upload := range b.client.ListIncompleteUploads(ctx, b.name, b.prefix, true) {
 		// Keys that may not list uploads can still make them, and a failed listing names no file.
-		if _, ours := parseFile(strings.TrimPrefix(upload.Key, b.prefix)); ours {
+		if isOurs(strings.TrimPrefix(upload.Key, b.prefix)) {
 			err = errors.Join(err, minio.Core{Client: b.client}.AbortMultipartUpload(ctx, b.name, upload.Key, upload.UploadID))
 		}
 	}
@@ -64,10 +64,14 @@ func (b *bucket) Read(ctx context.Context, name string) ([]byte, error) {
 	}
 	defer object.Close()
 	content, err := io.ReadAll(object)
+	return content, translate(err)
+}
+
+func translate(err error) error {
 	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
-		return nil, fs.ErrNotExist
+		return fs.ErrNotExist
 	}
-	return content, err
+	return err
 }
 
 func (b *bucket) Put(ctx context.Context, name string, content io.Reader, size int64) error {
@@ -75,13 +79,22 @@ func (b *bucket) Put(ctx context.Context, name string, content io.Reader, size i
 	return err
 }
 
-func (b *bucket) Move(ctx context.Context, from, to string) error {
+func (b *bucket) Open(ctx context.Context, name string) (Content, error) {
+	object, err := b.client.GetObject(ctx, b.name, b.prefix+name, minio.GetObjectOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := object.Stat(); err != nil {
+		_ = object.Close() // It repeats the error.
+		return nil, translate(err)
+	}
+	return object, nil
+}
+
+func (b *bucket) Copy(ctx context.Context, from, to string) error {
 	_, err := b.client.ComposeObject(ctx,
 		minio.CopyDestOptions{Bucket: b.name, Object: b.prefix + to}, minio.CopySrcOptions{Bucket: b.name, Object: b.prefix + from})
-	if err != nil {
-		return err
-	}
-	return b.Remove(ctx, from)
+	return err
 }
 
 func (b *bucket) Remove(ctx context.Context, name string) error {
