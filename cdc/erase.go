@@ -3,6 +3,7 @@ package cdc
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,15 +12,18 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/olap/cold"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
 // erasure is a removal of history. It is done by the table's own feed, between transactions, so that it conflicts with no merge.
 type erasure struct {
 	table int
-	// check may refuse it. A failure of erase ends the feed's run.
+	// check may refuse it. A failure of erase ends the feed's run, unless it has changed no answer.
 	check func(*olap.Table) error
 	erase func(context.Context, *olap.Writer, *olap.Table) (int64, error)
+	// keepsAll is set if it only moves versions.
+	keepsAll bool
 	// instead is set for work that is about no one table. It is told if the feed has just failed.
 	instead func(f *Feed, failure error) error
 
@@ -32,6 +36,13 @@ type erasure struct {
 // Expire erases the versions of a table that ended before a time, which becomes the start of its history.
 // It returns how many there were.
 func (p *Pipeline) Expire(ctx context.Context, oid pgtypes.OID, horizon time.Time) (int64, error) {
+	if t := p.mirror.Table(oid); t != nil {
+		release, err := p.mirror.Prefetch(ctx, t, t.PartlyExpired(temporal.At(horizon))...)
+		if err != nil {
+			return 0, err
+		}
+		defer release()
+	}
 	return p.erase(ctx, oid, &erasure{
 		check: func(*olap.Table) error { return nil },
 		erase: func(ctx context.Context, w *olap.Writer, t *olap.Table) (int64, error) {
@@ -62,7 +73,10 @@ func (p *Pipeline) ForgetMatching(ctx context.Context, oid pgtypes.OID, match ol
 var errNotMirrored = pgerr.New(codes.ObjectNotInPrerequisiteState, "the table is not mirrored")
 
 func (p *Pipeline) erase(ctx context.Context, oid pgtypes.OID, e *erasure) (int64, error) {
-	t := p.mirror.Table(oid)
+	return p.eraseIn(ctx, p.mirror.Table(oid), e)
+}
+
+func (p *Pipeline) eraseIn(ctx context.Context, t *olap.Table, e *erasure) (int64, error) {
 	if t == nil || len(p.named(t.Source)) == 0 {
 		return 0, errNotMirrored
 	}
@@ -97,7 +111,9 @@ func (f *Feed) runErasures() (failure error) {
 			refusal = e.check(tables[at])
 		}
 		if refusal == nil && failure == nil {
-			erased, failure = f.runErasure(e, tables[at])
+			if erased, failure = f.runErasure(e, tables[at]); cold.IsUnavailable(failure) || errors.Is(failure, olap.ErrOvertaken) {
+				refusal, failure = failure, f.commit()
+			}
 		}
 		s.update(func() { e.done, e.erased, e.err = true, erased, cmp.Or(refusal, failure) })
 	}
@@ -108,7 +124,9 @@ func (f *Feed) runErasure(e *erasure, t *olap.Table) (int64, error) {
 	if err := f.mergeAll(); err != nil {
 		return 0, err
 	}
-	f.journal.fix(t.Relation.OID)
+	if !e.keepsAll {
+		f.journal.fix(t.Relation.OID)
+	}
 	erased, err := e.erase(f.ctx, f.writer, t)
 	if err != nil {
 		return 0, err

@@ -31,7 +31,7 @@ func (w *Writer) packDropped(ctx context.Context) error {
 	for id := range w.counted {
 		t := w.tables[id]
 		if t == nil || t.State != Dropped || w.packed[id] || t.Sharing || t.Tombstones+t.Superseded == 0 ||
-			t.Versions()*int64(len(t.Stored)+len(t.Retired)+len(versionTypes)) > maxPackedCells {
+			(t.Versions()-t.ColdVersions())*int64(len(t.Stored)+len(t.Retired)+len(versionTypes)) > maxPackedCells {
 			continue
 		}
 		if err := w.pack(ctx, t); err != nil {

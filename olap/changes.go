@@ -73,8 +73,19 @@ func (m *Mirror) Changes(ctx context.Context, t *Table, span Span, order ChangeO
 
 func (c *Changes) start(ctx context.Context, span Span, order ChangeOrder) error {
 	t, conn := c.Table, c.snapshot.conn
+	files, err := c.snapshot.coldOf(ctx, t, span)
+	if err != nil {
+		return err
+	}
+	older, err := c.snapshot.fetchFor(ctx, t, files)
+	if err != nil {
+		return err
+	}
 	var parts []string
 	for _, part := range c.snapshot.mirror.versionParts(t) {
+		if part == t.past() {
+			part = older.with(part, "_from, _op, _txn")
+		}
 		parts = append(parts, fmt.Sprintf("SELECT _from, _op FROM %s WHERE %s", part, span.has("_txn")))
 	}
 	found, err := conn.All(ctx, "SELECT min(_from), max(_from), bool_or(_op = 'U') FROM ("+strings.Join(parts, " UNION ALL ")+")",
@@ -83,7 +94,15 @@ func (c *Changes) start(ctx context.Context, span Span, order ChangeOrder) error
 		return err
 	}
 	c.Period = temporal.Period{First: temporal.Instant(found[0][0].Int()), Last: temporal.Instant(found[0][1].Int())}
-	versions, sorting := t.historyLayout(nil, nil).Relation, "txn, seq"
+	if found[0][2].Bool() || len(t.Key) == 0 { // What the changes have ended is needed too.
+		older, err = c.snapshot.fetchFor(ctx, t, t.coldWhere(func(f ColdFile) bool {
+			return slices.Contains(files, f) || f.Last.To >= c.Period.First && f.First.To <= c.Period.Last
+		}))
+		if err != nil {
+			return err
+		}
+	}
+	versions, sorting := t.historyLayout(nil, nil, older).Relation, "txn, seq"
 	query := c.keyedSQL(versions, span, found[0][2].Bool())
 	if len(t.Key) == 0 {
 		query = c.keylessSQL(versions, span)

@@ -19,6 +19,45 @@ type conversion struct {
 	apply func(pgtypes.Value) pgtypes.Value
 }
 
+// Conversion is how a stored column's values become those of another type, or of the same one in another form.
+type Conversion struct {
+	Kind     ConversionKind
+	From, To pgtypes.Type
+}
+
+// ConversionKind is stored.
+type ConversionKind string
+
+// The kinds.
+const (
+	Casting     ConversionKind = "cast"
+	Relabelling ConversionKind = "relabel"
+	Demoting    ConversionKind = "demote"
+)
+
+// startConversion returns the number by which SQL can call one, until it is deleted from the mirror's conversions.
+func (m *Mirror) startConversion(c Conversion) (number int64) {
+	running := conversion{from: c.From, to: c.To, apply: func(v pgtypes.Value) pgtypes.Value { return v }}
+	switch c.Kind {
+	case Casting:
+		running = casting(c.From, c.To)
+	case Relabelling:
+		running = relabelling(c.From, c.To)
+	}
+	number = m.lastConversion.Add(1)
+	m.conversions.Store(number, running)
+	return number
+}
+
+// converted calls a running conversion.
+func converted(number int64, value string, target duck.Rep) string {
+	form := target.Form
+	if form == duck.FormDecimal {
+		form = duck.FormText
+	}
+	return fmt.Sprintf("yoda_convert_%s(%d, %s)::%s", form, number, value, target.SQL())
+}
+
 // casting converts as an assignment would, and else through text.
 func casting(from, to pgtypes.Type) conversion {
 	stored, builtin := conversion{from: from, to: to}, &catalog.Upstream{}
@@ -90,20 +129,17 @@ func (m *Mirror) runConversion(rows int, args []duck.Vector, out *duck.Vector) e
 	return nil
 }
 
-// convert fills the column target, which may be source itself, in each of some DuckDB tables.
-func (s *script) convert(parts []string, source, target duck.Column, c conversion) {
+// convert fills t's column target, which may be source itself, in each of some DuckDB tables.
+func (s *script) convert(t *Table, parts []string, source, target duck.Column, c Conversion) {
 	m := s.writer.mirror
-	number := m.lastID.Add(1)
-	m.conversions.Store(number, c)
+	number := m.startConversion(c)
 	defer m.conversions.Delete(number)
-	form := target.Rep.Form
-	if form == duck.FormDecimal {
-		form = duck.FormText
-	}
 	// ALTER COLUMN ... USING would be cheaper, but after a crash DuckDB runs it again before our functions can be registered.
 	for _, part := range parts {
-		s.run("CREATE OR REPLACE TABLE %s AS SELECT * REPLACE (yoda_convert_%s(%d, %s)::%s AS %s) FROM %[1]s",
-			part, form, number, source.Name, target.Rep.SQL(), target.Name)
+		s.run("CREATE OR REPLACE TABLE %s AS SELECT * REPLACE (%s AS %s) FROM %[1]s", part, converted(number, source.Name, target.Rep), target.Name)
+	}
+	if t.edit(Edit{source, target, &c}); c.Kind != Demoting {
+		t.Revisions++
 	}
 }
 
@@ -111,7 +147,7 @@ func (s *script) convert(parts []string, source, target duck.Column, c conversio
 func (s *script) demote(t *Table, parts []string, position int) {
 	of, stored := t.Relation.Columns[position].Type, t.Stored[position]
 	t.Stored[position].Rep = duck.Text
-	s.convert(parts, stored, t.Stored[position], conversion{from: of, to: of, apply: func(v pgtypes.Value) pgtypes.Value { return v }})
+	s.convert(t, parts, stored, t.Stored[position], Conversion{Demoting, of, of})
 }
 
 // makeRoom demotes the columns of t that cannot hold a row.

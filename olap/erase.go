@@ -17,15 +17,19 @@ func (w *Writer) Expire(ctx context.Context, t *Table, horizon temporal.Instant)
 	if !w.mirror.keepsHistory() {
 		return 0, nil
 	}
-	w.SetState(t, t.State, t.Reason, t.Gaps.StartingAt(horizon))
 	s, before := w.script(ctx, t), t.Versions()
+	if s.thaw(t, t.PartlyExpired(horizon)); s.err != nil {
+		return 0, s.err
+	}
+	w.SetState(t, t.State, t.Reason, t.Gaps.StartingAt(horizon))
 	s.run("CREATE OR REPLACE TEMP TABLE erased (_txn BIGINT)")
+	s.expireCold(t, horizon)
 	if s.erase(t, "_to <= "+instant(horizon), "_from < "+instant(horizon)); s.err != nil || t.Versions() == before {
 		return 0, s.err
 	}
 	// The version that followed an erased one no longer tells what it changed.
-	last, err := w.conn.All(ctx, fmt.Sprintf("SELECT max(_txn) FROM (FROM erased UNION ALL SELECT _yoda_txn FROM %s WHERE _yoda_from <= %s)",
-		t.historyLayout(nil, nil).Relation, instant(horizon)), pgtypes.Int8)
+	last, err := w.conn.All(ctx, fmt.Sprintf(`SELECT max(_txn) FROM (FROM erased UNION ALL SELECT _yoda_txn FROM %s WHERE _yoda_from <= %s
+		UNION ALL SELECT _txn FROM yoda_cold WHERE id = %d AND _from <= %[2]s)`, t.historyLayout(nil, nil, fetched{}).Relation, instant(horizon), t.ID), pgtypes.Int8)
 	if err != nil {
 		return 0, err
 	}

@@ -71,6 +71,7 @@ func (s *script) applyExclusions(t *Table) (lifted bool) {
 		if unwanted {
 			s.alter(m.parts(t), "DROP COLUMN %s", retired.Name)
 			s.writer.described[t.ID] = true
+			t.edit(Edit{Target: retired})
 			t.Revisions++
 		}
 		return unwanted
@@ -84,6 +85,9 @@ func (s *script) applyExclusions(t *Table) (lifted bool) {
 	if len(erase) > 0 && t.Versions() > 0 {
 		t.Erasures++
 		t.Revisions++
+		for _, column := range erase {
+			t.edit(Edit{Target: column})
+		}
 		for _, part := range m.parts(t) {
 			s.run("CREATE OR REPLACE TABLE %s AS SELECT * REPLACE (%s) FROM %[1]s", part, each(erase, "CASE WHEN false THEN @ END AS @"))
 		}

@@ -173,7 +173,7 @@ func (m *Mirror) Explain(frame *eval.Frame, q plan.Query, request Request) (sql,
 			defer s.Close()
 			if read.Whole() != nil {
 				return "", read.Explain(), nil
-			} else if sql, enginePlan, err = duckquery.Explain(frame, s.conn, read.Rest, s.layouts(frame, read.Rest)); err == nil {
+			} else if sql, enginePlan, err = s.explain(frame, read.Rest); err == nil {
 				return sql, read.Explain() + enginePlan, nil
 			}
 		}
@@ -183,5 +183,14 @@ func (m *Mirror) Explain(frame *eval.Frame, q plan.Query, request Request) (sql,
 		return "", "", err
 	}
 	defer s.Close()
+	return s.explain(frame, q)
+}
+
+func (s *Snapshot) explain(frame *eval.Frame, q plan.Query) (sql, enginePlan string, err error) {
+	release, err := s.mirror.takeSlot(frame.Ctx)
+	if err != nil {
+		return "", "", err
+	}
+	defer release()
 	return duckquery.Explain(frame, s.conn, q, s.layouts(frame, q))
 }

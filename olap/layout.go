@@ -59,8 +59,8 @@ func (t *Table) presentLayout(derived []*derive.Column) duck.Layout {
 	return duck.Layout{Relation: t.live(), Columns: t.Stored, Rows: t.Rows, Derived: derived}
 }
 
-// historyLayout reads the versions that a period shows, or every version if it is nil.
-func (t *Table) historyLayout(period *temporal.Period, derived []*derive.Column) duck.Layout {
+// historyLayout reads the versions that a period shows, or every version if it is nil. Older must have the cold ones among them.
+func (t *Table) historyLayout(period *temporal.Period, derived []*derive.Column, older fetched) duck.Layout {
 	list := each(t.Stored, "@")
 	shown, derived := t.shownIn(period, derived)
 	for _, d := range derived {
@@ -69,7 +69,7 @@ func (t *Table) historyLayout(period *temporal.Period, derived []*derive.Column)
 	}
 	own := list + "_op, _seq, _from, _txn"
 	latest := "SELECT " + own + ", NULL::TIMESTAMP AS _to FROM "
-	superseded := "SELECT " + own + ", _to FROM " + t.superseded()
+	superseded := "SELECT " + own + ", _to FROM " + older.with(t.superseded(), own+", _to")
 	var parts []string
 	switch {
 	case period == nil:

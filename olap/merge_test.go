@@ -135,7 +135,7 @@ func (b *bench) expectRows(want ...string) {
 func (b *bench) expectHistory(want ...string) {
 	b.t.Helper()
 	b.expect(fmt.Sprintf("SELECT concat_ws(' ', %s_yoda_operation, epoch_us(_yoda_from) - %d, epoch_us(_yoda_to) - %[2]d) FROM %s ORDER BY _yoda_seq",
-		b.spelled(), pgtypes.EpochMicros, b.table.historyLayout(nil, nil).Relation), want...)
+		b.spelled(), pgtypes.EpochMicros, b.table.historyLayout(nil, nil, fetched{}).Relation), want...)
 }
 
 func (b *bench) expectShared(want int) {

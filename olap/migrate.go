@@ -21,6 +21,7 @@ func (w *Writer) Fill(ctx context.Context, t *Table, num int16, value pgtypes.Va
 	if t.excludesAt(position) || t.Versions() == 0 {
 		return nil
 	}
+	s.thaw(t, t.coldEndedFrom(after+1))
 	row := make([]pgtypes.Value, len(t.Stored))
 	row[position] = value
 	s.makeRoom(t, row)
@@ -88,6 +89,7 @@ func (w *Writer) Select(ctx context.Context, t *Table, query *plan.Select) (pgty
 func (w *Writer) Retract(ctx context.Context, t *Table, from temporal.Instant) error {
 	s, since := w.script(ctx, t), instant(from)
 	w.described[t.ID] = true
+	s.thaw(t, t.coldEndedFrom(from))
 	s.leaveDerived(t)
 	t.Rows -= s.run("DELETE FROM %s WHERE _from >= %s", t.live(), since)
 	t.Tombstones -= s.run("DELETE FROM %s WHERE _from >= %s", t.graves(), since)

@@ -19,6 +19,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/engine/duck/driver"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/olap/cold"
 	"github.com/yoda-proxy/yoda/olap/pending"
 	"github.com/yoda-proxy/yoda/olap/summary"
 	"github.com/yoda-proxy/yoda/temporal"
@@ -49,26 +50,29 @@ type Options struct {
 	Followed []string
 	// Exclusions are erased from what is stored, history included.
 	Exclusions []Exclusion
-	Logger     *slog.Logger
+	// Cold is where old versions may go, or nil.
+	Cold   *cold.Tier
+	Logger *slog.Logger
 }
 
 // Mirror is an open mirror. It is safe for concurrent use.
 type Mirror struct {
 	options Options
 	// db is replaced when DuckDB fails, by a goroutine that stopWatching ends.
-	db           atomic.Pointer[duck.DB]
-	stopWatching func()
-	reopening    reopening
-	id           atomic.Pointer[string]
-	mode         temporal.Mode
-	counter      temporal.Counter
-	numbering    numbering
-	lastID       atomic.Int64
-	lastCopy     atomic.Int64
-	slots        chan struct{}
-	conversions  sync.Map // int64 to *conversion
-	deriver      *deriver
-	stopDeriving func()
+	db             atomic.Pointer[duck.DB]
+	stopWatching   func()
+	reopening      reopening
+	id             atomic.Pointer[string]
+	mode           temporal.Mode
+	counter        temporal.Counter
+	numbering      numbering
+	lastID         atomic.Int64
+	lastCopy       atomic.Int64
+	lastConversion atomic.Int64
+	slots          chan struct{}
+	conversions    sync.Map // int64 to *conversion
+	deriver        *deriver
+	stopDeriving   func()
 	// gates has a channel for each source, which whoever changes its tables holds for a transaction.
 	gates sync.Map
 
@@ -195,7 +199,7 @@ const createMetadata = `
 	CREATE TABLE IF NOT EXISTS yoda_tables (id BIGINT, description VARCHAR);
 	CREATE TABLE IF NOT EXISTS yoda_derived (id BIGINT, description VARCHAR);
 	CREATE TABLE IF NOT EXISTS yoda_sources (name VARCHAR, progress VARCHAR, last_seq BIGINT);
-	` + createAttic
+	` + createAttic + ";" + createCold
 
 // load reads the stored state, and changes the mode if that is asked for.
 func (m *Mirror) load(ctx context.Context, db *duck.DB, renewID bool) error {
@@ -314,7 +318,7 @@ func (w *Writer) changeMode(ctx context.Context, options Options) error {
 			t.Gaps = t.Gaps.StartingAt(now)
 			err = w.exec(ctx, "%s; UPDATE %s SET _op = 'I' WHERE _op <> 'I'", createHistory(t), t.live())
 		} else {
-			t.Tombstones, t.Superseded, t.Sharing = 0, 0, false
+			t.Tombstones, t.Superseded, t.Sharing, t.Cold, t.Edits = 0, 0, false, nil, nil
 			err = w.exec(ctx, "DROP TABLE %s; DROP TABLE %s; DROP TABLE IF EXISTS %s", t.graves(), t.past(), t.shared())
 		}
 		w.described[t.ID] = true
@@ -326,7 +330,7 @@ func (w *Writer) changeMode(ctx context.Context, options Options) error {
 		}
 	}
 	s := &script{ctx: ctx, writer: w}
-	s.run("UPDATE yoda_mirror SET mode = '%s'; DELETE FROM yoda_transactions", options.Mode)
+	s.run("UPDATE yoda_mirror SET mode = '%s'; DELETE FROM yoda_transactions; DELETE FROM yoda_cold", options.Mode)
 	if options.Mode == temporal.Temporal {
 		s.numberVersions()
 	}

@@ -86,6 +86,12 @@ func (w *Writer) revive(ctx context.Context, t *Table, def Definition, at tempor
 
 // fork copies a table's history up to an instant into a new table, whose rows are deleted at a later one.
 func (w *Writer) fork(ctx context.Context, t *Table, until, at temporal.Instant) (*Table, error) {
+	if files := t.coldEndedFrom(until + 1); len(files) > 0 { // Both tables can have the others.
+		s := w.script(ctx, t)
+		if s.thaw(t, files); s.err != nil {
+			return nil, s.err
+		}
+	}
 	f := t.clone()
 	f.ID, f.FormerNames, f.DroppedAt, f.Sharing = int(w.mirror.lastID.Add(1)), nil, at, false
 	f.adoptKin(t)
@@ -104,6 +110,7 @@ func (w *Writer) fork(ctx context.Context, t *Table, until, at temporal.Instant)
 		s.run("INSERT INTO %s BY NAME FROM %s", f.shared(), t.shared())
 	}
 	f.Superseded = s.run("INSERT INTO %s BY NAME FROM %s WHERE _to <= %s", f.past(), t.past(), end)
+	s.run("INSERT INTO yoda_cold SELECT * REPLACE (%d AS id) FROM yoda_cold WHERE id = %d", f.ID, t.ID)
 	if s.pruneShared(f); s.err != nil {
 		return nil, s.err
 	}

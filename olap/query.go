@@ -33,6 +33,8 @@ type Snapshot struct {
 	lent  int
 	// once is set if its queries will not be repeated, and so have no use for derived columns that are yet to be built.
 	once bool
+	// releases free the cold files that its queries have fetched.
+	releases []func()
 }
 
 // Snapshot pins the mirror's present state, for several queries.
@@ -62,7 +64,12 @@ func (s *Snapshot) begin(ctx context.Context) error {
 func (s *Snapshot) Tables() []*Table { return slices.Clone(s.tables.sorted()) }
 
 // Close frees the snapshot, after its last result has been closed.
-func (s *Snapshot) Close() { s.conn.Close() }
+func (s *Snapshot) Close() {
+	s.conn.Close()
+	for _, release := range s.releases {
+		release()
+	}
+}
 
 // Query runs a query on the mirror's present state. It fails with 0A000 if the mirror cannot answer it exactly,
 // or if it does not hold the tables as they were bound. Many results may be open at once.
@@ -145,6 +152,7 @@ func (m *Mirror) takeSlot(ctx context.Context) (release func(), err error) {
 	}
 }
 
+// layouts may be called only with a slot.
 func (s *Snapshot) layouts(frame *eval.Frame, q plan.Query) duckquery.Layouts {
 	return func(scan *plan.Scan) (duck.Layout, error) {
 		if _, isGiven := s.given[scan]; isGiven {
@@ -174,13 +182,16 @@ func (s *Snapshot) layouts(frame *eval.Frame, q plan.Query) duckquery.Layouts {
 		case scan.Period == nil:
 			return s.wishing(t, false, t.presentLayout(s.readable(t, false))), nil
 		case scan.Period.Kind == plan.EveryVersion:
-			return t.historyLayout(nil, nil), nil
+			return s.pastLayout(frame.Ctx, t, nil)
 		}
 		period, err := evaluate(frame, scan.Period)
 		if err == nil && !period.Empty() {
 			err = t.Gaps.Check(scan.Relation.Name, period)
 		}
-		return s.wishing(t, true, t.historyLayout(&period, s.readable(t, true))), err
+		if err != nil {
+			return duck.Layout{}, err
+		}
+		return s.pastLayout(frame.Ctx, t, &period)
 	}
 }
 

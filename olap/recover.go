@@ -40,7 +40,11 @@ func (m *Mirror) start(ctx context.Context) error {
 }
 
 func (m *Mirror) openDatabase(ctx context.Context, renewID bool) error {
-	db, err := duck.Open(duck.Options{Path: m.options.Path, Engine: m.options.Engine, TempDir: m.options.TempDir, Pool: m.options.Memory})
+	options := duck.Options{Path: m.options.Path, Engine: m.options.Engine, TempDir: m.options.TempDir, Pool: m.options.Memory}
+	if m.options.Cold != nil {
+		options.AllowedDirs = []string{m.options.Cold.Dir()}
+	}
+	db, err := duck.Open(options)
 	if err != nil {
 		return err
 	}

@@ -65,19 +65,23 @@ func (t *Table) belongingSQL(matches string) string {
 
 // Matching reads the matched columns of each current row that matches.
 func (m *Mirror) Matching(ctx context.Context, t *Table, match Match) ([][]pgtypes.Value, error) {
-	return m.readMatch(ctx, t, match, match.Columns, func(t *Table, list, matches string) string {
-		return fmt.Sprintf("SELECT %s FROM %s v WHERE %s", list, t.live(), matches)
+	return m.readMatch(ctx, t, match, match.Columns, func(_ *Snapshot, t *Table, list, matches string) (string, error) {
+		return fmt.Sprintf("SELECT %s FROM %s v WHERE %s", list, t.live(), matches), nil
 	})
 }
 
 // ValuesOfRows lists the values that some columns have ever had, in the rows whose latest version matches.
 func (m *Mirror) ValuesOfRows(ctx context.Context, t *Table, match Match, columns []string) ([][]pgtypes.Value, error) {
-	return m.readMatch(ctx, t, match, columns, func(t *Table, list, matches string) string {
-		return fmt.Sprintf("SELECT DISTINCT %s FROM %s v WHERE %s", list, t.historyLayout(nil, nil).Relation, t.belongingSQL(matches))
+	return m.readMatch(ctx, t, match, columns, func(s *Snapshot, t *Table, list, matches string) (string, error) {
+		older, err := s.fetchFor(ctx, t, t.Cold)
+		return fmt.Sprintf("SELECT DISTINCT %s FROM %s v WHERE %s", list, t.historyLayout(nil, nil, older).Relation, t.belongingSQL(matches)), err
 	})
 }
 
-func (m *Mirror) readMatch(ctx context.Context, t *Table, match Match, names []string, query func(t *Table, list, matches string) string) ([][]pgtypes.Value, error) {
+// matchQuery selects a list of columns, given the condition that a version v matches.
+type matchQuery func(s *Snapshot, t *Table, list, matches string) (string, error)
+
+func (m *Mirror) readMatch(ctx context.Context, t *Table, match Match, names []string, query matchQuery) ([][]pgtypes.Value, error) {
 	s, err := m.Snapshot(ctx)
 	if err != nil {
 		return nil, err
@@ -91,13 +95,23 @@ func (m *Mirror) readMatch(ctx context.Context, t *Table, match Match, names []s
 	if err != nil || columns == nil {
 		return nil, err
 	}
-	return s.conn.All(ctx, query(t, each(columns, "v.@"), matches), types...)
+	sql, err := query(s, t, each(columns, "v.@"), matches)
+	if err != nil {
+		return nil, err
+	}
+	return s.conn.All(ctx, sql, types...)
 }
 
 // ForgetMatching erases the versions that match, and all those of the rows whose latest version does. Like Forget, it leaves
 // current rows, and returns how many versions there were.
 func (w *Writer) ForgetMatching(ctx context.Context, t *Table, match Match) (erased int64, err error) {
-	for _, other := range append(w.droppedKin(t), t) {
+	tables := append(w.droppedKin(t), t)
+	for _, other := range tables { // Nothing is erased unless all can be.
+		if err := w.thawMatching(ctx, other, match.convert(t, other)); err != nil {
+			return 0, err
+		}
+	}
+	for _, other := range tables {
 		if erased, err = w.forgetMatching(ctx, other, match.convert(t, other)); err != nil {
 			return 0, err
 		}
@@ -122,6 +136,24 @@ func (m Match) convert(from, to *Table) Match {
 	return converted
 }
 
+// forgottenSQL is the condition that a superseded version v is to be erased.
+func (t *Table) forgottenSQL(matches string) string {
+	return "(" + matches + " OR " + t.belongingSQL(matches) + ")"
+}
+
+func (w *Writer) thawMatching(ctx context.Context, t *Table, match Match) error {
+	if len(t.Cold) == 0 {
+		return nil
+	}
+	s := w.script(ctx, t)
+	var matches string
+	if s.err = w.begin(ctx); s.err == nil {
+		matches, s.err = match.lend(ctx, w.conn, t)
+	}
+	s.thawWhere(t, t.Cold, t.forgottenSQL(matches))
+	return s.err
+}
+
 func (w *Writer) forgetMatching(ctx context.Context, t *Table, match Match) (int64, error) {
 	if !w.mirror.keepsHistory() {
 		return 0, nil
@@ -132,7 +164,7 @@ func (w *Writer) forgetMatching(ctx context.Context, t *Table, match Match) (int
 		matches, s.err = match.lend(ctx, w.conn, t)
 	}
 	s.run("CREATE OR REPLACE TEMP TABLE erased AS SELECT _txn FROM %s v WHERE %s", t.live(), matches)
-	s.erase(t, "("+matches+" OR "+t.belongingSQL(matches)+")", matches)
+	s.erase(t, t.forgottenSQL(matches), matches)
 	if len(t.Retired) > 0 {
 		// The current row may still hold the values of columns that were dropped.
 		s.run("UPDATE %s v SET %s_op = v._op WHERE %s", t.live(), each(t.Retired, "@ = NULL"), matches)

@@ -118,8 +118,7 @@ func (s *script) retype(t *Table, stored duck.Column, from, to pgtypes.Type) duc
 	if from.OID == to.OID && (stored.Rep == duck.RepOf(to) || stored.Rep == duck.Text) {
 		if from.IsEnum() && len(from.Def.Labels) == len(to.Def.Labels) && !slices.Equal(from.Def.Labels, to.Def.Labels) {
 			s.dropDerivedFrom(t, stored)
-			s.convert(parts, stored, stored, relabelling(from, to))
-			t.Revisions++
+			s.convert(t, parts, stored, stored, Conversion{Relabelling, from, to})
 		}
 		return stored
 	}
@@ -131,11 +130,10 @@ func (s *script) retype(t *Table, stored duck.Column, from, to pgtypes.Type) duc
 		}
 		return stored
 	}
-	converted := t.newColumn(to)
-	s.alter(parts, "ADD COLUMN %s %s", converted.Name, converted.Rep.SQL())
-	s.convert(parts, stored, converted, casting(from, to))
-	t.Revisions++
-	return converted
+	cast := t.newColumn(to)
+	s.alter(parts, "ADD COLUMN %s %s", cast.Name, cast.Rep.SQL())
+	s.convert(t, parts, stored, cast, Conversion{Casting, from, to})
+	return cast
 }
 
 // widens reports whether a stored decimal only gains digits.

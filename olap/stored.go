@@ -114,9 +114,33 @@ func (v Versions) all(sql string, types ...pgtypes.Type) ([][]pgtypes.Value, err
 
 const tallySQL = "count(*), coalesce(sum(" + termSQL + " + (coalesce(epoch_us(_to), 0) & 1048575)), 0)::BIGINT"
 
-// Tally counts a range's versions.
-func (v Versions) Tally(r Range) (Tally, error) {
-	rows, err := v.all(fmt.Sprintf("SELECT %s FROM %s WHERE %s", tallySQL, v.narrow(r.Part), r.condition()), pgtypes.Int8, pgtypes.Int8)
+// reaching runs some work on a range's versions in the mirror, and on those in some cold files.
+func (v Versions) reaching(local, list string, files []ColdFile, work func(from string) error) error {
+	older, err := v.snapshot.mirror.fetch(v.ctx, v.table, files...)
+	if err != nil {
+		return err
+	}
+	defer older.release()
+	return work(older.with(local, list))
+}
+
+const placeColumns = "_seq, _from, _to"
+
+// Tally counts a range's versions. It fetches only the cold files that the range cuts through.
+func (v Versions) Tally(r Range) (tally Tally, err error) {
+	cut := v.table.coldWhere(func(f ColdFile) bool { return r.overlaps(f) && !r.covers(f) })
+	err = v.reaching(v.narrow(r.Part), placeColumns, cut, func(from string) (err error) {
+		tally, err = v.tally(r, from)
+		return err
+	})
+	for _, f := range v.table.coldWhere(r.covers) {
+		tally = tally.Plus(f.Tally)
+	}
+	return tally, err
+}
+
+func (v Versions) tally(r Range, from string) (Tally, error) {
+	rows, err := v.all(fmt.Sprintf("SELECT %s FROM %s WHERE %s", tallySQL, from, r.condition()), pgtypes.Int8, pgtypes.Int8)
 	if err != nil {
 		return Tally{}, err
 	}
@@ -124,9 +148,15 @@ func (v Versions) Tally(r Range) (Tally, error) {
 }
 
 // HasValues reports whether some version of a range is not NULL in the column at a position.
-func (v Versions) HasValues(r Range, position int) (bool, error) {
-	rows, err := v.all(fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND %s IS NOT NULL LIMIT 1", v.whole(r.Part), r.condition(), v.table.Stored[position].Name), pgtypes.Int4)
-	return len(rows) > 0, err
+func (v Versions) HasValues(r Range, position int) (has bool, err error) {
+	column := v.table.Stored[position]
+	files := v.table.coldWhere(func(f ColdFile) bool { return r.overlaps(f) && !v.table.lacks(f, column) })
+	err = v.reaching(v.whole(r.Part), column.Name+", "+placeColumns, files, func(from string) error {
+		rows, err := v.all(fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND %s IS NOT NULL LIMIT 1", from, r.condition(), column.Name), pgtypes.Int4)
+		has = len(rows) > 0
+		return err
+	})
+	return has, err
 }
 
 // Slice is a range that ends with a version.
@@ -137,9 +167,31 @@ type Slice struct {
 
 // Cut divides a range into slices of at most so many versions, which ended in one month.
 func (v Versions) Cut(r Range, most int64) (cut []Slice, err error) {
+	var ends []Place
+	var rows int64
+	for _, f := range v.table.coldWhere(r.covers) { // So that the cache need not hold all of them at once.
+		if rows += f.Rows; rows > most-coldFileRows {
+			ends, rows = append(ends, f.Last), 0
+		}
+	}
+	for _, r.Last = range append(ends, r.Last) {
+		err := v.reaching(v.narrow(r.Part), placeColumns, v.table.coldWhere(r.overlaps), func(from string) error {
+			more, err := v.cut(r, from, most)
+			cut = append(cut, more...)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		r.After = r.Last
+	}
+	return cut, nil
+}
+
+func (v Versions) cut(r Range, from string, most int64) (cut []Slice, err error) {
 	rows, err := v.all(fmt.Sprintf(`SELECT coalesce(max(_to), 'infinity'), arg_max(_seq, nth), %s
 		FROM (SELECT _seq, _from, _to, date_trunc('month', _to) AS month, row_number() OVER (PARTITION BY month ORDER BY _to, _seq) - 1 AS nth FROM %s WHERE %s)
-		GROUP BY month, nth // %d ORDER BY 1, 2`, tallySQL, v.narrow(r.Part), r.condition(), most), pgtypes.TimestampTZ, pgtypes.Int8, pgtypes.Int8, pgtypes.Int8)
+		GROUP BY month, nth // %d ORDER BY 1, 2`, tallySQL, from, r.condition(), most), pgtypes.TimestampTZ, pgtypes.Int8, pgtypes.Int8, pgtypes.Int8)
 	for _, row := range rows {
 		r.Last = Place{temporal.Instant(row[0].Int()), row[1].Int()}
 		cut = append(cut, Slice{r, Tally{row[2].Int(), row[3].Int()}})
@@ -148,16 +200,24 @@ func (v Versions) Cut(r Range, most int64) (cut []Slice, err error) {
 	return cut, err
 }
 
-// Read streams a range's versions in any order, with the table's columns and then catalog.HistoryColumns.
-func (v Versions) Read(r Range) (pgtypes.Rows, error) {
-	list, types := each(v.table.Stored, "@"), slices.Clip(v.table.types())
+// Read gives read a range's versions in any order, with the table's columns and then catalog.HistoryColumns.
+func (v Versions) Read(r Range, read func(pgtypes.Rows) error) error {
+	own := each(v.table.Stored, "@")
+	list, types := own, slices.Clip(v.table.types())
 	for i, column := range catalog.HistoryColumns {
 		list, types = list+historyExpressions[i]+", ", append(types, column.Type)
 	}
-	return v.query(fmt.Sprintf("SELECT %s FROM %s WHERE %s", list, v.whole(r.Part), r.condition()), types...)
+	return v.reaching(v.whole(r.Part), own+supersededColumns, v.table.coldWhere(r.overlaps), func(from string) error {
+		rows, err := v.query(fmt.Sprintf("SELECT %s FROM %s WHERE %s", list, from, r.condition()), types...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		return read(rows)
+	})
 }
 
-// Ended visits the versions that have left a range of Live or Graves for Past, at an instant or later.
+// Ended visits the versions that have left a range of Live or Graves for Past, at an instant or later, unless they are cold.
 // It gives each one's number, and the tally that it had there.
 func (v Versions) Ended(r Range, since temporal.Instant, visit func(seq int64, had Tally)) error {
 	rows, err := v.query(fmt.Sprintf("SELECT _seq, %s FROM %s WHERE %s AND _to >= %s", termSQL, v.table.past(), r.condition(), instant(since)), pgtypes.Int8, pgtypes.Int8)

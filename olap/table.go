@@ -100,6 +100,10 @@ type Table struct {
 	// KeyUnchecked is set from a change of the key's columns until the next copy: live rows may share a key.
 	KeyUnchecked bool `json:",omitempty"`
 
+	// Cold has the superseded versions that are only in the lake, in the order of their ends. Neither is changed in place.
+	Cold  []ColdFile `json:",omitempty"`
+	Edits []Edit     `json:",omitempty"`
+
 	// Sharing is set once superseded versions share large values.
 	Sharing bool `json:",omitempty"`
 	// FormerNames are those that it gave up by being renamed, and that no table has taken since. It is not changed in place.
@@ -125,7 +129,7 @@ type Table struct {
 }
 
 // Versions counts every version that is kept.
-func (t *Table) Versions() int64 { return t.Rows + t.Tombstones + t.Superseded }
+func (t *Table) Versions() int64 { return t.Rows + t.Tombstones + t.Superseded + t.ColdVersions() }
 
 // LaterGaps are the gaps in the table's history after it began.
 func (t *Table) LaterGaps() temporal.Gaps {

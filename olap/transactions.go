@@ -149,6 +149,7 @@ func (s *script) pruneTransactions(assignment string) {
 	// The changes that wait for a copy have transactions, and no versions yet.
 	if !slices.ContainsFunc(w.Tables(), func(t *Table) bool { return t.State == Copying && !t.IsCopied() }) {
 		s.run("CREATE OR REPLACE TEMP TABLE emptied AS SELECT DISTINCT _txn FROM erased")
+		s.run("DELETE FROM emptied WHERE _txn IN (SELECT _txn FROM yoda_cold WHERE _txn IN (FROM emptied))")
 		for tables := range slices.Chunk(w.Tables(), tablesPerUnion) {
 			var remaining []string
 			for _, t := range tables {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/engine/duck"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/olap/cold"
 	"github.com/yoda-proxy/yoda/temporal"
 )
 
@@ -25,6 +26,7 @@ type Faults struct {
 func (w *Writer) Shadow(ctx context.Context, c *Copy) (*Table, error) {
 	shadow := c.shape
 	shadow.ID, shadow.Tombstones, shadow.Superseded, shadow.Sharing = int(w.mirror.lastID.Add(1)), 0, 0, false
+	shadow.Cold, shadow.Edits = nil, nil
 	s := w.script(ctx, shadow)
 	s.run("ALTER TABLE %s RENAME TO %s", c.name, shadow.live())
 	if w.mirror.keepsHistory() {
@@ -109,15 +111,15 @@ func (w *Writer) Repair(ctx context.Context, t, shadow *Table, at temporal.Insta
 }
 
 // chains lists a keyed table's versions, each with the start of its key's next one.
-func (t *Table) chains() string {
-	own := each(t.identity(), "@") + "_seq, _from"
+func (t *Table) chains(older fetched) string {
+	own := t.chainColumns()
 	var partition []string
 	for _, column := range t.identity() {
 		partition = append(partition, exact("v", column))
 	}
 	return fmt.Sprintf(`(SELECT *, lead(_from) OVER (PARTITION BY %s ORDER BY _seq) AS _next
 		FROM (SELECT %s, _to FROM %s UNION ALL SELECT %[2]s, NULL FROM %[4]s UNION ALL SELECT %[2]s, NULL FROM %[5]s) v WHERE _seq > %d)`,
-		strings.Join(partition, ", "), own, t.past(), t.live(), t.graves(), t.KeyedSince)
+		strings.Join(partition, ", "), own, older.with(t.past(), own+", _to"), t.live(), t.graves(), t.KeyedSince)
 }
 
 // MendHistory ends each superseded version where its key's next one begins.
@@ -126,7 +128,30 @@ func (w *Writer) MendHistory(ctx context.Context, t *Table) error {
 		return nil
 	}
 	s := w.script(ctx, t)
-	s.run("UPDATE %s p SET _to = greatest(c._next, p._from) FROM %s c WHERE c._seq = p._seq AND c._next <> p._to", t.past(), t.chains())
+	if s.err = w.begin(ctx); s.err != nil {
+		return s.err
+	}
+	older, err := w.mirror.gatherChains(ctx, w.conn, t)
+	if err == nil && len(t.Cold) > 0 {
+		err = s.thawMisended(t, older)
+	}
+	if cold.IsUnavailable(err) { // CheckHistory will say so.
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s.run("UPDATE %s p SET _to = greatest(c._next, p._from) FROM %s c WHERE c._seq = p._seq AND c._next <> p._to", t.past(), t.chains(older))
+	s.run("DROP TABLE IF EXISTS cold_chains")
+	return s.err
+}
+
+func (s *script) thawMisended(t *Table, older fetched) error {
+	names, err := s.writer.conn.All(s.ctx, fmt.Sprintf("SELECT DISTINCT file FROM cold_chains p JOIN %s c ON c._seq = p._seq AND c._next <> p._to", t.chains(older)), pgtypes.Text)
+	s.err = err
+	for _, name := range names {
+		s.thaw(t, t.coldWhere(func(f ColdFile) bool { return f.Name == name[0].Text() }))
+		s.run("DELETE FROM cold_chains WHERE file = %s", duck.Quote(name[0].Text()))
+	}
 	return s.err
 }
 
@@ -147,11 +172,12 @@ func (m *Mirror) CheckHistory(ctx context.Context, id int) (Faults, error) {
 			return Faults{}, err
 		}
 	}
-	if len(t.Key) == 0 {
-		return Faults{}, nil
+	older, err := m.gatherChains(ctx, snapshot.conn, t)
+	if err != nil || len(t.Key) == 0 {
+		return Faults{}, err
 	}
 	return findFaults(ctx, snapshot.conn, t, fmt.Sprintf(`SELECT DISTINCT %s
 			CASE WHEN _to < _from THEN 'has a version that ends before it begins'
 			WHEN _to IS NULL OR _to > _next THEN 'has versions that overlap' ELSE 'has a hole in its history' END
-		FROM %s WHERE _to IS DISTINCT FROM _next OR _to < _from`, each(t.identity(), "@"), t.chains()))
+		FROM %s WHERE _to IS DISTINCT FROM _next OR _to < _from`, each(t.identity(), "@"), t.chains(older)))
 }

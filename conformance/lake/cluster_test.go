@@ -32,6 +32,9 @@ type tripwire struct {
 	left    atomic.Int64
 	halfway atomic.Bool
 	tripped chan string
+	// only is a part of the paths that count. While hangs is set, no request gets an answer.
+	only  string
+	hangs atomic.Bool
 	// lastUse is in Unix milliseconds.
 	lastUse atomic.Int64
 }
@@ -41,7 +44,10 @@ func (w *tripwire) before(t *testing.T, target string) string {
 	forward.ErrorHandler = func(out http.ResponseWriter, _ *http.Request, _ error) { out.WriteHeader(http.StatusBadGateway) }
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		w.lastUse.Store(time.Now().UnixMilli())
-		if r.Method == http.MethodGet || r.Method == http.MethodHead || w.left.Add(-1) != 0 {
+		for w.hangs.Load() && r.Context().Err() == nil {
+			time.Sleep(50 * time.Millisecond)
+		}
+		if r.Method == http.MethodGet || r.Method == http.MethodHead || !strings.Contains(r.URL.Path, w.only) || w.left.Add(-1) != 0 {
 			forward.ServeHTTP(out, r)
 			return
 		}
@@ -83,12 +89,16 @@ func s3Shelf(t *testing.T, endpoint, prefix string) shelf {
 	}}
 }
 
+func useS3(t *testing.T, endpoint string) {
+	for name, value := range map[string]string{"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": accessKey, "AWS_SECRET_ACCESS_KEY": secretKey, "AWS_REGION": region} {
+		t.Setenv(name, value)
+	}
+}
+
 func startCluster(t *testing.T) *cluster {
 	s3, catalog := startS3(t)
 	c := &cluster{T: t, s3: s3, shelf: s3Shelf(t, s3, "shop"), wire: &tripwire{tripped: make(chan string, 1)}}
-	for name, value := range map[string]string{"AWS_ENDPOINT_URL": c.wire.before(t, s3), "AWS_ACCESS_KEY_ID": accessKey, "AWS_SECRET_ACCESS_KEY": secretKey, "AWS_REGION": region} {
-		t.Setenv(name, value)
-	}
+	useS3(t, c.wire.before(t, s3))
 	// Replaced files go within the update that replaces them, so the kills also come between those steps.
 	config := fmt.Sprintf(keptCopy+"[lake]\nkeep_snapshots = '1ms'\ncatalog = '%s'\n", c.shelf.url, c.wire.before(t, catalog))
 	c.server = proxytest.Serve(t, proxytest.WriteConfig(t, config))

@@ -88,6 +88,8 @@ func (s *failingStore) Remove(_ context.Context, name string) error {
 	return s.change(func() { delete(s.files, name) })
 }
 
+func (s *failingStore) Sync() error { return nil }
+
 func (s *failingStore) shelf() shelf {
 	ctx := context.Background()
 	return shelf{s.URL(), func() []string { return must(s.List(ctx, nil)) }, func(name string) ([]byte, error) { return s.Read(ctx, name) }}

@@ -119,6 +119,19 @@ func (c *Copy) Size() (versions int64, files int) {
 	return versions, files
 }
 
+// Reach returns, for the ID of each table, the place of the last superseded version that the lake has.
+func (c *Copy) Reach() map[int]olap.Place {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	reach := map[int]olap.Place{}
+	for _, t := range c.tables {
+		if files := t.files[olap.Past]; len(files) > 0 {
+			reach[t.Table] = files[len(files)-1].last
+		}
+	}
+	return reach
+}
+
 // Remarks say where the copy's names or columns are not those that a reader would expect.
 func (c *Copy) Remarks() []string {
 	c.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
 	"github.com/yoda-proxy/yoda/temporal"
 )
@@ -194,12 +195,7 @@ func (u *update) writeRange(r olap.Range) (files []*file, err error) {
 	for _, s := range cut {
 		f := newFile(u.dir, u.commit, s)
 		err := u.upload(u.ctx, f.File, func(out io.Writer) error {
-			rows, err := u.versions.Read(s.Range)
-			if err != nil {
-				return err
-			}
-			defer rows.Close()
-			return writeVersions(out, f, u.columns, rows)
+			return u.versions.Read(s.Range, func(rows pgtypes.Rows) error { return writeVersions(out, f, u.columns, rows) })
 		})
 		if err != nil {
 			return nil, err

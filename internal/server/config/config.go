@@ -73,6 +73,7 @@ type Engine struct {
 	MemoryLimit  Size     `toml:"memory_limit"`
 	StorageMode  string   `toml:"storage_mode"`
 	StoragePath  string   `toml:"storage_path"`
+	KeepLocal    Duration `toml:"keep_local"`
 }
 
 // Load reads a configuration file. Relative paths in it count from its own folder.
@@ -124,6 +125,9 @@ func (c *Config) check(check *checker) {
 	engine.valid("memory_limit", c.Engine.MemoryLimit.check())
 	engine.require("olap_in_memory", !c.Engine.OLAPInMemory || c.Engine.OLAPPath == "", "cannot be true while olap_path is set")
 	engine.require("storage_mode", c.Engine.StorageMode == "" || c.Engine.StoragePath != "", "needs a storage_path")
+	engine.valid("keep_local", c.Engine.KeepLocal.check())
+	engine.require("keep_local", c.Engine.KeepLocal == "" || c.Engine.StorageMode != "", `needs storage_mode = "parquet"`)
+	engine.require("keep_local", c.Engine.KeepLocal == "" || !c.Engine.OLAPInMemory, "cannot be set while olap_in_memory is true")
 	check.section("server").require("tls_cert", (c.Server.TLSCert == "") == (c.Server.TLSKey == ""), "and tls_key must be set together")
 	if c.Engine.OLAPBackend == "datafusion" {
 		c.Warnings = append(c.Warnings, `olap_backend = "datafusion" is served by DuckDB`)

@@ -9,12 +9,17 @@ import (
 // DefaultKeepSnapshots is how long a replaced snapshot of the lake stays readable unless told otherwise.
 const DefaultKeepSnapshots = 5 * time.Minute
 
+// DefaultCache is "1GB".
+const DefaultCache = 1 << 30
+
 // DefaultNamespace is where in a catalog the tables are unless told otherwise.
 const DefaultNamespace = "yoda"
 
 // Lake is the [lake] section: how the Iceberg tables are kept, and where they are announced.
 type Lake struct {
 	KeepSnapshots Duration `toml:"keep_snapshots"`
+	// Cache bounds the local copies of versions that are only in the lake.
+	Cache Size `toml:"cache"`
 	// Catalog is the URL of a REST catalog.
 	Catalog   string `toml:"catalog"`
 	Warehouse string `toml:"warehouse"`
@@ -28,6 +33,7 @@ type Lake struct {
 
 func (l Lake) check(check section) {
 	check.valid("keep_snapshots", l.KeepSnapshots.check())
+	check.valid("cache", l.Cache.check())
 	const wantURL = "must be a URL such as https://host:8181, without a user or a query"
 	check.require("catalog", l.Catalog == "" || isPlainHTTP(l.Catalog), wantURL)
 	check.require("token_url", l.TokenURL == "" || isPlainHTTP(l.TokenURL), wantURL)

@@ -109,7 +109,7 @@ func (in *Instance) copyDatabases(ctx context.Context, target *datadir.Dir) (nam
 		in.logger.Warn("the backup holds the mirror as it stands, behind its source", "error", err)
 	}
 	names = []string{"mirror.duckdb"}
-	if err = in.mirror.Backup(ctx, target.Path(names[0]+unfinished)); err == nil {
+	if err = in.mirror.BackupWhole(ctx, target.Path(names[0]+unfinished)); err == nil {
 		err = os.Chmod(target.Path(names[0]+unfinished), 0o600)
 	}
 	if err != nil || in.sqlitePath == "" {

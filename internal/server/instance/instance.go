@@ -92,6 +92,7 @@ type Instance struct {
 	handler          handler
 	ledger           *timetravel.Ledger
 	traces           traces
+	tiers            tiers
 	shadow           *shadow.Sampler
 	// sqlitePath is the store's file, if there is a store.
 	sqlitePath           string
@@ -221,6 +222,9 @@ func (in *Instance) openMirror(ctx context.Context) (err error) {
 		if options.Path, err = in.dir.Locate(engine.OLAPPath, &in.dir.State.MirrorPath, "mirror.duckdb"); err != nil {
 			return err
 		}
+	}
+	if options.Cold, err = in.openColdTier(); err != nil {
+		return err
 	}
 	mirror, err := olap.Open(ctx, options)
 	if err != nil {

@@ -14,6 +14,9 @@ func (in *Instance) keepCopies() error {
 	if err != nil || in.mirror == nil {
 		return err
 	}
+	if parquet != nil {
+		in.background(func(ctx context.Context) { in.keepTiers(ctx, parquet) })
+	}
 	in.pipeline.Settle = func(ctx context.Context) error { return in.settle(ctx, parquet) }
 	in.onClose(func() error { return in.pipeline.Settle(context.Background()) })
 	return nil
@@ -41,8 +44,13 @@ func (in *Instance) settle(ctx context.Context, parquet *lake.Copy) error {
 }
 
 func (in *Instance) scrub(ctx context.Context, parquet *lake.Copy) error {
+	in.tiers.moving.Lock()
+	defer in.tiers.moving.Unlock()
 	in.backingUp.Lock() // A backup needs the change log, and the mirror's present file.
 	err := in.pipeline.Scrub(ctx)
+	if err == nil {
+		err = in.scrubCold(ctx)
+	}
 	in.backingUp.Unlock()
 	if err != nil || parquet == nil {
 		return err

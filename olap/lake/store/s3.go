@@ -97,6 +97,8 @@ func (b *bucket) Copy(ctx context.Context, from, to string) error {
 	return err
 }
 
+func (b *bucket) Sync() error { return nil }
+
 func (b *bucket) Remove(ctx context.Context, name string) error {
 	return b.client.RemoveObject(ctx, b.name, b.prefix+name, minio.RemoveObjectOptions{})
 }

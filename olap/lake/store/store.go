@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/yoda-proxy/yoda/internal/base/disk"
 )
 
 // Store holds a copy's files, under names with forward slashes.
@@ -23,6 +25,8 @@ type Store interface {
 	// Put and Copy show readers the whole file or none of it. Only one may run at a time.
 	Put(ctx context.Context, name string, content io.Reader, size int64) error
 	Copy(ctx context.Context, from, to string) error
+	// Sync makes what has been put at the top, or removed from there, outlast a loss of power.
+	Sync() error
 	// Remove does not mind if there is no such file.
 	Remove(ctx context.Context, name string) error
 }
@@ -110,6 +114,16 @@ func (f folder) Remove(_ context.Context, name string) error {
 	defer f.prune(name)
 	if err := os.Remove(f.path(name)); !errors.Is(err, fs.ErrNotExist) {
 		return err
+	}
+	return nil
+}
+
+// Sync includes the folders above, which may be new too.
+func (f folder) Sync() error {
+	for dir := string(f); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if err := disk.SyncDirectory(dir); err != nil && dir == string(f) {
+			return err
+		}
 	}
 	return nil
 }
