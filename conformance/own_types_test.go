@@ -21,7 +21,7 @@ const typedSchema = `
 	COMMENT ON TYPE place IS 'where';
 	CREATE TABLE people (
 		mail mail PRIMARY KEY, home place, zips zip[], zip zip, ip inet, during int4range, flags bit(3), tags ext.hstore, bio text, alert tsquery,
-		words tsvector GENERATED ALWAYS AS (to_tsvector('simple', bio)) STORED);
+		words tsvector GENERATED ALWAYS AS (to_tsvector('english', bio)) STORED);
 	CREATE INDEX ON people USING gin (words, bio ext.gin_trgm_ops);
 	CREATE UNIQUE INDEX ON people ((tags OPERATOR(ext.->) 'id'));
 	CREATE VIEW anns AS SELECT (home).street, ROW('a', '1', 'sad')::place AS made FROM people WHERE mail = 'ANN@X' AND tags OPERATOR(ext.?) 'id';
@@ -39,15 +39,25 @@ func TestOwnTypesLastAndHaveHistory(t *testing.T) {
 	a.fails("23514", "UPDATE people SET home.zip = 'x'")
 	a.fails("23505", "INSERT INTO people VALUES ('ANN@X')")
 	a.rows("UPDATE people SET mail = 'ANN@x', home.mood = 'sad', bio = 'dogs', flags = ~flags, ip = ip + 1 WHERE mail = 'ann@x'; DELETE FROM people WHERE bio IS NULL")
-	a.bothGive("[[ANN@x 010]]", "SELECT mail, flags FROM people WHERE words @@ 'dogs' AND (home).mood < 'glad' AND ip << '10/8' AND 2::zip::text = ANY (zips)")
-	a.gives("[[Ann@x glad]]", "SELECT mail, (home).mood FROM people FOR SYSTEM_TIME AS OF %s WHERE mail = 'ANN@X' AND words @@ to_tsquery('simple', 'cats') AND during @> 2", before)
-	a.gives("[[U 'cats':2 'two':1] [D NULL]]", "SELECT change, before ->> 'words' FROM yoda.diff('people', %s, now()) ORDER BY change DESC", before)
+	a.bothGive("[[ANN@x 010]]", "SELECT mail, flags FROM people WHERE words @@ 'dog' AND (home).mood < 'glad' AND ip << '10/8' AND 2::zip::text = ANY (zips)")
+	a.gives("[[Ann@x glad]]", "SELECT mail, (home).mood FROM people FOR SYSTEM_TIME AS OF %s WHERE mail = 'ANN@X' AND words @@ to_tsquery('cats') AND during @> 2", before)
+	a.gives("[[U 'cat':2 'two':1] [D NULL]]", "SELECT change, before ->> 'words' FROM yoda.diff('people', %s, now()) ORDER BY change DESC", before)
 	a.gives("[[0 1 0]]", `SELECT * FROM yoda.restore('people', %s, '{"mail": "aNN@X"}')`, before)
 	a.gives("[[1 0 0]]", "SELECT * FROM yoda.restore('people', %s)", before)
 	a.bothGive(was, everyone)
 	a.rows("UPDATE people SET mail = 'BO@x' WHERE mail = 'bo@x'; DELETE FROM people WHERE mail = 'bo@x'")
 	a.rows(`SELECT yoda.forget('people', '{"mail": "Bo@X"}')`)
 	a.gives("[[0]]", "SELECT count(*) FROM yoda_history.people WHERE mail = 'bo@x'")
+}
+
+func TestHistoryFollowsAColumnToAnotherCompositeType(t *testing.T) {
+	t.Parallel()
+	_, url := embeddedPair(t)
+	c := travel(t, url)
+	c.define("CREATE TYPE pair AS (a int, b int); CREATE TYPE one AS (a date); CREATE TABLE t (id int PRIMARY KEY, v pair); INSERT INTO t VALUES (1, (1, 2))")
+	c.rows("UPDATE t SET v.b = 3")
+	c.define("ALTER TABLE t ALTER v TYPE one USING ROW(date '2020-01-01' + (v).b)")
+	c.gives("[[2020-01-04]]", "SELECT DISTINCT (v).a FROM yoda_history.t WHERE (v).a IS NOT NULL")
 }
 
 func TestDumpHasOwnTypes(t *testing.T) {
@@ -126,6 +136,26 @@ func TestTextSearchAndBitsStayWithTheUpstream(t *testing.T) {
 		c.rows("SELECT %s FROM notes", value)
 		if _, err := c.conn.Exec(t.Context(), "SELECT "+value+" FROM yoda_history.notes").ReadAll(); err == nil {
 			t.Errorf("the mirror has computed %s", value)
+		}
+	}
+}
+
+func TestPostgresAndTheServerOpenEachOthersMessages(t *testing.T) {
+	t.Parallel()
+	judge, subject := embeddedPair(t)
+	both := []traveller{travel(t, judge), travel(t, subject)}
+	for _, c := range both {
+		c.rows("CREATE EXTENSION pgcrypto")
+	}
+	for _, sealer := range both {
+		for _, options := range []string{"", ", 'cipher-algo=aes256, compress-algo=1'", ", 'compress-algo = 2'"} {
+			sealed := strings.Fields(strings.Trim(sealer.rows(`SELECT pgp_sym_encrypt(repeat(e'hé\n', 500), 'key'%s), pgp_sym_encrypt_bytea('\x00ff', 'key'%[1]s)`, options), "[]"))
+			for _, c := range both {
+				c.gives(`[[t \x00ff]]`, `SELECT pgp_sym_decrypt('%s', 'key') = repeat(e'hé\n', 500), pgp_sym_decrypt_bytea('%s', 'key')`, sealed[0], sealed[1])
+				c.fails("39000", "SELECT pgp_sym_decrypt('%s', 'other')", sealed[0])
+				c.fails("39000", "SELECT pgp_sym_decrypt('%s', 'key')", sealed[1])
+				c.fails("39000", "SELECT pgp_sym_decrypt(set_byte(m, length(m) - 1, get_byte(m, length(m) - 1) # 1), 'key') FROM CAST('%s' AS bytea) m", sealed[0])
+			}
 		}
 	}
 }

@@ -115,7 +115,7 @@ func (s *script) alter(parts []string, format string, args ...any) {
 // retype returns the column that holds a stored column's values as the new type.
 func (s *script) retype(t *Table, stored duck.Column, from, to pgtypes.Type) duck.Column {
 	parts := s.writer.mirror.parts(t)
-	if from.OID == to.OID && (stored.Rep == duck.RepOf(to) || stored.Rep == duck.Text) {
+	if from.Base().Listed() == to.Base().Listed() && (stored.Rep == duck.RepOf(to) || stored.Rep == duck.Text) {
 		if from.IsEnum() && len(from.Def.Labels) == len(to.Def.Labels) && !slices.Equal(from.Def.Labels, to.Def.Labels) {
 			s.dropDerivedFrom(t, stored)
 			s.convert(t, parts, stored, stored, Conversion{Relabelling, from, to})

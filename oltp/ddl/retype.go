@@ -61,9 +61,6 @@ func (r *runner) retypeColumn(before *catalog.Relation, column *catalog.Column, 
 		return err
 	}
 	old := column.Type
-	if old.Scalar().IsRow() && target.Scalar().IsRow() {
-		return pgerr.Unsupported("changing a column from one composite type to another")
-	}
 	column.Type, column.Storage = target, ""
 	if def.RawDefault == nil && pgtypes.KeepsValues(old, target) && !target.HasDomain() {
 		return nil

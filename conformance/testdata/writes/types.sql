@@ -1,4 +1,45 @@
 -- The cases in this file are model-written.
+-- case: types-feed-reader-search
+CREATE TABLE y_entries (id bigserial PRIMARY KEY, title text NOT NULL, content text, published date NOT NULL, document_vectors tsvector);
+CREATE INDEX y_entries_vectors ON y_entries USING gin (document_vectors);
+CREATE INDEX y_entries_title ON y_entries USING gist (to_tsvector('english', title));
+INSERT INTO y_entries (title, content, published) VALUES ('Running a database', '<p>Databases are <b>stored</b> in files. See https://example.org/docs</p>', '2024-01-01'), ('Cats and dogs', 'A dog runs; cats sleep on the database server', '2024-01-02'), ('Empty', NULL, '2024-01-03');
+UPDATE y_entries SET document_vectors = setweight(to_tsvector(left(coalesce(title, ''), 500000)), 'A') || setweight(to_tsvector(left(coalesce(content, ''), 500000)), 'B') RETURNING id, document_vectors;
+SELECT id, ts_rank(document_vectors, plainto_tsquery('database runs')) - extract(epoch FROM date '2024-02-01' - published::timestamp)::float * 0.0000001 FROM y_entries WHERE document_vectors @@ plainto_tsquery('database runs') ORDER BY 2 DESC;
+SELECT id, ts_headline(content, q), ts_rank_cd(document_vectors, q) FROM y_entries, websearch_to_tsquery('"cats sleep" or files -dog') q WHERE q @@ document_vectors ORDER BY id;
+SELECT lexeme, count(*), max(positions[1]) FROM y_entries, unnest(document_vectors) GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 5;
+SELECT unnest(document_vectors) FROM y_entries WHERE id = 3;
+SELECT DISTINCT document_vectors FROM y_entries ORDER BY 1;
+SET default_text_search_config = simple;
+SHOW default_text_search_config;
+SELECT id, to_tsvector(title) FROM y_entries WHERE title @@ 'and' ORDER BY id;
+RESET default_text_search_config;
+SELECT id FROM y_entries WHERE title @@ 'and' OR title @@ 'run' ORDER BY id;
+-- error: 22023
+SET default_text_search_config = klingon;
+-- error: 42P17
+CREATE INDEX ON y_entries USING gin (to_tsvector(title));
+SELECT indexdef FROM pg_indexes WHERE tablename = 'y_entries' ORDER BY 1;
+SELECT cfgname FROM pg_ts_config WHERE cfgname IN ('simple', 'english') ORDER BY 1;
+-- case: types-generated-search-column
+CREATE TABLE y_pages (id int PRIMARY KEY, lang regconfig NOT NULL DEFAULT 'english', body text, words tsvector GENERATED ALWAYS AS (to_tsvector(lang, body)) STORED, alert tsquery UNIQUE, all_words tsvector[]);
+INSERT INTO y_pages (id, body, alert) VALUES (1, 'The cats', 'a & (b & c)'), (2, 'more cats', 'a & b & c');
+INSERT INTO y_pages (id, lang, body, all_words) VALUES (3, 'simple', 'The cats', ARRAY['a:1 b'::tsvector]);
+-- error: 23505
+INSERT INTO y_pages (id, alert) VALUES (4, 'a:A & b & c');
+SELECT id, lang::text, words, alert, all_words FROM y_pages ORDER BY alert, id;
+SELECT id FROM y_pages WHERE words @@ to_tsquery(lang, 'cats:*') AND words <> 'cat:2' ORDER BY id;
+SELECT column_name, data_type, udt_name, column_default, generation_expression FROM information_schema.columns WHERE table_name = 'y_pages' ORDER BY ordinal_position;
+-- case: types-search-triggers
+CREATE TABLE y_posts (id int PRIMARY KEY, title text, body varchar(50), lang regconfig, a tsvector, b tsvector);
+CREATE TRIGGER a BEFORE INSERT OR UPDATE ON y_posts FOR EACH ROW EXECUTE FUNCTION tsvector_update_trigger(a, 'pg_catalog.english', title, body);
+CREATE TRIGGER b BEFORE INSERT OR UPDATE ON y_posts FOR EACH ROW EXECUTE PROCEDURE tsvector_update_trigger_column(b, lang, body);
+INSERT INTO y_posts VALUES (1, 'The title of', 'bodies here', 'simple'), (2, NULL, 'cats', 'english') RETURNING id, a, b;
+UPDATE y_posts SET title = 'Dogs' WHERE id = 2 RETURNING a, b;
+UPDATE y_posts SET a = 'kept' WHERE id = 1 RETURNING a;
+-- error: 22004
+INSERT INTO y_posts (id) VALUES (3);
+SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = 'y_posts'::regclass ORDER BY 1;
 -- case: types-addresses
 CREATE TABLE y_nets (net cidr PRIMARY KEY, name text);
 CREATE TABLE y_sessions (id int PRIMARY KEY, ip inet UNIQUE, net cidr REFERENCES y_nets ON UPDATE CASCADE, seen inet[]);

@@ -38,7 +38,7 @@ func FuzzSearchAndRangeValues(f *testing.F) {
 				t.Errorf("%s %q comes back as %q (%v) and %q (%v)", of, v.Text(), parsed.Text(), parseErr, decoded.Text(), decodeErr)
 			}
 		}
-		if config := (textsearch.Config{Name: "simple"}); pgtypes.CheckEncoding(string(data)) == nil {
+		if config := (textsearch.Config{Name: "english"}); pgtypes.CheckEncoding(string(data)) == nil {
 			q, _ := config.WebQuery(t.Context(), string(data))
 			options, _ := textsearch.ParseHeadlineOptions("MaxWords=3, MinWords=1, MaxFragments=" + string(rune('0'+len(data)%3)))
 			if _, err := config.Headline(t.Context(), string(data), q, options); err != nil {

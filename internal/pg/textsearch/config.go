@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/blevesearch/snowballstem"
+	"github.com/blevesearch/snowballstem/english"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/internal/base/tsv"
@@ -19,6 +21,8 @@ import (
 var (
 	//go:embed configurations.tsv
 	configurationsTSV string
+	//go:embed english.tsv
+	stopWordsTSV string
 )
 
 // maxDepth bounds nesting, where Postgres is bounded by its stack.
@@ -63,16 +67,40 @@ func ConfigByOID(oid int64) (Config, error) {
 	return Config{}, pgerr.New(codes.Internal, "cache lookup failed for text search configuration %d", oid)
 }
 
+var stopWords = sync.OnceValue(func() map[string]bool {
+	words := map[string]bool{}
+	for row := range tsv.Rows(stopWordsTSV) {
+		words[row[0]] = true
+	}
+	return words
+})
+
 // takesPosition reports whether a token is a word of the document, if only a stop word.
 func (t Token) takesPosition() bool {
 	return t.Kind != blank && t.Kind != tag && t.Kind != protocol && t.Kind != entity && len(t.Text) <= MaxLexeme
 }
 
-// lexeme normalizes a token that takesPosition.
-func (Config) lexeme(t Token) string { return strings.ToLower(t.Text) }
+// lexeme normalizes a token that takesPosition. It is empty for a stop word.
+func (c Config) lexeme(t Token) string {
+	const longestStemmed = 1000
+	lower := strings.ToLower(t.Text)
+	switch t.Kind {
+	case asciiWord, word, asciiCompound, wordCompound, asciiPart, wordPart:
+		if c.Name == "simple" || len(t.Text) > longestStemmed {
+			break
+		}
+		if stopWords()[lower] {
+			return ""
+		}
+		env := snowballstem.NewEnv(lower)
+		english.Stem(env)
+		return env.Current()
+	}
+	return lower
+}
 
 func (c Config) tokenize(ctx context.Context, text string, visit func(Token)) error {
-	if c.Name != "simple" {
+	if c.Name != "simple" && c.Name != "english" {
 		return pgerr.Unsupported(`text search configuration "%s"`, c.Name)
 	}
 	return Tokenize(ctx, text, visit)
