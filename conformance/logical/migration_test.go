@@ -75,6 +75,11 @@ func (p *pair) resume() {
 const accounts = `CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE TABLE t (id int PRIMARY KEY, v varchar(9), n smallint);
 	INSERT INTO t SELECT i, 'v' || i, i FROM generate_series(1, 5) i;`
 
+func TestARewriteMayFollowANewColumnAtOnce(t *testing.T) {
+	t.Parallel()
+	newPair(t, pgtest.Shared(t), accounts).migrate(stopped, "t", "ALTER TABLE t ADD tier int DEFAULT 4", "ALTER TABLE t ADD rank int DEFAULT 8, ALTER n TYPE bigint")
+}
+
 func TestColumnsChangeWithoutACopyOrAGap(t *testing.T) {
 	t.Parallel()
 	run := func(p *pair, way route) {

@@ -90,6 +90,7 @@ func (c SchemaChange) Follow(def olap.Definition, survey *postgres.Survey, recas
 	oid := def.Relation.OID
 	m := &migration{
 		shape: ParseShape(def.Shape), table: def.Relation.Clone(), key: def.Key, survey: survey, now: survey.Relations[oid], recast: recast, fills: Fills{},
+		rewriting: c.Rewritten == oid,
 	}
 	fits := (c.Rewritten != oid || c.Recast) && m.follow(c.Columns[oid])
 	switch shape := ParseShape(def.Shape); {
@@ -113,7 +114,9 @@ type migration struct {
 	// now is the table in the survey, or nil.
 	now    *postgres.Relation
 	recast bool
-	fills  Fills
+	// rewriting is set for a rewrite's own message. Postgres has by then cleared the missing values of earlier statements.
+	rewriting bool
+	fills     Fills
 }
 
 func (m *migration) follow(states []ColumnState) (fits bool) {
@@ -169,7 +172,7 @@ func (m *migration) add(state ColumnState) bool {
 func (m *migration) agrees(state ColumnState) bool {
 	given, isGiven := m.shape.Added[state.Num]
 	text, known := state.missing()
-	return !isGiven || !state.New || m.recast || known && sameText(given, text)
+	return !isGiven || !state.New || m.recast || known && (sameText(given, text) || m.rewriting && text == nil)
 }
 
 func (m *migration) drop(column *catalog.Column) bool {
