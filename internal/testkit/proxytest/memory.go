@@ -5,25 +5,27 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
-// PeakMemory adds up the most bytes that each of the running server's processes has had resident, so the code that they
-// share counts twice. It skips the test where there is no /proc.
+// PeakMemory adds up the most bytes that each of the running server's processes has had resident. They share the program's
+// file, which counts once. It skips the test where there is no /proc.
 func (s *Server) PeakMemory() (bytes int64) {
 	s.t.Helper()
+	var program int64
 	for _, pid := range s.processes() {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		_, peak, _ := strings.Cut(string(status), "VmHWM:")
-		var kilobytes int64
-		if err == nil {
-			_, err = fmt.Sscan(peak, &kilobytes)
-		}
+		process, err := procfs.NewProc(pid)
 		if err != nil {
 			s.t.Fatal(err)
 		}
-		bytes += kilobytes << 10
+		status, err := process.NewStatus()
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		bytes, program = bytes+int64(status.VmHWM-status.RssFile), max(program, int64(status.RssFile))
 	}
-	return bytes
+	return bytes + program
 }
 
 // CPUTime returns the processor time that the running server's processes have used. It skips the test where there is no /proc.

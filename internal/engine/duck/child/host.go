@@ -105,13 +105,25 @@ func (h *host) register(d *decoder) error {
 				return errors.New(signature.NoRoom)
 			}
 			l.begin(call).int(id).chunk(args, piece)
-			var answer *decoder
-			if answer, err = l.exchange(&l.in); err == nil {
-				first, err = piece.end, store(answer.chunk())
-			}
+			first, err = piece.end, l.storeResults(piece.count(), store)
 		}
 		return err
 	}})
+}
+
+// storeResults sends a call, and takes its answer, which comes in pieces. It reads them all, so that the line can be used again.
+func (l *line) storeResults(count int, store func(driver.Chunk) error) (storeErr error) {
+	answer, err := l.exchange(&l.in)
+	for ; err == nil; answer, err = l.answer(&l.in) {
+		results := answer.chunk()
+		if storeErr == nil {
+			storeErr = store(results)
+		}
+		if count -= results.Rows; count == 0 {
+			return storeErr
+		}
+	}
+	return err
 }
 
 func (h *host) takeLine() (*line, error) {

@@ -36,7 +36,7 @@ const (
 	flush
 	closeLoader
 
-	// call is the child's one request.
+	// call is the child's one request. It gets a done for each piece of its results.
 	call
 	done
 	failed
@@ -111,6 +111,10 @@ func (l *line) exchange(buffer *[]byte) (*decoder, error) {
 	if l.send() != nil {
 		return nil, driver.ErrLost
 	}
+	return l.answer(buffer)
+}
+
+func (l *line) answer(buffer *[]byte) (*decoder, error) {
 	outcome, answer, err := l.receive(buffer)
 	switch {
 	case err != nil:

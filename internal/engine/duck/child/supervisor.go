@@ -251,13 +251,23 @@ func (p *process) answerCall(l *line) (err error) {
 		return err
 	}
 	function, _ := p.functions.Load(request.int())
-	answer := l.begin(done)
-	if err := function.(*driver.Function).Call(request.chunk(), func(results driver.Chunk) error {
-		answer.chunk(results, rows{end: results.Rows})
-		return nil
-	}); err != nil {
+	if err := function.(*driver.Function).Call(request.chunk(), l.sendResults); err != nil {
 		l.fail(err)
 	}
 	l.in = kept(l.in)
 	return l.send()
+}
+
+// sendResults sends all pieces but the last, which goes with the next send. So neither process holds large results twice.
+func (l *line) sendResults(results driver.Chunk) error {
+	for first := 0; ; {
+		piece, _ := nextPiece(results, first)
+		l.begin(done).chunk(results, piece)
+		if first = piece.end; first == results.Rows {
+			return nil
+		}
+		if err := l.send(); err != nil {
+			return err
+		}
+	}
 }
