@@ -10,7 +10,7 @@ import (
 func TestRevokeFailsWhereItWouldRestrict(t *testing.T) {
 	t.Parallel()
 	const harmless = `CREATE TABLE t (a int); GRANT ALL ON t TO PUBLIC, bob; REVOKE ALL ON SCHEMA public FROM postgres;
-		REVOKE GRANT OPTION FOR SELECT ON t FROM bob; ALTER DEFAULT PRIVILEGES REVOKE ALL ON FUNCTIONS FROM PUBLIC`
+		REVOKE GRANT OPTION FOR SELECT ON t FROM bob`
 	restricting := []string{
 		"REVOKE SELECT ON t FROM bob", "REVOKE UPDATE (a) ON t FROM postgres, bob", "REVOKE ALL ON ALL TABLES IN SCHEMA public FROM bob",
 		"REVOKE USAGE ON SCHEMA public FROM bob", "REVOKE CONNECT ON DATABASE postgres FROM bob", "REVOKE DELETE ON t FROM CURRENT_USER",
@@ -21,6 +21,7 @@ func TestRevokeFailsWhereItWouldRestrict(t *testing.T) {
 	closed := travel(t, loginURL(proxytest.Serve(t, proxytest.WriteConfig(t, userEntry(t, "app", "")+userEntry(t, "bob", ""))), "app"))
 	closed.rows(harmless + "; REVOKE ALL ON t FROM rdsadmin")
 	closed.fails("0A000", "REVOKE ALL ON t FROM PUBLIC")
+	closed.fails("0A000", "ALTER DEFAULT PRIVILEGES REVOKE ALL ON FUNCTIONS FROM PUBLIC")
 	for _, sql := range restricting {
 		open.fails("0A000", "%s", sql)
 		closed.fails("0A000", "%s", sql)

@@ -100,12 +100,18 @@ func TestPageInABrowser(t *testing.T) {
 	server, url := serveWithHTTP(t)
 	const tile = "SELECT n % 7, sum(n) FROM numbers GROUP BY 1"
 	conn := server.Connect()
-	for _, sql := range []string{"CREATE TABLE numbers AS SELECT generate_series(1, 5000) AS n", "SET yoda.route = olap", tile, tile, "SELECT yoda.sync()", tile} {
+	for _, sql := range []string{"CREATE TABLE numbers AS SELECT generate_series(1, 200000) AS n", "SELECT yoda.sync()", "SET yoda.route = olap", tile, tile, "SELECT yoda.sync()", tile} {
 		pgtest.Exec(t, conn, sql)
 	}
 	if _, metrics := get(t, url+"/metrics", func(*http.Request) {}); !strings.Contains(metrics, "\nyoda_summaries_hits_total 1\n") {
 		t.Errorf("the summary's hit is not among:\n%s", metrics)
 	}
+	pgtest.Exec(t, conn, "RESET yoda.route") // Only the choice of a route asks what the source would take.
+	proxytest.Eventually(t, "the tile to have saved time", func() bool {
+		pgtest.Exec(t, conn, tile)
+		_, body := get(t, url+"/status.json", func(*http.Request) {})
+		return strings.Contains(body, `"source_seconds"`)
+	})
 	if status, _ := get(t, url, func(r *http.Request) { r.Host = "elsewhere.example" }); status != http.StatusForbidden {
 		t.Errorf("a foreign host name got %d", status)
 	}

@@ -232,7 +232,7 @@ UPDATE a_film SET code = 'X';
 SELECT made + 1, code, 2000::a_year FROM a_film ORDER BY id;
 -- error: 23514
 SELECT 5::a_year;
-SELECT pg_typeof(made), pg_typeof(made + 1) FROM a_film;
+SELECT pg_typeof(made)::text, pg_typeof(made + 1) FROM a_film;
 SELECT column_name, data_type, domain_name, udt_name, is_nullable, column_default, character_maximum_length FROM information_schema.columns WHERE table_name = 'a_film' ORDER BY ordinal_position;
 SELECT format_type(atttypid, atttypmod), attnotnull FROM pg_attribute WHERE attrelid = 'a_film'::regclass AND attnum > 0 ORDER BY attnum;
 SELECT typname, typtype, typbasetype, typtypmod, typnotnull, typdefault, typlen, typcategory, conname, pg_get_constraintdef(c.oid) FROM pg_type t JOIN pg_constraint c ON contypid = t.oid WHERE typname IN ('a_year', 'a_code') ORDER BY 1;

@@ -11,6 +11,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/engine/postgres"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
+	"github.com/yoda-proxy/yoda/router/relay/hba"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -43,7 +44,9 @@ func TestTrustInTheProxyAdmitsOnlyLocalClients(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, config := &wire.Server{Handler: greeter{NewUpstream(source, nil)}}, source.Config()
+	gate := hba.New(source, nil, false)
+	defer gate.Close()
+	server, config := &wire.Server{Handler: greeter{NewUpstream(source, gate)}}, source.Config()
 	for address, want := range map[string]string{"127.0.0.1": "", "::1": "", "192.0.2.7": "28000"} {
 		config.DialFunc = func(context.Context, string, string) (net.Conn, error) {
 			client, served := net.Pipe()
