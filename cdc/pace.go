@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// paceStride is how many schema changes pass between two waits. The mirror is at most twice as many behind.
-	paceStride = 6
+	// paceStride is how many schema changes pass between two waits, or as many as take paceTime. The mirror is at most twice as many behind.
+	paceStride, paceTime = 6, 100 * time.Millisecond
 	// pacePatience bounds each wait, since the mirror may be behind for other reasons.
 	pacePatience = 500 * time.Millisecond
 )
@@ -18,14 +18,16 @@ const (
 func (p *Pipeline) Pacer(source string) (pause func()) {
 	var mu sync.Mutex
 	var changes int
+	var waited time.Time
 	var catchingUp sync.WaitGroup
 	return func() {
 		mu.Lock()
 		defer mu.Unlock()
-		if changes++; changes%paceStride != 0 {
+		if changes++; changes < paceStride && time.Since(waited) < paceTime {
 			return
 		}
 		catchingUp.Wait()
+		changes, waited = 0, time.Now()
 		catchingUp.Go(func() {
 			ctx, cancel := context.WithTimeout(p.ctx, pacePatience)
 			defer cancel()
