@@ -58,6 +58,17 @@ func (s *Store) Refresh(ctx context.Context) error {
 	return tx.noticeUnlogged(context.WithoutCancel(ctx))
 }
 
+// LogPosition returns where the change log ends. Outside a snapshot, SQLite would load its schema again and again while that keeps changing.
+func (s *Store) LogPosition(ctx context.Context) (uint64, error) {
+	view, err := s.openSnapshot(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer view.release()
+	position, err := litecapture.Position(ctx, view.conn.Conn)
+	return uint64(position), err
+}
+
 // noticeUnlogged counts another program's commit that left the log as it was, as one does that has triggers turned off.
 func (tx *writeTx) noticeUnlogged(ctx context.Context) error {
 	seen := &tx.store.outside

@@ -4,7 +4,6 @@ package trigger
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +30,8 @@ type Store interface {
 	Refresh(ctx context.Context) error
 	// Disturbances counts the times that rows may have changed without the log telling, and gives the schema_version that the log knows.
 	Disturbances() (count uint64, schemaVersion int64)
+	// LogPosition is where the log ends now.
+	LogPosition(ctx context.Context) (uint64, error)
 	// Durable waits until every commit that can be seen would survive a crash.
 	Durable(ctx context.Context) error
 	// Maintain runs a small write transaction.
@@ -54,9 +55,6 @@ type source struct {
 	// These belong to the current run, but outlive it. passed is the thorough fence being served.
 	passed  chan struct{}
 	retries map[pgtypes.OID]*retry
-
-	fenceMu sync.Mutex
-	fence   *sqlite.Conn
 }
 
 // New returns the source of the embedded store's tables.
@@ -71,17 +69,6 @@ func (s *source) connect() (*sqlite.Conn, error) {
 	return sqlite.Open(s.store.Path(), sqlite.OpenReadOnly)
 }
 
-// Close frees the connection that fences use.
-func (s *source) Close() error {
-	s.fenceMu.Lock()
-	defer s.fenceMu.Unlock()
-	if s.fence == nil {
-		return nil
-	}
-	defer func() { s.fence = nil }()
-	return s.fence.Close()
-}
-
 // Fence implements Source.
 func (s *source) Fence(ctx context.Context, thorough bool) (uint64, error) {
 	if err := s.store.Refresh(ctx); err != nil {
@@ -93,23 +80,11 @@ func (s *source) Fence(ctx context.Context, thorough bool) (uint64, error) {
 		}
 		return s.read.Load(), nil
 	}
-	position, err := s.position(ctx)
+	position, err := s.store.LogPosition(ctx)
 	if position > s.read.Load() {
 		cdc.Signal(s.wake)
 	}
 	return position, err
-}
-
-func (s *source) position(ctx context.Context) (_ uint64, err error) {
-	s.fenceMu.Lock()
-	defer s.fenceMu.Unlock()
-	if s.fence == nil {
-		if s.fence, err = s.connect(); err != nil {
-			return 0, err
-		}
-	}
-	position, err := litecapture.Position(ctx, s.fence)
-	return uint64(position), err
 }
 
 func (s *source) awaitPass(ctx context.Context) error {
