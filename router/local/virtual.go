@@ -19,6 +19,11 @@ func SystemCatalog() *catalog.Catalog {
 
 // VirtualRows implements pgfunc.Session.
 func (s *session) VirtualRows(ctx context.Context, relation *catalog.Relation) (pgtypes.Rows, error) {
+	return s.WantedRows(ctx, relation, nil)
+}
+
+// WantedRows implements emit.Sifter.
+func (s *session) WantedRows(ctx context.Context, relation *catalog.Relation, wanted []catalog.Wanted) (pgtypes.Rows, error) {
 	switch r := s.router; {
 	case relation.Schema == feedSchema:
 		return s.feed, nil
@@ -34,7 +39,7 @@ func (s *session) VirtualRows(ctx context.Context, relation *catalog.Relation) (
 	case relation.Schema == catalog.SystemSchema && sessionViews[relation.Name] != nil:
 		return arrange(relation, sessionViews[relation.Name](s)), nil
 	}
-	return pgcatalog.Rows(ctx, s, relation)
+	return pgcatalog.Rows(ctx, s, relation, wanted...)
 }
 
 var _ pgcatalog.HistoryLister = (*session)(nil)

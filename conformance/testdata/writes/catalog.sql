@@ -37,3 +37,12 @@ SELECT * FROM information_schema._pg_expandarray('3 5'::int2vector);
 -- case: inputs-of-generated-columns
 CREATE TABLE boxes (w int DEFAULT 1, h int, area int GENERATED ALWAYS AS (w * h + w) STORED, one int GENERATED ALWAYS AS (1) STORED);
 SELECT table_schema, column_name, dependent_column FROM information_schema.column_column_usage WHERE table_name = 'boxes' ORDER BY 2;
+
+-- case: asking-about-one-table
+CREATE SCHEMA asked;
+CREATE TABLE asked.twin (a int PRIMARY KEY, b text DEFAULT 'x');
+CREATE TABLE twin (c int REFERENCES asked.twin, d date DEFAULT '2024-01-01');
+SELECT n.nspname, a.attname, pg_get_expr(d.adbin, d.adrelid), k.contype, c.relhastriggers FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN pg_attrdef d ON d.adrelid = c.oid AND d.adnum = a.attnum LEFT JOIN pg_constraint k ON k.conrelid = c.oid AND a.attnum = ANY (k.conkey) WHERE c.relname = 'twin' AND a.attnum > 0;
+SELECT c.relname, i.indisprimary FROM pg_class c LEFT JOIN pg_index i ON i.indrelid = c.oid AND c.relnamespace = 'asked'::regnamespace AND c.oid = 'asked.twin'::regclass WHERE c.relname LIKE 'twin%';
+SELECT a.attname FROM pg_class c, pg_attribute a WHERE a.attrelid = c.oid AND c.relname = 'twin_pkey';
+SELECT table_schema, column_name FROM information_schema.columns WHERE table_name = 'twin';

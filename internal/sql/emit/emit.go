@@ -167,6 +167,8 @@ type printer struct {
 	// shared are the common table expressions that go before the whole statement.
 	shared  []func() string
 	virtual map[*catalog.Relation]*namedRows
+	// pins has what is known of the columns of virtual relations.
+	pins map[*plan.Column]pin
 
 	// conditional counts the enclosing branches that a row may not take.
 	conditional int
@@ -196,7 +198,7 @@ func newPrinter(d *dialect, backend Backend) *printer {
 	return &printer{
 		dialect: d, backend: backend, bound: map[*plan.Column]value{}, levels: map[*plan.Column]int{}, read: map[*plan.Column]bool{},
 		origins: map[*plan.Column]plan.Source{}, ctes: map[*plan.CTE]*namedRows{}, homes: map[*plan.CTE]*block{},
-		virtual: map[*catalog.Relation]*namedRows{},
+		virtual: map[*catalog.Relation]*namedRows{}, pins: map[*plan.Column]pin{},
 	}
 }
 

@@ -2,6 +2,7 @@ package emit
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -43,6 +44,7 @@ func (p *printer) selection(q *plan.Select) (*block, []value) {
 	defer func(was bool) { p.orderless = was }(p.orderless)
 	p.orderless = ignoresOrder(q, p.orderless)
 	b := &block{order: ordering{kind: orderAsMade}}
+	maps.Copy(p.pins, pinsOf(q))
 	where := plan.Conjuncts(q.Where)
 	if join, is := q.From.(*plan.Join); is {
 		b = p.join(join, &where)

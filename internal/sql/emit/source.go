@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
-	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
@@ -66,22 +65,20 @@ func storedValue(t pgtypes.Type, stored StoredColumn, sql string) value {
 	return value{t: t, sql: sql, decimal: decimal{precision: stored.Precision, scale: stored.Scale}}
 }
 
-// virtualScan reads a relation whose rows come from the session. All its scans share one copy, which SQLite can index.
+// virtualScan reads a relation whose rows come from the session. The scans that want all of them share one copy, which SQLite can index.
 func (p *printer) virtualScan(scan *plan.Scan) *block {
 	relation := scan.Relation
 	if p.threaded {
 		p.refuse("reading %s.%s", relation.Schema, relation.Name)
 		return &block{}
 	}
+	if site := p.wantedRows(scan); site != nil {
+		return p.readNamed(p.copyOf(site), scan.Columns)
+	}
 	if p.virtual[relation] == nil {
 		p.virtual[relation] = p.copyOf(&Site{
 			Columns: typesOf(scan.Columns),
-			Rows: func(frame *eval.Frame, _ []pgtypes.Value) (pgtypes.Rows, error) {
-				if frame.Session == nil {
-					return nil, pgerr.Unsupported("reading %s outside a session", relation.Name)
-				}
-				return frame.Session.VirtualRows(frame.Ctx, relation)
-			},
+			Rows:    func(frame *eval.Frame, _ []pgtypes.Value) (pgtypes.Rows, error) { return allRows(frame, relation) },
 		})
 	}
 	return p.readNamed(p.virtual[relation], scan.Columns)

@@ -65,7 +65,7 @@ func count[T any](items []T, matches func(T) bool) int {
 // Clients look for foreign keys only on those.
 func (l *listing) withTriggers() map[pgtypes.OID]bool {
 	has := map[pgtypes.OID]bool{}
-	for _, table := range l.relations() {
+	for _, table := range l.Catalog.Relations() {
 		has[table.OID] = has[table.OID] || table.Triggers != nil
 		for _, key := range table.Constraints {
 			if key.Kind == catalog.ForeignKey || key.Deferrable {
@@ -231,7 +231,7 @@ const firstDerivedOID pgtypes.OID = 1 << 30
 // defaultOIDs numbers the rows of pg_attrdef.
 func (l *listing) defaultOIDs() map[depend.Object]pgtypes.OID {
 	oids := map[depend.Object]pgtypes.OID{}
-	for _, table := range l.relations() {
+	for _, table := range l.Catalog.Relations() {
 		for _, column := range table.Columns {
 			if expressionOf(column) != "" {
 				oids[depend.Column(table.OID, column.Num)] = firstDerivedOID + pgtypes.OID(len(oids))

@@ -44,6 +44,7 @@ type listing struct {
 	ctx      context.Context
 	session  pgfunc.Session
 	relation *catalog.Relation
+	wanted   []catalog.Wanted
 	rows     [][]pgtypes.Value
 	err      error
 
@@ -59,13 +60,13 @@ var listers = map[string]func(*listing){}
 var unlisted = []string{"pg_stat_activity", "pg_stat_database", "pg_locks", "pg_prepared_statements", "pg_cursors"}
 
 // Rows reads a relation of pg_catalog or information_schema.
-func Rows(ctx context.Context, session pgfunc.Session, relation *catalog.Relation) (pgtypes.Rows, error) {
+func Rows(ctx context.Context, session pgfunc.Session, relation *catalog.Relation, wanted ...catalog.Wanted) (pgtypes.Rows, error) {
 	system := systemRelations()[relation.Name]
 	if system == nil || slices.Contains(unlisted, relation.Name) {
 		return nil, pgerr.Unsupported("reading %s", relation.Name)
 	}
 	l := newListing(relation)
-	l.ctx, l.session, l.Printer = ctx, session, printerFor(session, pgtypes.Canonical)
+	l.ctx, l.session, l.wanted, l.Printer = ctx, session, wanted, printerFor(session, pgtypes.Canonical)
 	if !listsHistory(session, l.Catalog) {
 		l.Catalog = session.Catalog()
 	}
@@ -73,7 +74,7 @@ func Rows(ctx context.Context, session pgfunc.Session, relation *catalog.Relatio
 	if list := listers[relation.Name]; list != nil {
 		list(l)
 	}
-	return pgtypes.RowsOf(l.rows...), l.err
+	return pgtypes.RowsOf(l.wantedRows()...), l.err
 }
 
 func newListing(relation *catalog.Relation) *listing {
@@ -112,14 +113,16 @@ func (l *listing) printed(definition string, err error) pgtypes.Value {
 	return text(definition)
 }
 
-// relations lists the user's relations of some kinds, or of all.
+// relations lists the user's relations of some kinds, or of all. Like allRelations, it leaves out those whose rows are not wanted.
 func (l *listing) relations(kinds ...catalog.RelationKind) []*catalog.Relation {
-	return slices.DeleteFunc(l.Catalog.Relations(), func(r *catalog.Relation) bool { return len(kinds) > 0 && !slices.Contains(kinds, r.Kind) })
+	return slices.DeleteFunc(l.Catalog.Relations(), func(r *catalog.Relation) bool {
+		return len(kinds) > 0 && !slices.Contains(kinds, r.Kind) || l.isUnwanted(r)
+	})
 }
 
 // allRelations lists the system's relations and the user's.
 func (l *listing) allRelations() []*catalog.Relation {
-	return slices.Concat(l.Catalog.System.Relations(), l.Catalog.Relations())
+	return slices.DeleteFunc(slices.Concat(l.Catalog.System.Relations(), l.Catalog.Relations()), l.isUnwanted)
 }
 
 func (l *listing) allSchemas() []*catalog.Schema {
