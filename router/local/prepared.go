@@ -87,7 +87,8 @@ func (s *session) resultColumns(p *prepared) ([]wire.Column, error) {
 	}
 	switch node := p.Node.Node.(type) {
 	case *pg.Node_ExplainStmt:
-		return planColumns, nil
+		options, err := readExplainOptions(node.ExplainStmt.Options)
+		return options.columns(), err
 	case *pg.Node_CallStmt:
 		return p.binding.columns, nil
 	case *pg.Node_VariableShowStmt:

@@ -2,6 +2,7 @@ package local_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -170,6 +171,10 @@ func TestWhatTheServerSaysOfItself(t *testing.T) {
 		}
 	}
 	if text := fmt.Sprint(pgtest.Exec(t, conn, "EXPLAIN ANALYZE "+report)); !strings.Contains(text, "[Rows: 3]") {
+		t.Errorf("got %s", text)
+	}
+	var plans []struct{ Plan map[string]any }
+	if text := pgtest.Exec(t, conn, "EXPLAIN (ANALYZE, FORMAT JSON) "+report)[0][0]; json.Unmarshal([]byte(text), &plans) != nil || plans[0].Plan["Actual Rows"] != 3.0 {
 		t.Errorf("got %s", text)
 	}
 	wantValue(t, conn, "SELECT state || ' ' || rows FROM yoda.tables WHERE table_name = 'orders'", "ready 12000")
