@@ -20,6 +20,10 @@ func (r *runner) administrativeAction(node *pg.Node) func() error {
 		return tagged(r, "ALTER "+keyword(n.AlterOwnerStmt.ObjectType), r.alterOwner, n.AlterOwnerStmt)
 	case *pg.Node_CreateExtensionStmt:
 		return tagged(r, "CREATE EXTENSION", r.createExtension, n.CreateExtensionStmt)
+	case *pg.Node_DefineStmt:
+		if n.DefineStmt.Kind == pg.ObjectType_OBJECT_AGGREGATE {
+			return tagged(r, "CREATE AGGREGATE", r.createAggregate, n.DefineStmt)
+		}
 	case *pg.Node_ReindexStmt:
 		return tagged(r, "REINDEX", r.reindex, n.ReindexStmt)
 	case *pg.Node_ClusterStmt:
@@ -59,7 +63,7 @@ func (r *runner) alterOwner(stmt *pg.AlterOwnerStmt) (err error) {
 		_, err = r.userSchema(name[0])
 	case pg.ObjectType_OBJECT_TYPE, pg.ObjectType_OBJECT_DOMAIN:
 		_, err = r.findTypeAs(name, stmt.ObjectType)
-	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE:
+	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE, pg.ObjectType_OBJECT_AGGREGATE:
 		_, err = r.openRoutine(stmt.ObjectType, stmt.Object.GetObjectWithArgs())
 	default:
 		err = r.absentObject(stmt.ObjectType, name)

@@ -18,7 +18,7 @@ import (
 )
 
 func isRoutineKind(kind pg.ObjectType) bool {
-	return kind == pg.ObjectType_OBJECT_FUNCTION || kind == pg.ObjectType_OBJECT_PROCEDURE || kind == pg.ObjectType_OBJECT_ROUTINE
+	return kind == pg.ObjectType_OBJECT_FUNCTION || kind == pg.ObjectType_OBJECT_PROCEDURE || kind == pg.ObjectType_OBJECT_ROUTINE || kind == pg.ObjectType_OBJECT_AGGREGATE
 }
 
 // openRoutine resolves a name with its argument types, if it has any, and returns a copy for the caller to change and put.
@@ -40,7 +40,7 @@ func (r *runner) openRoutine(kind pg.ObjectType, written *pg.ObjectWithArgs) (*c
 		types, spelled = append(types, t.Listed()), append(spelled, r.names().ObjectName(pgtypes.RegTypeOID, t.Listed()))
 	}
 	isOfKind := func(f *catalog.Routine) bool {
-		return kind == pg.ObjectType_OBJECT_ROUTINE || (f.Kind == pgsig.Procedure) == (kind == pg.ObjectType_OBJECT_PROCEDURE)
+		return kind == pg.ObjectType_OBJECT_ROUTINE || routineNoun(f) == noun(kind)
 	}
 	found := slices.DeleteFunc(r.cat.FindRoutines(name.Schemaname, name.Relname, r.base.SearchPath), func(f *catalog.Routine) bool {
 		if written.ArgsUnspecified {

@@ -97,6 +97,9 @@ func (r *runner) runPass(original *catalog.Relation, stage pass, cmds []*pg.Alte
 			err = r.detachPartition(table, cmd.Def.GetPartitionCmd())
 		default:
 			err = r.changeFamily(table.OID, descent{only, cmd.Behavior}, func() error { return r.alterOne(table, cmd) })
+			if err == nil && !only {
+				err = r.repeatBelow(table, cmd)
+			}
 		}
 		if err != nil {
 			return err

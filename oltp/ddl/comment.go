@@ -27,7 +27,7 @@ func (r *runner) comment(stmt *pg.CommentStmt) error {
 		r.put(target.Relation)
 	case pg.ObjectType_OBJECT_COLUMN, pg.ObjectType_OBJECT_TABCONSTRAINT:
 		return r.commentOnPart(stmt, name[:len(name)-1], name[len(name)-1])
-	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE:
+	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE, pg.ObjectType_OBJECT_AGGREGATE:
 		f, err := r.openRoutine(stmt.Objtype, stmt.Object.GetObjectWithArgs())
 		if err != nil {
 			return err

@@ -218,6 +218,9 @@ func (r *runner) passRest(child, before, after *catalog.Relation, how descent) e
 		is := func(t *catalog.Trigger) bool { return t.OID == own.Parent }
 		was, now := slices.IndexFunc(before.Triggers, is), slices.IndexFunc(after.Triggers, is)
 		if was >= 0 && now >= 0 && !reflect.DeepEqual(before.Triggers[was], after.Triggers[now]) && !how.only {
+			if other := child.Trigger(after.Triggers[now].Name); other != nil && other != own {
+				return duplicateTrigger(child, other.Name)
+			}
 			*own = *triggerPart(child, after, after.Triggers[now], own.OID, own.Constraint)
 		}
 	}
@@ -285,6 +288,29 @@ func (r *runner) retypeFamily(table *catalog.Relation, cmds []*pg.AlterTableCmd,
 	}
 	for _, heir := range tree {
 		if err := r.retypeColumns(r.cat.Relation(heir.OID).Clone(), cmds); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// repeatBelow runs on a table's heirs a subcommand that sets something, since they may differ where the table had it already.
+func (r *runner) repeatBelow(table *catalog.Relation, cmd *pg.AlterTableCmd) error {
+	fires, switches := triggerSwitches[cmd.Subtype]
+	sets := slices.Contains([]pg.AlterTableType{pg.AlterTableType_AT_ColumnDefault, pg.AlterTableType_AT_SetNotNull, pg.AlterTableType_AT_DropNotNull}, cmd.Subtype)
+	if !sets && !switches {
+		return nil
+	}
+	for _, heir := range r.cat.Tree(table)[1:] {
+		heir = heir.Clone()
+		for _, trigger := range heir.Triggers {
+			if switches && trigger.Parent != 0 && (cmd.Name == "" || cmd.Name == trigger.Name) {
+				trigger.Fires = fires
+			}
+		}
+		if switches {
+			r.put(heir)
+		} else if err := r.alterOne(heir, cmd); err != nil {
 			return err
 		}
 	}

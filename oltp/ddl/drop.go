@@ -10,7 +10,6 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/sql/depend"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 )
@@ -54,7 +53,7 @@ func (r *runner) dropTarget(kind pg.ObjectType, node *pg.Node) (depend.Object, e
 	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX,
 		pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_FOREIGN_TABLE:
 		return r.classToDrop(kind, rangeVar(name))
-	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE:
+	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE, pg.ObjectType_OBJECT_AGGREGATE:
 		f, err := r.openRoutine(kind, node.GetObjectWithArgs())
 		if err != nil {
 			return depend.Object{}, err
@@ -113,10 +112,6 @@ func (r *runner) absentObject(kind pg.ObjectType, name []string) error {
 			return err
 		}
 		return pgerr.New(codes.UndefinedObject, `%s "%s" for table "%s" does not exist`, noun(kind), last, table.Name)
-	case pg.ObjectType_OBJECT_AGGREGATE:
-		if schema := rangeVar(name).Schemaname; schema != "" && schema != catalog.SystemSchema || len(pgsig.Procs(catalog.SystemSchema, last)) == 0 {
-			return pgerr.New(codes.UndefinedFunction, "%s %s does not exist", noun(kind), strings.Join(name, "."))
-		}
 	case pg.ObjectType_OBJECT_EXTENSION, pg.ObjectType_OBJECT_STATISTIC_EXT, pg.ObjectType_OBJECT_PUBLICATION, pg.ObjectType_OBJECT_EVENT_TRIGGER:
 		if !r.hasExtension(last) {
 			return pgerr.New(codes.UndefinedObject, `%s "%s" does not exist`, noun(kind), last)

@@ -95,7 +95,10 @@ func triggerPart(child, parent *catalog.Relation, whole *catalog.Trigger, oid pg
 }
 
 func (r *runner) inheritTrigger(child, parent *catalog.Relation, whole *catalog.Trigger) error {
-	if child.Trigger(whole.Name) != nil {
+	if own := child.Trigger(whole.Name); own != nil && own.Constraint == nil && r.stmt.Node.GetCreateTrigStmt().GetReplace() {
+		*own = *triggerPart(child, parent, whole, own.OID, nil)
+		return nil
+	} else if own != nil {
 		return duplicateTrigger(child, whole.Name)
 	}
 	part := triggerPart(child, parent, whole, r.newOID(), nil)

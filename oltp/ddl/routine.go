@@ -45,10 +45,21 @@ func (r *runner) createRoutine(stmt *pg.CreateFunctionStmt) error {
 	if err := checkSignature(f); err != nil {
 		return err
 	}
+	if err := r.placeRoutine(f, stmt.Replace); err != nil {
+		return err
+	}
+	if setting, _ := r.frame.Session.Setting("check_function_bodies"); setting == "off" && !f.Resolved {
+		return nil
+	}
+	return r.checkBody(f, stmt)
+}
+
+// placeRoutine adds a routine, or replaces its twin.
+func (r *runner) placeRoutine(f *catalog.Routine, replace bool) error {
 	switch old := r.twinOf(f); {
 	case old == nil:
 		f.OID = r.newOID()
-	case !stmt.Replace:
+	case !replace:
 		return pgerr.New(codes.DuplicateFunction, `function "%s" already exists with same argument types`, f.Name)
 	default:
 		if err := r.checkReplacement(old, f); err != nil {
@@ -57,10 +68,7 @@ func (r *runner) createRoutine(stmt *pg.CreateFunctionStmt) error {
 		f.OID, f.Definition.Comment = old.OID, old.Definition.Comment
 	}
 	r.putRoutine(f)
-	if setting, _ := r.frame.Session.Setting("check_function_bodies"); setting == "off" && !f.Resolved {
-		return nil
-	}
-	return r.checkBody(f, stmt)
+	return nil
 }
 
 func (r *runner) putRoutine(f *catalog.Routine) {
@@ -233,8 +241,5 @@ func (r *runner) checkReplacement(old, f *catalog.Routine) error {
 }
 
 func routineNoun(f *catalog.Routine) string {
-	if f.Kind == pgsig.Procedure {
-		return "procedure"
-	}
-	return "function"
+	return map[pgsig.ProcKind]string{pgsig.Function: "function", pgsig.Procedure: "procedure", pgsig.Aggregate: "aggregate"}[f.Kind]
 }

@@ -124,7 +124,7 @@ func (r *runner) checkStandardBodies(before *catalog.Catalog) error {
 		return text
 	}
 	for _, f := range r.cat.AllRoutines() {
-		if slices.ContainsFunc(f.Definition.Uses, func(oid pgtypes.OID) bool { return spell(before, oid) != spell(r.cat, oid) }) {
+		if f.Resolved && slices.ContainsFunc(f.Definition.Uses, func(oid pgtypes.OID) bool { return spell(before, oid) != spell(r.cat, oid) }) {
 			return pgerr.Unsupported("renaming what the unquoted body of %s uses", r.names().Routine(f)).WithHint("Drop it first, and create it again afterwards.")
 		}
 	}

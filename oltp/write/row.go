@@ -89,15 +89,20 @@ func (r *run) beforeChange(op operation, old *storedRow, row []pgtypes.Value) (p
 	if err := r.checkOvertaken(t, old, op.event); err != nil || t.triggers == nil {
 		return err == nil, err
 	}
+	t.clearGenerated(row)
+	if proceed, err := r.fireInTurn(op, catalog.Before, old.values, row); !proceed || err != nil {
+		return false, err
+	}
+	return true, r.checkOvertaken(t, old, op.event)
+}
+
+// clearGenerated hides from BEFORE triggers the columns that are computed after them.
+func (t *table) clearGenerated(row []pgtypes.Value) {
 	for at := range row {
 		if t.generated[at] != nil {
 			row[at] = pgtypes.Null
 		}
 	}
-	if proceed, err := r.fireInTurn(op, catalog.Before, old.values, row); !proceed || err != nil {
-		return false, err
-	}
-	return true, r.checkOvertaken(t, old, op.event)
 }
 
 // instead has a view's triggers do a write.

@@ -114,6 +114,7 @@ func (r *run) fireInTurn(op operation, timing catalog.Timing, old, row []pgtypes
 			return false, err
 		}
 		copy(row, returned)
+		op.table.clearGenerated(row)
 	}
 	return true, nil
 }

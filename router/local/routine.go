@@ -212,3 +212,8 @@ func (s *session) fireDeferred() error {
 	s.useStore(true)
 	return router.WhyCanceled(p.ctx, s.store.CheckDeferred(s.frame(p.ctx, nil)))
 }
+
+// StartAggregate implements pgfunc.RoutineCaller.
+func (s *session) StartAggregate(proc *pgsig.Proc, call *pgfunc.Call) (pgfunc.Accumulator, error) {
+	return s.routines.Aggregate(proc, call)
+}

@@ -100,3 +100,11 @@ SELECT attname, attislocal, attinhcount FROM pg_attribute WHERE attrelid = 'capi
 DROP TABLE place;
 ALTER TABLE capital NO INHERIT place;
 SELECT count(*) FROM place;
+
+-- case: hash-partitions
+CREATE TABLE spread (n bigint, name text, id uuid, day date) PARTITION BY HASH (n, name, id, day);
+CREATE TABLE spread_0 PARTITION OF spread FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE spread_1 PARTITION OF spread FOR VALUES WITH (MODULUS 4, REMAINDER 1);
+CREATE TABLE spread_3 PARTITION OF spread FOR VALUES WITH (MODULUS 4, REMAINDER 3);
+INSERT INTO spread SELECT nullif(n, 3) * -1000000007::bigint, repeat('é', n), md5(n::text)::uuid, date '1999-12-20' + n FROM generate_series(1, 30) n;
+SELECT tableoid::regclass::text, array_agg(length(name) ORDER BY name) FROM spread GROUP BY 1;

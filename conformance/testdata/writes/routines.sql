@@ -88,3 +88,26 @@ SELECT pg_get_functiondef('fn_bump'::regproc), pg_get_function_arguments('fn_las
 SELECT proname, provolatile, pronargs, prorettype FROM pg_proc WHERE proname LIKE 'fn\_%' ORDER BY 1;
 -- error: 42P13
 CREATE FUNCTION fn_wrong() RETURNS int LANGUAGE sql AS 'SELECT now()';
+
+-- case: user-aggregates
+CREATE TABLE ag_score (who text, n int, id uuid);
+INSERT INTO ag_score VALUES ('a', NULL, NULL), ('a', 3, '00000000-0000-0000-0000-000000000002'), ('a', 4, '00000000-0000-0000-0000-000000000001'), ('b', NULL, NULL);
+CREATE FUNCTION ag_keep(anyelement, anyelement) RETURNS anyelement LANGUAGE sql IMMUTABLE STRICT AS 'SELECT $1';
+CREATE AGGREGATE ag_first(anyelement) (sfunc = ag_keep, stype = anyelement);
+CREATE AGGREGATE ag_product(int) (sfunc = int84mul, stype = bigint, initcond = 1);
+CREATE FUNCTION ag_middle(xs int[]) RETURNS numeric LANGUAGE sql AS 'SELECT avg(x) FROM unnest(xs) x';
+CREATE AGGREGATE ag_mean(int) (sfunc = array_append, stype = int[], finalfunc = ag_middle, initcond = '{}');
+CREATE FUNCTION ag_smaller(uuid, uuid) RETURNS uuid LANGUAGE sql STRICT AS 'SELECT least($1, $2)';
+CREATE AGGREGATE max(uuid) (sfunc = ag_smaller, stype = uuid);
+SELECT who, ag_first(n ORDER BY n DESC), ag_first(who), ag_product(n), ag_mean(n) FILTER (WHERE n > 0), max(id), max(n) FROM ag_score GROUP BY 1 ORDER BY 1;
+SELECT ag_product(n), ag_mean(n) FROM ag_score WHERE false;
+SELECT n, ag_product(n) OVER (ORDER BY n ROWS 1 PRECEDING) FROM generate_series(1, 4) n ORDER BY 1;
+SELECT who, ag_product(n) FILTER (WHERE n > 3), (SELECT ag_product(s.n)) FROM ag_score s GROUP BY 1 ORDER BY 1;
+CREATE VIEW ag_view AS SELECT ag_product(DISTINCT n) FROM ag_score;
+ALTER AGGREGATE ag_product(int) RENAME TO ag_times;
+SELECT * FROM ag_view;
+-- error: 2BP01
+DROP AGGREGATE ag_times(int);
+-- error: 2BP01
+DROP FUNCTION ag_keep;
+DROP AGGREGATE ag_first(anyelement);

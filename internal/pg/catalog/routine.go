@@ -35,8 +35,10 @@ type Definition struct {
 	// Settings are those of its SET clauses, each as name=value.
 	Settings []string `json:",omitempty"`
 	// Uses are the relations, routines and types that a Resolved body names.
-	Uses    []pgtypes.OID `json:",omitempty"`
-	Comment string        `json:",omitempty"`
+	Uses []pgtypes.OID `json:",omitempty"`
+	// Aggregation is set for an aggregate.
+	Aggregation *Aggregation `json:",omitempty"`
+	Comment     string       `json:",omitempty"`
 	// The rest is recorded, and changes nothing.
 	SecurityDefiner, Leakproof bool
 	Parallel                   string
@@ -46,6 +48,14 @@ type Definition struct {
 // The estimates of a routine that gives none.
 const DefaultCost, DefaultRows = 100, 1000
 
+// Aggregation is how an aggregate folds its rows. Final is zero if the last state is the result.
+type Aggregation struct {
+	Step, Final, State pgtypes.OID
+	Initial            *string `json:",omitempty"`
+	// FinalExtra gives Final a NULL for each argument.
+	FinalExtra bool `json:",omitempty"`
+}
+
 // Language is one in which routines can be written.
 type Language string
 
@@ -53,6 +63,8 @@ type Language string
 const (
 	SQL     Language = "sql"
 	PLpgSQL Language = "plpgsql"
+	// Internal is that of an aggregate.
+	Internal Language = "internal"
 )
 
 // Mode is an element of pg_proc.proargmodes.

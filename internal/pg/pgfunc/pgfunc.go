@@ -140,7 +140,12 @@ func SetFor(proc *pgsig.Proc) Set {
 }
 
 // AggregateFor returns proc's implementation, or nil.
-func AggregateFor(proc *pgsig.Proc) Aggregate { return aggregates[proc.Signature] }
+func AggregateFor(proc *pgsig.Proc) Aggregate {
+	if proc.UserDefined {
+		return userAggregate(proc)
+	}
+	return aggregates[proc.Signature]
+}
 
 // Implemented reports whether proc is written in Go.
 func Implemented(proc *pgsig.Proc) bool {

@@ -40,8 +40,14 @@ func (b *binder) aggregateOrWindow(s *scope, node *pg.FuncCall, chosen candidate
 	if proc.OrderedSet && proc.Variadic != 0 {
 		return b.hypothetical(s, node, proc.Name, written[:len(written)-len(order)], order)
 	}
-	args, result := b.passArguments(chosen, written, node.Location)
-	b.requireImplemented(proc, args, result, node.Location)
+	var args []plan.Expr
+	var result pgtypes.Type
+	if proc.UserDefined {
+		proc, args, result = b.userAggregate(node, chosen, written)
+	} else {
+		args, result = b.passArguments(chosen, written, node.Location)
+		b.requireImplemented(proc, args, result, node.Location)
+	}
 	if proc.Name == "min" || proc.Name == "max" {
 		args[0] = b.ordered(args[0])
 	}
@@ -114,6 +120,11 @@ func (b *binder) checkDistinctAggregate(aggregate *plan.Aggregate, written []pla
 		}
 		aggregate.OrderBy[i].Expr = b.ordered(aggregate.Args[at])
 	}
+	if len(aggregate.OrderBy) == 0 && aggregate.Proc.UserDefined {
+		for _, arg := range aggregate.Args {
+			aggregate.OrderBy = append(aggregate.OrderBy, plan.SortKey{Expr: b.ordered(arg)})
+		}
+	}
 	if len(aggregate.OrderBy) == 0 && slices.Contains([]string{"string_agg", "array_agg", "json_agg", "jsonb_agg"}, aggregate.Proc.Name) {
 		// Postgres finds the distinct values by sorting them, and queries have come to rely on that order.
 		aggregate.OrderBy = []plan.SortKey{{Expr: b.ordered(aggregate.Args[0])}}
@@ -123,6 +134,10 @@ func (b *binder) checkDistinctAggregate(aggregate *plan.Aggregate, written []pla
 func (b *binder) addAggregate(s *scope, aggregate *plan.Aggregate, result pgtypes.Type, location int32) plan.Expr {
 	owner := b.aggregatingScope(s, append(slices.Clone(aggregate.Args), aggregate.Filter), "aggregate functions", location)
 	for _, other := range owner.level.aggregates {
+		isOther := func(column *plan.Column) bool { return column == other.Column }
+		if slices.ContainsFunc(append(slices.Clone(aggregate.Args), aggregate.Filter), func(e plan.Expr) bool { return plan.Reads(e, isOther) }) {
+			failAt(location, codes.Grouping, "aggregate function calls cannot be nested")
+		}
 		if aggregate.Column = other.Column; equalCalls(b, aggregate, other) {
 			return other.Column
 		}

@@ -316,7 +316,7 @@ func (b *binder) finishSpreadCall(call writtenCall, chosen candidate) *plan.Call
 	last := len(call.args) - 1
 	array, is := call.args[last].(*plan.Array)
 	if !is || len(array.Elems) == 0 || array.Elems[0].Type().IsArray() {
-		unsupported(call.location, "passing a computed array to %s with VARIADIC", call.name)
+		return b.spreadArray(call, chosen.proc)
 	}
 	call.args, call.variadic = slices.Concat(call.args[:last], array.Elems), false
 	return b.finishCall(call, call.choose(call.candidates([]*pgsig.Proc{chosen.proc})))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
@@ -249,6 +250,36 @@ func (b *binder) describedIndex(s *scope, write *plan.WriteCommon, target *pg.In
 				keys[i] = stored(key.Expr)
 			}
 		}
-		return covers(keys, wanted) && covers(wanted, keys) && (index.Where == "" || covers(given, plan.Conjuncts(stored(index.Where))))
+		if same := covers(keys, wanted) && covers(wanted, keys); !same || index.Where == "" {
+			return same
+		}
+		return !slices.ContainsFunc(plan.Conjuncts(stored(index.Where)), func(needed plan.Expr) bool {
+			return !slices.ContainsFunc(given, func(term plan.Expr) bool { return b.implies(term, needed) })
+		})
 	}
+}
+
+// implies reports whether a condition is another, or is a narrower comparison of the same value with a constant.
+func (b *binder) implies(given, needed plan.Expr) bool {
+	g, isCompare := given.(*plan.Compare)
+	if test, is := needed.(*plan.IsNull); is && isCompare && test.Negate {
+		return g.Op != plan.Distinct && g.Op != plan.NotDistinct && b.equal(g.Left, test.Arg)
+	}
+	n, bothCompare := needed.(*plan.Compare)
+	if same := b.equal(given, needed); same || !isCompare || !bothCompare || !b.equal(g.Left, n.Left) {
+		return same
+	}
+	own, isConst := g.Right.(*plan.Const)
+	limit, bothConst := n.Right.(*plan.Const)
+	if !isConst || !bothConst || own.T != limit.T || own.Value.IsNull() || limit.Value.IsNull() {
+		return false
+	}
+	order := pgtypes.Compare(b.Env, own.T, own.Value, limit.Value)
+	switch n.Op {
+	case plan.Greater, plan.GreaterEqual:
+		return (g.Op == plan.Equal || g.Op == plan.Greater || g.Op == plan.GreaterEqual) && (order > 0 || order == 0 && n.Op == plan.GreaterEqual)
+	case plan.Less, plan.LessEqual:
+		return (g.Op == plan.Equal || g.Op == plan.Less || g.Op == plan.LessEqual) && (order < 0 || order == 0 && n.Op == plan.LessEqual)
+	}
+	return n.Op == plan.NotEqual && g.Op == plan.Equal && order != 0
 }

@@ -34,7 +34,11 @@ func (b *binder) withPart(s *scope, whole plan.Expr, target *pg.ResTarget, path 
 	case brackets == 0:
 		changed = b.withField(s, whole, target, path, value)
 	case slices.ContainsFunc(steps, func(step *pg.Node) bool { return step.GetAIndices().IsSlice }):
-		unsupported(target.Location, `assigning to a slice of column "%s"`, target.Name)
+		if len(rest) > 0 || !t.Base().IsArray() {
+			b.subscript(s, whole, steps)
+			unsupported(target.Location, `this assignment to a slice of column "%s"`, target.Name)
+		}
+		changed = b.withSlice(s, whole, target.Name, steps, value)
 	case t.OID == pgtypes.JSONBOID && len(rest) == 0:
 		changed = b.withMember(s, whole, steps, b.assign(value, &catalog.Column{Name: target.Name, Type: pgtypes.JSONB}))
 	case t.Standard() == pgtypes.HstoreOID && len(path) == 1:

@@ -200,6 +200,9 @@ func (b *binder) localColumn(s *scope, name string, location int32) plan.Expr {
 func (s *scope) findItem(schema, name string) *item {
 	for ; s != nil; s = s.parent {
 		if at := slices.IndexFunc(s.items, func(it *item) bool { return it.isCalled(schema, name) }); at >= 0 {
+			if slices.ContainsFunc(s.items[at+1:], func(it *item) bool { return name != "" && it.isCalled(schema, name) }) {
+				failAt(-1, codes.AmbiguousAlias, `table reference "%s" is ambiguous`, name)
+			}
 			return s.items[at]
 		}
 	}

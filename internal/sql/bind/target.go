@@ -37,7 +37,9 @@ func (b *binder) writeTarget(s *scope, verb string, with *pg.WithClause, name *p
 	d := destination{name: name, named: named, table: named, withHeirs: named.IsParent() && name.Inh}
 	switch named.Kind {
 	case catalog.Table:
-		if named.IsMaterialized() {
+		if named.IsMaterialized() && verb == mergeVerb {
+			unsupported(-1, "MERGE into a materialized view")
+		} else if named.IsMaterialized() {
 			failAt(-1, codes.WrongObjectType, `cannot change materialized view "%s"`, named.Name)
 		}
 	case catalog.Sequence:

@@ -127,7 +127,7 @@ func (b *binder) elementAssignment(s *scope, target *pg.ResTarget) plan.Expr {
 		b.subscript(s, whole, target.Indirection[1:2])
 	}
 	value := b.expr(s, target.Val)
-	if elem, isArray := whole.Type().Elem(); isArray && !canCoerce(value.Type(), elem, pgsig.Assignment) {
+	if elem, isArray := whole.Type().Elem(); isArray && !target.Indirection[1].GetAIndices().GetIsSlice() && !canCoerce(value.Type(), elem, pgsig.Assignment) {
 		value = b.coerce(b.coerce(value, pgtypes.Text, pgsig.Explicit), elem.Bare(), pgsig.Explicit)
 	}
 	return b.assignPart(s, whole, &pg.ResTarget{Name: outputName(target.Indirection[0]), Indirection: target.Indirection[1:], Location: -1}, value)

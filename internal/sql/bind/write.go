@@ -96,7 +96,14 @@ func (f *rowFinder) filter(others []*pg.Node, where *pg.Node) {
 	if where.GetCurrentOfExpr() != nil {
 		unsupported(-1, "WHERE CURRENT OF")
 	}
-	f.query.From = crossJoin(f.source, f.from(f.scope, others))
+	joined := f.from(f.scope, others)
+	plan.WalkQuery(&plan.Select{From: joined}, func(e plan.Expr) bool {
+		if column, is := e.(*plan.Column); is && slices.Contains(f.row, column) {
+			failAt(f.locate(e), codes.InvalidColumnReference, `invalid reference to FROM-clause entry for table "%s"`, f.scope.items[0].name)
+		}
+		return true
+	})
+	f.query.From = crossJoin(f.source, joined)
 	if f.query.Where = f.optionalCondition(f.scope.in(&whereClause), where); len(f.shown) > 0 {
 		terms := append(f.shown, plan.Conjuncts(f.query.Where)...)
 		if f.query.Where = terms[0]; len(terms) > 1 {

@@ -58,6 +58,12 @@ func (r *viewReader) sourcesOf(q plan.Query) {
 	switch q := q.(type) {
 	case *plan.Select:
 		r.source(q.From)
+		for _, window := range q.Windows {
+			r.addMention(r.rule, &plan.Call{Proc: window.Proc})
+		}
+		for i := 0; q.Group != nil && i < len(q.Group.Aggregates); i++ {
+			r.addMention(r.rule, &plan.Call{Proc: q.Group.Aggregates[i].Proc})
+		}
 	case *plan.SetOp:
 		r.sourcesOf(q.Left)
 		r.sourcesOf(q.Right)

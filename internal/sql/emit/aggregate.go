@@ -116,12 +116,13 @@ func (p *printer) aggregate(c *aggregateCall) value {
 		return start(call)
 	}
 	v := p.aggregateInGo(c, accumulator)
-	if p.hostsGo && (c.proc.Name == "regr_count" || c.proc.OrderedSet && c.proc.Variadic != 0) {
+	if p.hostsGo && (c.proc.UserDefined || c.proc.Name == "regr_count" || c.proc.OrderedSet && c.proc.Variadic != 0) {
 		// Without a row SQLite never names the site, and only these aggregates are not NULL then.
 		ofNone := &step{result: result, apply: func(frame *eval.Frame, _ pgtypes.Value) (pgtypes.Value, error) {
 			return accumulator(frame).Result()
 		}}
-		v.sql = call("coalesce", v.sql, p.through(constant(&plan.Const{T: result}), ofNone).sql)
+		none := p.through(constant(&plan.Const{T: result}), ofNone).sql
+		v.sql = "CASE WHEN " + c.collect("count", "*") + " > 0 THEN " + v.sql + " ELSE " + none + " END"
 	}
 	return v
 }

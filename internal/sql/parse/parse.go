@@ -142,6 +142,8 @@ func syntaxError(sql string, err error) error {
 		code = codes.Windowing
 	case strings.HasPrefix(message, "invalid byte sequence"):
 		code = codes.CharacterNotInRepertoire
+	case message == "invalid Unicode escape" && !strings.Contains(strings.ToUpper(sql), "U&"):
+		code = codes.InvalidEscapeSequence
 	case strings.HasPrefix(message, "precision for type float"):
 		code = codes.InvalidParameterValue
 	}

@@ -12,6 +12,7 @@ import (
 )
 
 func init() {
+	listers["pg_aggregate"] = (*listing).aggregates
 	listers["pg_proc"], listers["routines"], listers["parameters"] = (*listing).procs, (*listing).standardRoutines, (*listing).standardParameters
 	register(ofRoutine(functionArguments, func(in invocation, f *catalog.Routine) pgtypes.Value { return text(in.Parameters(f, true)) }), "pg_get_function_arguments")
 	register(ofRoutine(functionArguments, func(in invocation, f *catalog.Routine) pgtypes.Value { return text(in.Parameters(f, false)) }), "pg_get_function_identity_arguments")
@@ -75,6 +76,23 @@ func (l *listing) procs() {
 }
 
 func real(f float64) pgtypes.Value { return pgtypes.FloatValue(float64(float32(f))) }
+
+func (l *listing) aggregates() {
+	for _, f := range l.Catalog.AllRoutines() {
+		how := f.Definition.Aggregation
+		if how == nil {
+			continue
+		}
+		row := cells{
+			"aggfnoid": number(f.OID), "aggkind": text("n"), "aggtransfn": number(how.Step), "aggfinalfn": number(how.Final), "aggtranstype": number(how.State),
+			"aggfinalextra": flag(how.FinalExtra), "aggfinalmodify": text("r"), "aggmfinalmodify": text("r"),
+		}
+		if how.Initial != nil {
+			row["agginitval"] = text(*how.Initial)
+		}
+		l.add(row)
+	}
+}
 
 func (l *listing) specific(f *catalog.Routine) cells {
 	return l.named("specific", f.Schema, fmt.Sprintf("%s_%d", f.Name, f.OID))

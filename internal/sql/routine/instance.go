@@ -54,6 +54,14 @@ type instanceKey struct {
 	types uint64
 }
 
+func keyOf(f *catalog.Routine, args []pgtypes.Type) instanceKey {
+	key := instanceKey{routine: f}
+	for _, t := range args {
+		key.types = key.types*31 + uint64(t.Listed())
+	}
+	return key
+}
+
 // instance is what one session keeps of a routine between calls.
 type instance struct {
 	*catalog.Routine

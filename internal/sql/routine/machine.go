@@ -68,6 +68,7 @@ type Machine struct {
 	// validations test values against the domains of validatedIn.
 	validations map[pgtypes.Type]eval.Program
 	validatedIn *catalog.Catalog
+	folders     map[instanceKey]*folder
 	casts       map[[2]pgtypes.Type]pgfunc.Scalar
 	// innermost is the running routine, or nil.
 	innermost *activation
@@ -133,11 +134,7 @@ func (m *Machine) call(proc *pgsig.Proc, call *pgfunc.Call, args []pgtypes.Value
 	if err != nil || f.Strict && slices.ContainsFunc(args, pgtypes.Value.IsNull) {
 		return nil, err
 	}
-	key := instanceKey{routine: f}
-	for _, t := range call.Args {
-		key.types = key.types*31 + uint64(t.Listed())
-	}
-	in, err := m.instance(key)
+	in, err := m.instance(keyOf(f, call.Args))
 	if err != nil {
 		return nil, err
 	}
