@@ -70,7 +70,7 @@ func (in *Instance) backup(ctx context.Context, path string) error {
 	}
 	for _, db := range further {
 		if err == nil && db.mirror != nil {
-			err = db.backup(ctx, target.Path(datadir.OfDatabase(db.source.Database())))
+			err = db.backup(ctx, target.Path(datadir.OfDatabase(db.name())))
 		}
 	}
 	if err != nil && len(further) > 0 {
@@ -115,7 +115,7 @@ func (in *Instance) copyDatabases(ctx context.Context, target *datadir.Dir) (nam
 	if err != nil || in.sqlitePath == "" {
 		return names, err
 	}
-	name := "oltp.db"
+	name := storeFile
 	if ModeOf(in.config) == Pure {
 		name = "catalog.db"
 	}
@@ -188,7 +188,7 @@ func (in *Instance) replaceBackups(ctx context.Context) error {
 	if in.config.Backup.Path == "" {
 		return nil
 	} else if in.isFurther() {
-		return in.fleet.first.replaceBackups(ctx)
+		return in.main.replaceBackups(ctx)
 	}
 	return in.rotateBackups(ctx, 1)
 }

@@ -14,10 +14,13 @@ import (
 // Dialer opens a connection on which the Postgres protocol is spoken.
 type Dialer func(ctx context.Context) (net.Conn, error)
 
+// ownerDatabase is what the owner calls the first database, whatever its name is.
+const ownerDatabase = "yoda"
+
 // OwnerConfig is how the owner of the state connects, in process or through the control socket.
 // It takes nothing from the PG* variables, which are meant for other servers.
 func OwnerConfig(dial Dialer) (*pgx.ConnConfig, error) {
-	config, err := pgx.ParseConfig("host=/yoda port=5433 user=postgres dbname=yoda password=none sslmode=disable " +
+	config, err := pgx.ParseConfig("host=/yoda port=5433 user=postgres password=none sslmode=disable dbname=" + ownerDatabase + " " +
 		"target_session_attrs=any channel_binding=disable connect_timeout=0")
 	if err != nil {
 		return nil, err

@@ -18,6 +18,9 @@ import (
 // localSource is the name under which the mirror stores its position in the SQLite change log.
 const localSource = "local"
 
+// storeFile is the name of the SQLite file in a data directory.
+const storeFile = "oltp.db"
+
 func (in *Instance) openEmbedded(ctx context.Context) (handler, error) {
 	store, err := in.openLocal(ctx)
 	if err != nil {
@@ -56,7 +59,7 @@ func (in *Instance) openLocal(ctx context.Context) (*oltp.Store, error) {
 // claimSQLite returns the SQLite file's path, once no other process serves that file.
 func (in *Instance) claimSQLite() (string, error) {
 	given, state := in.config.Engine.OLTPPath, &in.dir.State
-	path, err := in.dir.Locate(given, &state.SQLitePath, "oltp.db")
+	path, err := in.dir.Locate(given, &state.SQLitePath, storeFile)
 	if err != nil || state.SQLitePath == "" {
 		return path, err
 	}
@@ -71,10 +74,15 @@ func (in *Instance) claimSQLite() (string, error) {
 }
 
 func (in *Instance) newRouter(store *oltp.Store) *local.Router {
-	return local.New(local.Options{
+	options := local.Options{
 		Store: store, Mirror: in.mirror, Pipeline: in.pipeline, ReadOnly: ModeOf(in.config) == Pure, Defaults: in.defaultSettings(),
 		Authenticate: in.authenticator(), Ledger: in.ledger, Shadow: in.shadow, ListsHistory: in.listsHistory, Database: in.databaseName(),
-	})
+	}
+	if in.created != nil {
+		options.Databases = in.created
+		options.First, _ = in.created.first.handler.(*local.Router)
+	}
+	return local.New(options)
 }
 
 // databaseName is the configured one, else the stem of the SQLite file that was named, else the first that writes.

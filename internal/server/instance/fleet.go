@@ -263,10 +263,18 @@ func (in *Instance) databases() []*Instance {
 	if in.isFurther() {
 		return []*Instance{in}
 	}
-	return append([]*Instance{in}, in.fleet.further()...)
+	return slices.Concat([]*Instance{in}, in.fleet.further(), in.created.further())
 }
 
-func (in *Instance) isFurther() bool { return in.fleet != nil && in.fleet.first != in }
+func (in *Instance) isFurther() bool { return in.main != in }
+
+// name is that of the database.
+func (in *Instance) name() string {
+	if in.source != nil {
+		return in.source.Database()
+	}
+	return in.dir.StateForBackup().Database
+}
 
 // release closes the files of all further databases. Their relays go on.
 func (f *fleet) release() error {

@@ -67,8 +67,10 @@ type shared struct {
 	mirrors atomic.Int64
 	// supervisor is nil if DuckDB runs in this process.
 	supervisor *child.Supervisor
-	// fleet is nil unless the server stands in front of Postgres.
-	fleet *fleet
+	// main is the first database. fleet is nil unless the server stands in front of Postgres, and created unless it is embedded.
+	main    *Instance
+	fleet   *fleet
+	created *created
 	// stopBy is when a stopping server is to have let go of its files.
 	stopBy atomic.Pointer[time.Time]
 }
@@ -115,13 +117,18 @@ func Open(ctx context.Context, c *config.Config, options Options) (_ *Instance, 
 	if err != nil {
 		return nil, err
 	}
-	if ModeOf(c) == Proxy {
+	if in.main = in; ModeOf(c) == Proxy {
 		in.fleet = newFleet(in)
+	} else if ModeOf(c) == Embedded {
+		in.created = newCreated(in)
 	}
 	if err = in.open(ctx); err == nil {
 		if in.server.Handler = in.handler; in.fleet != nil {
 			in.server.Handler = in.fleet
 			in.fleet.start()
+		} else if in.created != nil {
+			in.server.Handler = in.created
+			in.created.openAll()
 		}
 		err = in.createDeclaredTables(ctx)
 	}

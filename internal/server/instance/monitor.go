@@ -15,8 +15,8 @@ func (in *Instance) subject() monitor.Subject {
 		Mode: string(ModeOf(in.config)), Mirror: in.mirror, Pipeline: in.pipeline, LastBackup: in.lastBackup,
 		RelayOnly: in.relaysOnly(), Shadow: in.shadow, Stats: in.handler.Stats(),
 	}
-	if in.fleet != nil && in.config.Sidecar.Databases != nil {
-		s.Database = in.source.Database()
+	if in.fleet != nil && in.config.Sidecar.Databases != nil || in.created.further() != nil {
+		s.Database = in.name()
 	}
 	return s
 }

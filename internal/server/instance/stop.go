@@ -54,11 +54,13 @@ func (in *Instance) stop() error {
 	case <-drained:
 	case <-time.After(mirrorGrace):
 	}
-	if store, embedded := in.handler.(*local.Router); embedded && store != nil && store.AwaitExclusive(ctx) != nil {
-		in.server.Shutdown(ctx)
+	for _, db := range in.databases() {
+		if store, embedded := db.handler.(*local.Router); embedded && store != nil && store.AwaitExclusive(ctx) != nil {
+			in.server.Shutdown(ctx)
+		}
 	}
 	all, err := in.databases(), in.fleet.release()
-	err = errors.Join(err, in.release())
+	err = errors.Join(err, in.created.release(), in.release())
 	if in.supervisor != nil {
 		in.supervisor.Close()
 	}

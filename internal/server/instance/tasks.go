@@ -142,7 +142,7 @@ func forEachDatabase(run taskFunc) taskFunc {
 			return run(in, ctx, task, out)
 		}
 		for _, db := range all {
-			own, name := task, db.source.Database()
+			own, name := task, db.name()
 			if db.isFurther() {
 				own.Dir = strings.TrimSuffix(task.Dir, "/") + "/" + datadir.OfDatabase(name)
 			} else if db.relaysOnly() {
