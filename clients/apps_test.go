@@ -52,7 +52,17 @@ func TestApplications(t *testing.T) {
 			}
 		})
 	}
+	if len(migrationTimes) == 2 {
+		const allowed = 2
+		ratio := float64(migrationTimes[1]) / float64(migrationTimes[0])
+		if t.Logf("Gitea's migrations take %.2f of Postgres's time", ratio); ratio > allowed {
+			t.Errorf("that is more than %d times as long", allowed)
+		}
+	}
 }
+
+// migrationTimes are Gitea's, on Postgres and then on the embedded server.
+var migrationTimes []time.Duration
 
 // site is a web application that is running. It notes what its API answers.
 type site struct {
@@ -120,12 +130,14 @@ func (s *site) call(method, path, body string, keys ...string) {
 	}
 }
 
-func timed(t *testing.T, what string, command *exec.Cmd) {
+func timed(t *testing.T, what string, command *exec.Cmd) time.Duration {
 	began := time.Now()
 	if log, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", what, err, log)
 	}
-	t.Logf("%s took %.1f s", what, time.Since(began).Seconds())
+	took := time.Since(began)
+	t.Logf("%s took %.1f s", what, took.Seconds())
+	return took
 }
 
 func readFeed(t *testing.T, tools, database string) string {
@@ -203,7 +215,7 @@ func hostRepository(t *testing.T, tools, database string) string {
 		command.Env = append(os.Environ(), "HOME="+dir, "PATH="+bin+":"+os.Getenv("PATH"))
 		return command
 	}
-	timed(t, "migrating", gitea("migrate"))
+	migrationTimes = append(migrationTimes, timed(t, "migrating", gitea("migrate")))
 	timed(t, "migrating again", gitea("migrate"))
 	timed(t, "making a user", gitea("admin", "user", "create", "--admin", "--username", siteUser, "--password", sitePassword, "--email", "ada@example.org"))
 	defer s.serve(gitea("web"), "/api/healthz")()

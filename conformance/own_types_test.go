@@ -109,12 +109,12 @@ func TestTypesAndFunctionsThatAreRefused(t *testing.T) {
 	c := travel(t, url)
 	c.define(typedSchema + "; CREATE DOMAIN numbers AS int[]; CREATE EXTENSION pgcrypto; CREATE EXTENSION ltree; CREATE EXTENSION btree_gist")
 	for _, sql := range []string{
-		"CREATE TABLE t (a macaddr)", "CREATE TABLE t (a money)", "CREATE TABLE t (a xml)", "CREATE TABLE t (a point)",
+		"CREATE TABLE t (a macaddr8)", "CREATE TABLE t (a xml)", "CREATE TABLE t (a box)", "CREATE TABLE t (a tid)",
 		"CREATE TYPE t AS RANGE (subtype = float8)", "CREATE TABLE t (a numbers[])", "CREATE TABLE t (a people)",
 		"ALTER TYPE place ADD ATTRIBUTE city text", "ALTER TYPE place DROP ATTRIBUTE street", "DROP TYPE mood CASCADE", "ALTER TYPE mood RENAME VALUE 'sad' TO 'low'",
 		"SELECT to_tsvector('german', 'a')", "CREATE TEXT SEARCH CONFIGURATION t (COPY = english)", "SELECT * FROM ts_debug('a')", "SELECT * FROM ts_stat('SELECT words FROM people')",
 		"SELECT ts_rewrite('a', 'a', 'b')", "SELECT ts_headline('{}'::jsonb, 'a')", "SELECT 'a'::ltxtquery",
-		"SELECT pgp_pub_encrypt('a', 'b')", "SELECT gen_salt('des')", "SELECT encrypt('a', 'b', 'bf')", "SELECT 1 <-> 2", "CREATE EXTENSION unaccent",
+		"SELECT pgp_pub_encrypt('a', 'b')", "SELECT gen_salt('des')", "SELECT encrypt('a', 'b', 'bf')", "SELECT 1 <-> 2", "CREATE EXTENSION cube",
 		`SELECT bio FROM people ORDER BY bio COLLATE "de-x-icu"`,
 	} {
 		c.fails("0A000", "%s", sql)

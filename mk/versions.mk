@@ -14,3 +14,8 @@ regress-test:
 regress: YODA_TEST_REGRESS ?= ../shared/regress
 regress:
 	env=$$(scripts/test-tools.sh) && eval "$$env" && YODA_TEST_REGRESS="$(abspath $(YODA_TEST_REGRESS))" go test -v -timeout 0 ./conformance -run TestRegressionShare
+
+# Writes docs/refusals.md from the source.
+.PHONY: refusals
+refusals:
+	go test ./conformance -run TestWriteRefusals -write-refusals

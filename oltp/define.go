@@ -122,8 +122,11 @@ func (d *definition) Truncate(table *catalog.Relation) error {
 	return d.Conn().Exec(d.ctx, "DELETE FROM "+sqlite.Quote(table.StoredAs))
 }
 
-func (d *definition) FireTruncate(frame *eval.Frame, table *catalog.Relation, timing catalog.Timing) error {
+func (d *definition) HasPendingChecks(table pgtypes.OID) bool {
+	return d.session.writes.HasPendingChecks(table)
+}
 
+func (d *definition) FireTruncate(frame *eval.Frame, table *catalog.Relation, timing catalog.Timing) error {
 	return d.session.writer().FireTruncate(frame, table.OID, timing)
 }
 
@@ -150,7 +153,7 @@ func (d *definition) refuseBusy(command string, table *catalog.Relation) error {
 	if d.session.writes.IsWriting(table.OID) {
 		return pgerr.New(codes.ObjectInUse, `cannot %s "%s" because it is being used by active queries in this session`, command, table.Name)
 	}
-	if slices.Contains(d.busy, table.OID) {
+	if slices.Contains(d.busy, table.OID) || command == "TRUNCATE" && d.HasPendingChecks(table.OID) {
 		return pgerr.New(codes.ObjectInUse, `cannot %s "%s" because it has pending trigger events`, command, table.Name)
 	}
 	if d.guard != nil {

@@ -173,6 +173,9 @@ func (s *Session) Commit(frame *eval.Frame) error {
 	if err := s.applyOnCommit(frame.Ctx); err != nil {
 		return err
 	}
+	if err := s.tx.conn.runner.Enter(frame.Ctx, s.tx.schema.catalog); err != nil {
+		return err
+	}
 	if err := s.tx.markCommit(s.changesAtLock); err != nil {
 		return err
 	}

@@ -109,6 +109,9 @@ func (tx *writeTx) catchUp(ctx context.Context) (schemaChanged bool, err error) 
 	if err == nil && tx.disturbed {
 		err = tx.reconcile(ctx)
 	}
+	if err == nil {
+		err = tx.conn.runner.Enter(ctx, tx.schema.catalog)
+	}
 	if err != nil {
 		return false, err
 	}
@@ -128,6 +131,9 @@ func (tx *writeTx) reconcile(ctx context.Context) error {
 		if err := litecapture.TableChanged(ctx, conn, change.Before, change.After, true); err != nil {
 			return err
 		}
+	}
+	if cat, err = liteschema.Complete(ctx, conn, cat); err != nil {
+		return err
 	}
 	if err := litecapture.Verify(ctx, conn, cat); err != nil {
 		return err
@@ -200,6 +206,9 @@ func (tx *writeTx) publish() error {
 	next := tx.schema.with(counters)
 	if next.cookie, err = tx.conn.schemaCookie(); err != nil {
 		return err
+	}
+	for _, def := range next.catalog.Types() {
+		def.CommitLabels()
 	}
 	next.settled = make(chan struct{})
 	tx.schema, tx.mustSync = next, true

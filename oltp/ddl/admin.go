@@ -4,6 +4,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/oltp/liteschema"
 )
 
 // administrativeAction is action for the statements that leave the catalog's objects as they are, and those that are refused.
@@ -24,6 +25,12 @@ func (r *runner) administrativeAction(node *pg.Node) func() error {
 		if n.DefineStmt.Kind == pg.ObjectType_OBJECT_AGGREGATE {
 			return tagged(r, "CREATE AGGREGATE", r.createAggregate, n.DefineStmt)
 		}
+	case *pg.Node_CreateStatsStmt:
+		return tagged(r, "CREATE STATISTICS", r.createStatistics, n.CreateStatsStmt)
+	case *pg.Node_AlterStatsStmt:
+		return tagged(r, "ALTER STATISTICS", r.alterStatistics, n.AlterStatsStmt)
+	case *pg.Node_AlterExtensionStmt:
+		return tagged(r, "ALTER EXTENSION", r.updateExtension, n.AlterExtensionStmt)
 	case *pg.Node_ReindexStmt:
 		return tagged(r, "REINDEX", r.reindex, n.ReindexStmt)
 	case *pg.Node_ClusterStmt:
@@ -49,8 +56,6 @@ func refusal(node *pg.Node) error {
 		return pgerr.Unsupported("CREATE %s", keyword(node.GetDefineStmt().Kind))
 	case *pg.Node_CreateForeignTableStmt:
 		return pgerr.Unsupported("a foreign table")
-	case *pg.Node_CreateStatsStmt:
-		return pgerr.Unsupported("CREATE STATISTICS")
 	}
 	return nil
 }
@@ -71,15 +76,27 @@ func (r *runner) alterOwner(stmt *pg.AlterOwnerStmt) (err error) {
 	return err
 }
 
-// reindex checks that its object exists. SQLite's indexes do not bloat as Postgres's do.
+// reindex computes the inverted indexes again. SQLite's own do not bloat as Postgres's do.
 func (r *runner) reindex(stmt *pg.ReindexStmt) (err error) {
+	var only class
 	switch stmt.Kind {
 	case pg.ReindexObjectType_REINDEX_OBJECT_INDEX:
-		_, err = r.openAs(stmt.Relation, pg.ObjectType_OBJECT_INDEX)
+		only, err = r.openAs(stmt.Relation, pg.ObjectType_OBJECT_INDEX)
 	case pg.ReindexObjectType_REINDEX_OBJECT_TABLE:
-		_, err = r.openAs(stmt.Relation, pg.ObjectType_OBJECT_TABLE)
+		if only, err = r.open(stmt.Relation); err == nil && !only.IsMaterialized() {
+			_, err = r.openAs(stmt.Relation, pg.ObjectType_OBJECT_TABLE)
+		}
 	case pg.ReindexObjectType_REINDEX_OBJECT_SCHEMA:
 		_, err = r.userSchema(stmt.Name)
+	}
+	tables := r.cat.Relations()
+	if err == nil && only.Relation != nil {
+		tables = r.cat.Tree(only.Relation)
+	}
+	for _, table := range tables {
+		if err == nil && (stmt.Kind != pg.ReindexObjectType_REINDEX_OBJECT_SCHEMA || table.Schema == stmt.Name) {
+			err = liteschema.Reenter(r.frame.Ctx, r.tx.Conn(), table)
+		}
 	}
 	return err
 }

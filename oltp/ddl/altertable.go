@@ -245,11 +245,11 @@ func (r *runner) dropOwnColumn(table *catalog.Relation, column *catalog.Column, 
 
 func (r *runner) dropConstraint(table *catalog.Relation, cmd *pg.AlterTableCmd) error {
 	constraint := findConstraint(table, cmd.Name)
-	if constraint == nil {
+	if constraint == nil && !hasKeyPart(table, cmd.Name) {
 		return r.skipIf(cmd.MissingOk, missingConstraint(table, cmd.Name))
 	}
-	if r.cat.ParentOf(table, constraint) != 0 {
-		return invalidTable(`cannot drop inherited constraint "%s" of relation "%s"`, constraint.Name, table.Name)
+	if constraint == nil || r.cat.ParentOf(table, constraint) != 0 {
+		return invalidTable(`cannot drop inherited constraint "%s" of relation "%s"`, cmd.Name, table.Name)
 	}
 	return r.dropObjects(cmd.Behavior, depend.Constraint(table.OID, constraint.OID))
 }

@@ -207,10 +207,10 @@ func (r *runner) validateConstraint(table *catalog.Relation, name string) error 
 func alterConstraint(table *catalog.Relation, clause *pg.Constraint) error {
 	constraint := findConstraint(table, clause.Conname)
 	switch {
-	case constraint == nil:
+	case constraint == nil && !hasKeyPart(table, clause.Conname):
 		return missingConstraint(table, clause.Conname)
-	case constraint.Parent != 0:
-		return pgerr.New(codes.ObjectNotInPrerequisiteState, `cannot alter constraint "%s" on relation "%s"`, clause.Conname, table.Name).
+	case constraint == nil || constraint.Parent != 0: // Postgres gives this error no code of its own.
+		return pgerr.New(codes.Internal, `cannot alter constraint "%s" on relation "%s"`, clause.Conname, table.Name).
 			WithHint("You may alter the constraint it derives from, instead.")
 	case constraint.Kind != catalog.ForeignKey:
 		return pgerr.New(codes.WrongObjectType, `constraint "%s" of relation "%s" is not a foreign key constraint`, clause.Conname, table.Name)

@@ -31,6 +31,8 @@ type Tx interface {
 	// Truncate deletes every row, without regard to foreign keys.
 	Truncate(table *catalog.Relation) error
 	FireTruncate(frame *eval.Frame, table *catalog.Relation, timing catalog.Timing) error
+	// HasPendingChecks reports whether a table has written rows that a deferred foreign key is yet to look at.
+	HasPendingChecks(table pgtypes.OID) bool
 	// RestartSequence makes next the sequence's next value, until a rollback.
 	RestartSequence(sequence *catalog.Relation, next int64) error
 	// TableChanging comes before an existing table is altered or dropped in SQLite.
@@ -72,6 +74,7 @@ func Run(frame *eval.Frame, binder bind.Context, tx Tx, stmt *parse.Statement) (
 	}
 	err := act()
 	if err == nil {
+		r.listKeyParts()
 		err = r.flush()
 	}
 	return r.result, err
@@ -126,6 +129,9 @@ func (r *runner) action(node *pg.Node) func() error {
 	case *pg.Node_AlterObjectSchemaStmt:
 		return tagged(r, "ALTER "+keyword(n.AlterObjectSchemaStmt.ObjectType), r.setSchema, n.AlterObjectSchemaStmt)
 	case *pg.Node_DropStmt:
+		if n.DropStmt.RemoveType == pg.ObjectType_OBJECT_STATISTIC_EXT {
+			return tagged(r, "DROP STATISTICS", r.dropStatistics, n.DropStmt)
+		}
 		return tagged(r, "DROP "+keyword(n.DropStmt.RemoveType), r.drop, n.DropStmt)
 	case *pg.Node_TruncateStmt:
 		return tagged(r, "TRUNCATE TABLE", r.truncate, n.TruncateStmt)

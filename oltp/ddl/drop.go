@@ -113,7 +113,7 @@ func (r *runner) absentObject(kind pg.ObjectType, name []string) error {
 		}
 		return pgerr.New(codes.UndefinedObject, `%s "%s" for table "%s" does not exist`, noun(kind), last, table.Name)
 	case pg.ObjectType_OBJECT_EXTENSION, pg.ObjectType_OBJECT_STATISTIC_EXT, pg.ObjectType_OBJECT_PUBLICATION, pg.ObjectType_OBJECT_EVENT_TRIGGER:
-		if !r.hasExtension(last) {
+		if table, _ := r.findStatistics(name); !r.hasExtension(last) && (table == nil || kind != pg.ObjectType_OBJECT_STATISTIC_EXT) {
 			return pgerr.New(codes.UndefinedObject, `%s "%s" does not exist`, noun(kind), last)
 		}
 	}

@@ -64,7 +64,10 @@ func (r *runner) alterEnum(stmt *pg.AlterEnumStmt) error {
 		return pgerr.New(codes.InvalidParameterValue, `"%s" is not an existing enum label`, neighbour)
 	}
 	def := *old
-	def.Labels = slices.Clone(old.Labels)
+	def.Labels, def.Fresh = slices.Clone(old.Labels), &pgtypes.FreshLabels{Labels: old.Uncommitted()}
+	if stmt.OldVal == "" || slices.Contains(def.Fresh.Labels, stmt.OldVal) {
+		def.Fresh.Labels = append(slices.DeleteFunc(def.Fresh.Labels, func(label string) bool { return label == stmt.OldVal }), stmt.NewVal)
+	}
 	if stmt.OldVal != "" {
 		for table, column := range r.storedColumnsOf(old.OID) {
 			if column.Type.Def.OID != old.OID { // It is inside a composite type.
@@ -81,7 +84,7 @@ func (r *runner) alterEnum(stmt *pg.AlterEnumStmt) error {
 	if neighbour != "" && stmt.NewValIsAfter {
 		at++
 	}
-	def.Labels = slices.Insert(def.Labels, at, stmt.NewVal)
+	def.InsertLabel(at, stmt.NewVal)
 	r.replaceType(old, &def)
 	return nil
 }

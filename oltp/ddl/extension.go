@@ -59,3 +59,21 @@ func (r *runner) createExtension(stmt *pg.CreateExtensionStmt) error {
 	}
 	return nil
 }
+
+// updateExtension finds that there is only one version.
+func (r *runner) updateExtension(stmt *pg.AlterExtensionStmt) error {
+	if !r.hasExtension(stmt.Extname) {
+		return pgerr.New(codes.UndefinedObject, `extension "%s" does not exist`, stmt.Extname)
+	}
+	version := "1.0"
+	if available := pgsig.FindExtension(stmt.Extname); available != nil {
+		version = available.Version
+	}
+	for _, node := range stmt.Options {
+		if wanted := optionText(node.GetDefElem()); wanted != version {
+			return pgerr.Unsupported(`version "%s" of extension "%s"`, wanted, stmt.Extname)
+		}
+	}
+	r.notice(codes.SuccessfulCompletion, `version "%s" of extension "%s" is already installed`, version, stmt.Extname)
+	return nil
+}

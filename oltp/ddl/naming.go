@@ -75,8 +75,8 @@ func duplicateType(name string) error {
 
 // constraintExists looks in all of a schema's tables, with table standing in for its version in the catalog.
 func (r *runner) constraintExists(table *catalog.Relation, name string) bool {
-	return findConstraint(table, name) != nil || slices.ContainsFunc(r.cat.Relations(), func(other *catalog.Relation) bool {
-		return other.Schema == table.Schema && other.OID != table.OID && findConstraint(other, name) != nil
+	return findConstraint(table, name) != nil || hasKeyPart(table, name) || slices.ContainsFunc(r.cat.Relations(), func(other *catalog.Relation) bool {
+		return other.Schema == table.Schema && other.OID != table.OID && (findConstraint(other, name) != nil || hasKeyPart(other, name))
 	}) || slices.ContainsFunc(r.cat.Domains(), func(def *pgtypes.Def) bool { return def.Schema == table.Schema && domainCheckNamed(def, name) >= 0 })
 }
 
@@ -89,7 +89,7 @@ func (r *runner) nameConstraint(table *catalog.Relation, given string, columns [
 }
 
 func checkConstraintName(table *catalog.Relation, name string) error {
-	if findConstraint(table, name) != nil {
+	if findConstraint(table, name) != nil || hasKeyPart(table, name) {
 		return pgerr.New(codes.DuplicateObject, `constraint "%s" for relation "%s" already exists`, name, table.Name)
 	}
 	return nil

@@ -151,6 +151,10 @@ func (r *runner) fillsOf(change liteschema.Change) []liteschema.Fill {
 // store applies one table's change to SQLite, and records the names that it got there.
 func (r *runner) store(change *liteschema.Change) error {
 	if change.Before != nil {
+		reshapes := change.After == nil || r.stmt.Node.GetAlterTableStmt() != nil || r.stmt.Node.GetIndexStmt() != nil
+		if reshapes && r.tx.HasPendingChecks(change.Before.OID) {
+			return pgerr.New(codes.ObjectInUse, `cannot %s "%s" because it has pending trigger events`, r.result.Tag, change.Before.Name)
+		}
 		if err := r.tx.TableChanging(change.Before); err != nil {
 			return err
 		}

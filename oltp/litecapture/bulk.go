@@ -20,7 +20,7 @@ var errPacked = errors.New("a packed record of the change log is damaged")
 // stores values as they are given, and has no triggers but ours.
 func CanPack(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation) (bool, error) {
 	converts := func(c *catalog.Column) bool { return c.Loose || c.StoredGenerated }
-	if !capturable(table) || table.Adopted || slices.ContainsFunc(table.Columns, converts) {
+	if !capturable(table) || table.Adopted || table.Lookups != nil || slices.ContainsFunc(table.Columns, converts) {
 		return false, nil
 	}
 	foreign, err := conn.First(ctx, `SELECT 1 FROM sqlite_schema

@@ -11,6 +11,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litecodec"
+	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litequery"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
@@ -52,6 +53,9 @@ func quoted(format string, names ...string) string {
 func Apply(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog, change Change, fills []Fill) (*catalog.Relation, error) {
 	f := file{ctx, conn, cat}
 	if change.After == nil {
+		if err := litequery.DropEntries(ctx, conn, change.Before.OID); err != nil {
+			return nil, err
+		}
 		return nil, f.exec("DROP TABLE %s", change.Before.StoredAs)
 	}
 	table := change.After.Clone()
@@ -62,11 +66,12 @@ func Apply(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog, change 
 	if err != nil {
 		return nil, err
 	}
-	if change.Before == nil {
-		err = conn.Exec(ctx, createSQL(table.StoredAs, f.columnDefinitions(table)))
-	} else {
-		err = f.alter(change.Before.Clone(), table, indexes, fills)
-	}
+	err = f.withAids(change.Before, table, func() error {
+		if change.Before == nil {
+			return conn.Exec(ctx, createSQL(table.StoredAs, f.columnDefinitions(table)))
+		}
+		return f.alter(change.Before.Clone(), table, indexes, fills)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -54,11 +54,11 @@ func (f file) planIndexes(table *catalog.Relation) (map[string]string, error) {
 			continue
 		}
 		name := fmt.Sprint(indexPrefix, index.OID)
-		sql, err := f.indexSQL(table, built, name)
+		sql, err := f.indexSQL(table, built, name, forEquality)
 		portable := err == nil && !strings.Contains(sql, ownFunction)
 		switch {
 		case !portable && !index.Unique:
-			continue // Speed is not worth locking other programs out.
+			continue // Speed is not worth locking other programs out. It gets Lookups instead.
 		case err != nil:
 			return nil, err
 		case !portable && table.Adopted:
@@ -69,21 +69,37 @@ func (f file) planIndexes(table *catalog.Relation) (map[string]string, error) {
 	return statements, nil
 }
 
-func (f file) indexSQL(table *catalog.Relation, index *catalog.Index, name string) (string, error) {
-	// Loose values are indexed as they are stored, since normalising them takes our functions.
+// asStored is a table as its indexes see it. Loose values are indexed as they are, since normalising them takes our functions.
+func asStored(table *catalog.Relation) *catalog.Relation {
 	table = table.Clone()
 	for _, column := range table.Columns {
 		column.Loose = false
 	}
+	return table
+}
+
+func keyText(table *catalog.Relation, key catalog.IndexKey) string {
+	if key.Column != 0 {
+		return pgtypes.QuoteIdent(table.Column(key.Column).Name)
+	}
+	return key.Expr
+}
+
+// numericKeys says how an index has its numeric columns.
+type numericKeys bool
+
+const forEquality, inOrder numericKeys = false, true
+
+func (f file) indexSQL(table *catalog.Relation, index *catalog.Index, name string, numerics numericKeys) (string, error) {
+	table = asStored(table)
 	keys := make([]string, len(index.Keys))
 	for i, key := range index.Keys {
-		text := key.Expr
-		if key.Column != 0 {
-			text = pgtypes.QuoteIdent(table.Column(key.Column).Name)
-		}
-		sql, err := f.translate(table, text)
+		sql, err := f.translate(table, keyText(table, key))
 		if err != nil {
 			return "", err
+		}
+		if numerics == inOrder && isNumericKey(table, key) {
+			sql = emit.NumericOrder(sqlite.Quote(table.Column(key.Column).StoredAs))
 		}
 		if keys[i] = sql; key.Descending {
 			keys[i] += " DESC"
@@ -91,7 +107,7 @@ func (f file) indexSQL(table *catalog.Relation, index *catalog.Index, name strin
 	}
 	sql := "CREATE INDEX "
 	// A deferrable key may be violated for a while, which SQLite would not allow.
-	if key := table.ConstraintOf(index); index.Unique && (key == nil || !key.Deferrable) {
+	if key := table.ConstraintOf(index); index.Unique && numerics == forEquality && (key == nil || !key.Deferrable) {
 		sql = "CREATE UNIQUE INDEX "
 	}
 	sql += quoted("%s ON %s (", name, table.StoredAs) + strings.Join(keys, ", ") + ")"

@@ -32,7 +32,7 @@ func Release(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog) (lost
 			}
 			name := freeName(index.Name, func(name string) bool { return slices.Contains(names, folded(name)) })
 			names = append(names, folded(name))
-			sql, err := f.indexSQL(table, index, name)
+			sql, err := f.indexSQL(table, index, name, forEquality)
 			if err == nil && strings.Contains(sql, ownFunction) {
 				lost = append(lost, index.Name)
 			} else if err == nil {

@@ -107,6 +107,9 @@ func (r *run) checkReferences(t *table, old, row []pgtypes.Value) error {
 			continue
 		}
 		key, err := fk.childKey.of(r.frame, row)
+		if old == nil || !hasNull(key) {
+			r.tx.notePending(fk.Constraint, t.OID)
+		}
 		switch {
 		case err != nil:
 		case !hasNull(key):
@@ -149,14 +152,14 @@ func (fk *foreignKey) hasParent(r *run, key []pgtypes.Value) (found bool, err er
 // noteRemovedKeys queues the work that follows when a parent row is deleted (row is nil) or changes its key.
 func (r *run) noteRemovedKeys(t *table, old, row []pgtypes.Value) error {
 	for _, fk := range t.referrers {
-		if err := r.noteRemovedKey(fk, old, row); err != nil {
+		if err := r.noteRemovedKey(t, fk, old, row); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *run) noteRemovedKey(fk referrer, old, row []pgtypes.Value) error {
+func (r *run) noteRemovedKey(t *table, fk referrer, old, row []pgtypes.Value) error {
 	if r.replica || row != nil && !differAt(fk.columns, old, row) {
 		return nil
 	}
@@ -170,6 +173,7 @@ func (r *run) noteRemovedKey(fk referrer, old, row []pgtypes.Value) error {
 	case row != nil && fk.OnUpdate != catalog.NoAction:
 		return enqueue(&r.actions, fk.OID, parentUpdated, append(key, pick(row, fk.columns)...))
 	}
+	r.tx.notePending(fk.Constraint, t.OID)
 	return r.postpone(fk.Constraint, removedParent, key)
 }
 

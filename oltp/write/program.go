@@ -114,6 +114,10 @@ func (r *Rules) Compile(stmt *plan.Statement) (_ *Program, err error) {
 			writers[oid]++
 		}
 	}
+	if p.main != nil && p.main.announces() && slices.ContainsFunc(p.steps[:slices.Index(p.steps, p.main)], (*step).announces) {
+		// Postgres starts the outer write first, and then takes turns.
+		return nil, pgerr.Unsupported("a write that reads the result of another, when both have BEFORE STATEMENT triggers,")
+	}
 	p.readsTargets = slices.ContainsFunc(stmt.Scans, func(scan *plan.Scan) bool {
 		if scan.RowID != nil && !scan.Locked {
 			return writers[scan.Relation.OID] > 1
@@ -122,6 +126,15 @@ func (r *Rules) Compile(stmt *plan.Statement) (_ *Program, err error) {
 	})
 	p.rehearses = p.readsTargets && (p.rehearses || len(stmt.Writes) > 0)
 	return p, nil
+}
+
+// announces reports whether the step has a BEFORE STATEMENT trigger.
+func (s *step) announces() bool {
+	return slices.ContainsFunc(s.operations, func(op operation) bool {
+		return slices.ContainsFunc(op.table.triggers, func(t *trigger) bool {
+			return t.Timing == catalog.Before && !t.ForEachRow && t.Fires != catalog.Disabled && slices.Contains(t.Events, op.event)
+		})
+	})
 }
 
 func canRepeatRows(w plan.Write) bool {

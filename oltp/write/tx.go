@@ -40,7 +40,22 @@ type timing struct {
 	all   *bool
 	named map[pgtypes.OID]bool
 	// passed has, for a constraint, the position in the queue before which its checks are done.
-	passed map[pgtypes.OID]int64
+	passed  map[pgtypes.OID]int64
+	pending []pendingCheck
+}
+
+// pendingCheck says that Postgres would have queued a deferred foreign key's check for a table, which it does even if that would pass now.
+type pendingCheck struct{ constraint, table pgtypes.OID }
+
+func (tx *Tx) notePending(constraint *catalog.Constraint, table pgtypes.OID) {
+	if check := (pendingCheck{constraint.OID, table}); tx.isDeferred(constraint) && !slices.Contains(tx.pending, check) {
+		tx.pending = append(slices.Clip(tx.pending), check)
+	}
+}
+
+// HasPendingChecks reports whether a table has any.
+func (tx *Tx) HasPendingChecks(table pgtypes.OID) bool {
+	return slices.ContainsFunc(tx.pending, func(check pendingCheck) bool { return check.table == table })
 }
 
 // Mark is the state of a Tx at a savepoint.
@@ -103,13 +118,16 @@ func (tx *Tx) SetConstraints(frame *eval.Frame, constraints []pgtypes.OID, defer
 	if deferred {
 		return nil
 	}
-	return tx.settleDeferred(frame, func(constraint pgtypes.OID) bool {
+	named := func(constraint pgtypes.OID) bool {
 		return constraints == nil || slices.Contains(constraints, constraint)
-	})
+	}
+	tx.pending = slices.DeleteFunc(slices.Clone(tx.pending), func(check pendingCheck) bool { return named(check.constraint) })
+	return tx.settleDeferred(frame, named)
 }
 
 // CheckDeferred runs the checks and triggers that have waited for the commit.
 func (tx *Tx) CheckDeferred(frame *eval.Frame) error {
+	defer func() { tx.pending = nil }()
 	return tx.settleDeferred(frame, func(pgtypes.OID) bool { return true })
 }
 

@@ -86,7 +86,7 @@ func (s *session) createDatabase(ctx context.Context, stmt *pg.CreatedbStmt) err
 // databaseOptions has the values of CREATE DATABASE's options that ask for what all databases here are. Nil allows any.
 var databaseOptions = map[string][]string{
 	"template": nil, "owner": nil, "strategy": nil, "is_template": nil, "encoding": {"utf8", "unicode", "6"}, "tablespace": {"pg_default"},
-	"locale": codePointLocales, "lc_collate": codePointLocales, "lc_ctype": codePointLocales, "locale_provider": {"libc"},
+	"locale": codePointLocales, "lc_collate": {"c.utf8", "c", "posix"}, "lc_ctype": codePointLocales, "locale_provider": {"libc"},
 	"connection_limit": {"1"}, "allow_connections": {"true", "on"},
 }
 

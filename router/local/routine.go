@@ -125,6 +125,8 @@ func (s *session) Prepare(parsed *parse.Statement, variables *bind.Variables, st
 		return nil, pgerr.New(codes.FeatureNotSupported, "unsupported transaction command in a function")
 	case node.GetCopyStmt() != nil && node.GetCopyStmt().Filename == "":
 		return nil, pgerr.New(codes.FeatureNotSupported, "cannot COPY to/from client in a function")
+	case node.GetExplainStmt() != nil: // A routine would look in it for Postgres's words and figures.
+		return nil, pgerr.Unsupported("EXPLAIN in a routine")
 	}
 	stmt := newStatement(parsed, parsed.Text)
 	stmt.variables, stmt.stable = variables, stable

@@ -154,7 +154,7 @@ func (s *session) sharedBinding(stmt *statement, declared []pgtypes.OID) (*bindi
 	}
 	binder := s.binder()
 	binder.Catalog = scope.catalog // Another session may have published a newer one meanwhile.
-	binder.Variables = stmt.variables
+	binder.Variables, binder.Runs = stmt.variables, true
 	tree, err := binder.Statement(stmt.Inner(stmt.query), types)
 	if err != nil {
 		return nil, wire.InStatement(err, stmt.script)

@@ -46,3 +46,18 @@ SELECT n.nspname, a.attname, pg_get_expr(d.adbin, d.adrelid), k.contype, c.relha
 SELECT c.relname, i.indisprimary FROM pg_class c LEFT JOIN pg_index i ON i.indrelid = c.oid AND c.relnamespace = 'asked'::regnamespace AND c.oid = 'asked.twin'::regclass WHERE c.relname LIKE 'twin%';
 SELECT a.attname FROM pg_class c, pg_attribute a WHERE a.attrelid = c.oid AND c.relname = 'twin_pkey';
 SELECT table_schema, column_name FROM information_schema.columns WHERE table_name = 'twin';
+
+-- case: extended-statistics
+CREATE TABLE tallied (a int, b text, c int);
+CREATE STATISTICS tallied_pair (mcv, ndistinct) ON b, a FROM tallied;
+CREATE STATISTICS tallied_upper ON (upper(b)), c FROM tallied;
+CREATE STATISTICS IF NOT EXISTS tallied_pair ON a, c FROM tallied;
+-- error: 42P17
+CREATE STATISTICS tallied_one ON a FROM tallied;
+ALTER STATISTICS tallied_pair SET STATISTICS 500;
+ALTER TABLE tallied RENAME b TO name;
+SELECT stxname, stxkeys::text, stxkind::text, stxstattarget, pg_get_statisticsobjdef(oid), pg_get_statisticsobjdef_columns(oid) FROM pg_statistic_ext;
+ALTER TABLE tallied DROP c;
+DROP STATISTICS tallied_pair;
+-- error: 42704
+DROP STATISTICS tallied_upper;

@@ -108,3 +108,32 @@ CREATE TABLE spread_1 PARTITION OF spread FOR VALUES WITH (MODULUS 4, REMAINDER 
 CREATE TABLE spread_3 PARTITION OF spread FOR VALUES WITH (MODULUS 4, REMAINDER 3);
 INSERT INTO spread SELECT nullif(n, 3) * -1000000007::bigint, repeat('é', n), md5(n::text)::uuid, date '1999-12-20' + n FROM generate_series(1, 30) n;
 SELECT tableoid::regclass::text, array_agg(length(name) ORDER BY name) FROM spread GROUP BY 1;
+
+-- case: keys-in-the-catalog-for-each-partition
+CREATE TABLE zone (id int PRIMARY KEY) PARTITION BY LIST (id);
+CREATE TABLE zone_1 PARTITION OF zone FOR VALUES IN (1);
+CREATE TABLE visit (id int UNIQUE DEFERRABLE, zone int REFERENCES zone ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED);
+CREATE TABLE zone_2 PARTITION OF zone FOR VALUES IN (2);
+SELECT c.conname, pg_get_constraintdef(c.oid), p.conname, c.conindid::regclass::text FROM pg_constraint c LEFT JOIN pg_constraint p ON p.oid = c.conparentid WHERE c.conrelid = 'visit'::regclass;
+SELECT tgrelid::regclass::text, tgfoid::regproc::text, tgtype, tgdeferrable, tgisinternal, regexp_replace(pg_get_triggerdef(oid), '\d+"', '') FROM pg_trigger WHERE tgrelid::regclass::text ~ '^(zone|visit)';
+-- error: 42P16
+ALTER TABLE visit DROP CONSTRAINT visit_zone_fkey1;
+ALTER TABLE zone DETACH PARTITION zone_2;
+SELECT conname FROM pg_constraint WHERE conrelid = 'visit'::regclass;
+INSERT INTO zone VALUES (1);
+BEGIN;
+INSERT INTO visit VALUES (1, 1);
+SAVEPOINT pending;
+-- error: 55006
+ALTER TABLE visit DROP CONSTRAINT visit_zone_fkey;
+ROLLBACK TO pending;
+SET CONSTRAINTS ALL IMMEDIATE;
+ALTER TABLE visit DROP CONSTRAINT visit_zone_fkey;
+COMMIT;
+
+-- case: a-row-as-its-parents
+CREATE TABLE shape (a int, b text);
+CREATE TABLE circle_shape (r int, b text, a int);
+ALTER TABLE circle_shape INHERIT shape;
+INSERT INTO circle_shape VALUES (1, 'b', 3);
+SELECT row_to_json(c::shape)::text FROM circle_shape c;

@@ -220,3 +220,28 @@ ALTER TYPE u_total ADD ATTRIBUTE self u_total[];
 CREATE TYPE u_total AS (a int);
 -- error: 42701
 CREATE TYPE u_twins AS (a int, a int);
+
+-- case: a-new-label-waits-for-its-commit
+CREATE TYPE stage AS ENUM ('old');
+BEGIN;
+ALTER TYPE stage ADD VALUE 'new';
+ALTER TYPE stage RENAME VALUE 'new' TO 'newer';
+SELECT enum_first(NULL::stage);
+SAVEPOINT before_use;
+-- error: 55P04
+SELECT 'newer'::stage;
+ROLLBACK TO before_use;
+-- error: 55P04
+SELECT enum_range(NULL::stage);
+ROLLBACK TO before_use;
+COMMIT;
+SELECT 'newer'::stage::text;
+
+-- case: money-addresses-and-points
+CREATE TABLE kiosk (mac macaddr PRIMARY KEY, takings money DEFAULT 0, place point);
+CREATE INDEX ON kiosk USING gist (place);
+INSERT INTO kiosk VALUES ('0800.2b01.0203', '$1,200.505', '(3,4)'), ('08:00:2b:01:02:04', 99.5, point(0.1, 0)), ('ff:00:2b:01:02:04', -7, NULL);
+-- error: 23505
+INSERT INTO kiosk VALUES ('08002B010203');
+SELECT *, place <-> '(0,0)' FROM kiosk WHERE takings > '-8' ORDER BY takings;
+SELECT trunc(mac), sum(takings), max(takings)::numeric FROM kiosk GROUP BY 1 ORDER BY 1;

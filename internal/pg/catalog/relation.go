@@ -37,6 +37,9 @@ type Relation struct {
 	Indexes       []*Index      `json:",omitempty"`
 	Triggers      []*Trigger    `json:",omitempty"`
 	Comment       string        `json:",omitempty"`
+	Statistics    []*Statistics `json:",omitempty"`
+	// KeyParts is replaced, never changed.
+	KeyParts []KeyPart `json:",omitempty"`
 
 	// Options are storage parameters, each as name=value. Like Unlogged, they are recorded and change nothing.
 	Options  []string `json:",omitempty"`
@@ -60,6 +63,8 @@ type Relation struct {
 	StoredAs string `json:",omitempty"`
 	// StoredSchema is a digest of SQLite's definitions of the table and its indexes, as last seen.
 	StoredSchema string `json:",omitempty"`
+	// Lookups are the keys of its indexes that SQLite cannot compute, and that rows are found by all the same. The list is replaced, never changed.
+	Lookups []Lookup `json:",omitempty"`
 	// Adopted tables were made by another SQLite program. Their names match in any case, as they do there.
 	Adopted bool `json:",omitempty"`
 	// WithoutRowID marks an adopted table that SQLite keeps by its primary key alone.
@@ -203,6 +208,15 @@ type IndexKey struct {
 	Name string `json:",omitempty"`
 }
 
+// Lookup is a key of an inverted index.
+type Lookup struct {
+	// Kind is an inverted.Kind.
+	Kind string
+	// Recipe computes the key from Columns, which are Nums.
+	Recipe  string
+	Columns []int16
+}
+
 // Excludes reports whether the index is that of an exclusion constraint.
 func (i *Index) Excludes() bool { return len(i.Keys) > 0 && i.Keys[0].Excludes != "" }
 
@@ -285,6 +299,12 @@ func (r *Relation) Clone() *Relation {
 	clone.Columns, clone.Constraints, clone.Indexes = cloneEach(r.Columns), cloneEach(r.Constraints), cloneEach(r.Indexes)
 	if r.Triggers != nil {
 		clone.Triggers = cloneEach(r.Triggers)
+	}
+	if r.Statistics != nil {
+		clone.Statistics = cloneEach(r.Statistics)
+	}
+	for _, statistics := range clone.Statistics {
+		statistics.Exprs = slices.Clone(statistics.Exprs)
 	}
 	for _, index := range clone.Indexes {
 		index.Keys = slices.Clone(index.Keys)

@@ -9,15 +9,27 @@ type Extension struct {
 	Lacks []string
 }
 
+// StatementStatistics can be installed but not read, as on a Postgres that has not preloaded it.
+const StatementStatistics = "pg_stat_statements"
+
 // Extensions are those that migrations commonly create.
 var Extensions = []Extension{
 	{Name: "pgcrypto", Version: "1.3", Comment: "cryptographic functions", Lacks: []string{"pgp_pub", "pgp_key", "pgp_armor", "armor", "dearmor"}},
 	{Name: "btree_gin", Version: "1.3", Comment: "support for indexing common datatypes in GIN"},
 	{Name: "btree_gist", Version: "1.7", Comment: "support for indexing common datatypes in GiST"},
 	{Name: "citext", Version: "1.6", Comment: "data type for case-insensitive character strings"},
+	{
+		Name: "fuzzystrmatch", Version: "1.1", Comment: "determine similarities and distance between strings",
+		Lacks: []string{"levenshtein_less_equal", "metaphone", "dmetaphone", "difference", "text_soundex"},
+	},
 	{Name: "hstore", Version: "1.8", Comment: "data type for storing sets of (key, value) pairs"},
 	{Name: "ltree", Version: "1.2", Comment: "data type for hierarchical tree-like structures"},
+	{
+		Name: StatementStatistics, Version: "1.10", Comment: "track planning and execution statistics of all SQL statements executed",
+		Lacks: []string{StatementStatistics},
+	},
 	{Name: "pg_trgm", Version: "1.6", Comment: "text similarity measurement and index searching based on trigrams"},
+	{Name: "unaccent", Version: "1.1", Comment: "text search dictionary that removes accents"},
 	{Name: "uuid-ossp", Version: "1.1", Comment: "generate universally unique identifiers (UUIDs)"},
 }
 
@@ -46,6 +58,11 @@ func extensionProcs() (procs []*Proc) {
 	for _, name := range []string{"uuid_nil", "uuid_ns_dns", "uuid_ns_url", "uuid_ns_oid", "uuid_ns_x500"} {
 		add("uuid-ossp", name, Immutable, uuid)
 	}
+	add("unaccent", "unaccent", Stable, text, text)
+	add("unaccent", "unaccent", Stable, text, pgtypes.RegDictionaryOID, text)
+	add("fuzzystrmatch", "soundex", Immutable, text, text)
+	add("fuzzystrmatch", "levenshtein", Immutable, pgtypes.Int4OID, text, text)
+	add("fuzzystrmatch", "levenshtein", Immutable, pgtypes.Int4OID, text, text, pgtypes.Int4OID, pgtypes.Int4OID, pgtypes.Int4OID)
 	add("pgcrypto", "gen_random_uuid", Volatile, uuid)
 	add("pgcrypto", "gen_random_bytes", Volatile, bytea, pgtypes.Int4OID)
 	for _, data := range []pgtypes.OID{text, bytea} {

@@ -3,6 +3,7 @@ package pgtypes
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/yoda-proxy/yoda/internal/pg/decimal"
@@ -53,7 +54,7 @@ func codecOf(t Type) *codec {
 func Supported(t Type) bool { return codecOf(t) != nil }
 
 // Storable reports whether a column of the embedded store can have type t.
-func Storable(t Type) bool { return Supported(t) && t.Scalar().OID != RefCursorOID }
+func Storable(t Type) bool { return Supported(t) && t.Scalar().OID != RefCursorOID && !Inner(t) }
 
 // Native reports whether the mirror holds a source's column of a built-in type as that type. Any other is opaque.
 func Native(t Type) bool {
@@ -70,7 +71,8 @@ func OwnOnly(t Type) bool {
 		t = elem
 	}
 	_, isMultirange := t.MemberRange()
-	return t.Def == nil && (isMultirange || t.IsBits() || t.OID == TSVectorOID || t.OID == TSQueryOID || t.OID == RegConfigOID)
+	return t.Def == nil && (isMultirange || t.IsBits() || Inner(t) ||
+		slices.Contains([]OID{TSVectorOID, TSQueryOID, RegConfigOID, MoneyOID, MacAddrOID, PointOID}, t.OID))
 }
 
 // Ordered reports whether values of t can be compared, sorted and grouped.

@@ -145,7 +145,7 @@ func parseVoid(*Env, Type, string) (Value, error) { return TextValue(""), nil }
 
 func parseEnum(_ *Env, t Type, text string) (Value, error) {
 	if slices.Contains(t.Def.Labels, text) {
-		return TextValue(text), nil
+		return EnumValue(t, text)
 	}
 	if err := CheckEncoding(text); err != nil {
 		return Null, err

@@ -71,9 +71,11 @@ type Def struct {
 	ArrayOID OID
 	Schema   string
 	Name     string
-	Labels   []string `json:",omitempty"` // of an enum, in order
-	Fields   []Field  `json:",omitempty"` // of a record
-	Over     *Domain  `json:",omitempty"` // of a domain
+	Labels   []string     `json:",omitempty"` // of an enum, in order
+	Ranks    []float32    `json:",omitempty"` // see SortOrder
+	Fresh    *FreshLabels `json:"-"`
+	Fields   []Field      `json:",omitempty"` // of a record
+	Over     *Domain      `json:",omitempty"` // of a domain
 	// RowType is set for a record that is a relation's row. It is the OID by which clients know the type: see Listed.
 	RowType OID `json:",omitempty"`
 	// Opaque values can be stored and returned as text, but not compared or computed on.

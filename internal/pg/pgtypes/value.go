@@ -94,7 +94,7 @@ func (t Type) Kind() Kind {
 		return KindText
 	}
 	switch t.OID {
-	case BoolOID, Int2OID, Int4OID, Int8OID, OidOID, XidOID, DateOID, TimeOID, TimestampOID, TimestampTZOID,
+	case BoolOID, Int2OID, Int4OID, Int8OID, OidOID, XidOID, TidOID, DateOID, TimeOID, TimestampOID, TimestampTZOID,
 		RegProcOID, RegProcedureOID, RegOperOID, RegOperatorOID, RegClassOID, RegTypeOID, RegNamespaceOID, RegRoleOID, RegConfigOID:
 		return KindInt
 	case Float4OID, Float8OID:

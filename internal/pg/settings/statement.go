@@ -116,7 +116,7 @@ func argumentText(argument *pg.Node) string {
 // CheckLiterals refuses SQL that the parser, which always follows the standard, would read differently from what
 // the client means while standard_conforming_strings is off.
 func (v *Values) CheckLiterals(sql string) error {
-	if !v.BackslashEscapes || !strings.Contains(sql, `\`) {
+	if !v.BackslashEscapes || !strings.Contains(sql, `\`) && !strings.Contains(sql, "&'") {
 		return nil
 	}
 	refusal := pgerr.Unsupported("a backslash in an ordinary string literal while standard_conforming_strings is off").

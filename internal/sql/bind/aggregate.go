@@ -74,6 +74,9 @@ func (b *binder) aggregateOrWindow(s *scope, node *pg.FuncCall, chosen candidate
 	if aggregate.Distinct {
 		b.checkDistinctAggregate(aggregate, written)
 	}
+	if proc.UserDefined && b.Runs {
+		return b.addSharedAggregate(s, aggregate, node.Location)
+	}
 	return b.addAggregate(s, aggregate, result, node.Location)
 }
 

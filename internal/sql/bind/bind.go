@@ -4,6 +4,7 @@ package bind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -43,6 +44,8 @@ type Context struct {
 	Variables *Variables
 	// Inline puts the bodies of the catalog's own SQL functions in place of their calls, as is done for an upstream's.
 	Inline bool
+	// Runs is set if the statement is bound to be run, and never printed as a definition.
+	Runs bool
 }
 
 func (c Context) before16() bool { return c.Version15 || c.Env.Upstream != nil && c.Env.Version() < 16 }
@@ -86,6 +89,8 @@ type binder struct {
 	// collations holds those of the columns that do not have their types' own.
 	collations map[*plan.Column]collation
 
+	// aggregateProcs stand for the catalog's aggregates, so that two calls of one can be told to be equal.
+	aggregateProcs []*pgsig.Proc
 	// domains are those bound so far. One that is being bound is nil.
 	domains plan.Domains
 
@@ -185,6 +190,7 @@ func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
 			fail(pgerr.Unsupported(`returning whole rows of "%s" as one value`, def.Name).WithHint("Cast it to text, or use to_json()."))
 		}
 	}
+	b.checkInnerValues()
 	if b.out.ReadsClock {
 		if err := b.Env.CheckZone(); err != nil {
 			fail(err)
@@ -246,6 +252,9 @@ func (c Context) relationNamed(name *pg.RangeVar) *catalog.Relation {
 	c.checkDatabase(name.Catalogname, name.Location)
 	relation := c.Catalog.FindRelation(name.Schemaname, name.Relname, c.SearchPath)
 	if relation == nil {
+		if _, schema := c.Catalog.Extension(pgsig.StatementStatistics); schema != nil && strings.HasPrefix(name.Relname, pgsig.StatementStatistics) {
+			fail(pgerr.Unsupported("reading %s", name.Relname).WithHint("See yoda.queries."))
+		}
 		failAt(name.Location, codes.UndefinedTable, `relation "%s" does not exist`, qualified(name.Schemaname, name.Relname))
 	}
 	return relation

@@ -64,7 +64,9 @@ func (b *binder) coerce(e plan.Expr, to pgtypes.Type, context pgsig.CastContext)
 	}
 	from, explicit := e.Type(), context == pgsig.Explicit
 	sameDomain := from.Domain == nil && to.Domain == nil || from.Listed() == to.Listed()
-	if pgfunc.ConvertsRow(from, to) {
+	if parent := b.asParentRow(e, to); parent != nil {
+		return parent
+	} else if pgfunc.ConvertsRow(from, to) {
 		b.checkRowCast(e, to, context)
 		if row, is := e.(*plan.Row); is && b.Catalog.CompositeOf(to) != nil {
 			return b.coerce(b.rowAs(row, to.Base(), context), to, context)
@@ -74,7 +76,7 @@ func (b *binder) coerce(e plan.Expr, to pgtypes.Type, context pgsig.CastContext)
 	}
 	if from.IsOpaque() || to.IsOpaque() {
 		unsupported(b.locate(e), "a cast from or to %s, which is only stored,", opaqueIn(from, to))
-	} else if pgfunc.CastFor(from, to, explicit) == nil || !b.supports(to) {
+	} else if pgfunc.CastFor(from, to, explicit) == nil || !b.supports(to) || pgtypes.Inner(from) || pgtypes.Inner(to) {
 		unsupported(b.locate(e), "the cast from %s to %s", from, to)
 	}
 	if collate, is := e.(*plan.Collate); is && (to.IsString() || to.IsCitext()) {
@@ -117,6 +119,9 @@ func (b *binder) typeUnknown(e plan.Expr, to pgtypes.Type) plan.Expr {
 		return &plan.Const{T: to}
 	}
 	if to.IsOpaque() || to.Listed() == pgtypes.RecordOID {
+		unsupported(b.locate(e), "a literal of type %s", to)
+	}
+	if to.Scalar().OID == pgtypes.TidOID {
 		unsupported(b.locate(e), "a literal of type %s", to)
 	}
 	text := literal.Value.Text()

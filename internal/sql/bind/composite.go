@@ -163,7 +163,7 @@ func (b *binder) subscript(s *scope, e plan.Expr, brackets []*pg.Node) plan.Expr
 	}
 	elem, isArray := e.Type().Elem()
 	if !isArray {
-		if e.Type().OID == pgtypes.NameOID || e.Type().IsOpaque() {
+		if e.Type().OID == pgtypes.NameOID || e.Type().OID == pgtypes.PointOID || e.Type().IsOpaque() {
 			unsupported(b.locate(e), "subscripting type %s", e.Type())
 		}
 		failAt(b.locate(e), codes.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", e.Type())

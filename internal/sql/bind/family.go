@@ -1,10 +1,13 @@
 package bind
 
 import (
+	"slices"
+
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
@@ -87,4 +90,20 @@ func refuseFamilyHistory(table *catalog.Relation, name *pg.RangeVar) {
 		fail(pgerr.Unsupported(`reading the history of "%s" together with its partitions or children`, table.Name).
 			WithHint("Each of them has its own history.").At(name.Location))
 	}
+}
+
+// asParentRow casts a table's row to that of one which it inherits from. It returns nil for any other cast.
+func (b *binder) asParentRow(e plan.Expr, to pgtypes.Type) plan.Expr {
+	if !pgfunc.ConvertsRow(e.Type(), to) || to.IsDomain() {
+		return nil
+	}
+	heir, parent := b.Catalog.Relation(e.Type().Base().Def.RowType-catalog.RowTypeOffset), b.Catalog.Relation(to.Listed()-catalog.RowTypeOffset)
+	if heir == nil || parent == nil || !slices.Contains(b.Catalog.Tree(parent), heir) {
+		return nil
+	}
+	row := &plan.Row{T: to}
+	for _, at := range parent.PositionsIn(heir) {
+		row.Fields = append(row.Fields, &plan.Field{Arg: e, Index: at})
+	}
+	return &plan.Case{Whens: []plan.When{{Cond: &plan.IsNull{Arg: e}, Then: &plan.Const{T: to}}}, Else: row, T: to}
 }

@@ -164,21 +164,23 @@ func (b *binder) insertQuery(s *scope, insert *plan.Insert, columns insertColumn
 }
 
 func (b *binder) onConflict(s *scope, to destination, write *plan.WriteCommon, node *pg.OnConflictClause) *plan.OnConflict {
-	conflict := &plan.OnConflict{Arbiters: b.arbiters(s, write, node.Infer), AnyKey: node.Infer == nil, Excluded: b.relationColumns(s, write.Table)}
+	conflict := &plan.OnConflict{AnyKey: node.Infer == nil, Excluded: b.relationColumns(s, write.Table)}
 	if node.Action == pg.OnConflictAction_ONCONFLICT_NOTHING {
+		conflict.Arbiters = b.arbiters(s, write, node.Infer)
 		return conflict
 	}
 	if node.Infer == nil {
 		fail(pgerr.New(codes.Syntax, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
 			WithHint("For example, ON CONFLICT (column_name).").At(node.Location))
 	}
-	if slices.ContainsFunc(conflict.Arbiters, (*catalog.Index).Excludes) {
-		failAt(-1, codes.WrongObjectType, "ON CONFLICT DO UPDATE not supported with exclusion constraints")
-	}
 	excluded, _ := b.targetItem(s, to, &pg.Alias{Aliasname: "excluded"}, conflict.Excluded)
 	both := s.seeing([]*item{s.items[0], excluded})
 	conflict.Set = b.assignments(both, to, write.Row, node.TargetList)
 	conflict.Where = b.optionalCondition(both.in(&whereClause), node.WhereClause)
+	conflict.Arbiters = b.arbiters(s, write, node.Infer) // Postgres looks for them last, as it plans.
+	if slices.ContainsFunc(conflict.Arbiters, (*catalog.Index).Excludes) {
+		failAt(-1, codes.WrongObjectType, "ON CONFLICT DO UPDATE not supported with exclusion constraints")
+	}
 	return conflict
 }
 

@@ -173,7 +173,12 @@ func (b *binder) columnOf(it *item, name string, location int32) plan.Expr {
 		switch name {
 		case "tableoid":
 			return &plan.Const{Value: pgtypes.IntValue(int64(it.relation.OID)), T: pgtypes.Oid}
-		case "ctid", "xmin", "xmax", "cmin", "cmax":
+		case "ctid":
+			if ctid := b.ctidOf(it); ctid != nil {
+				return ctid
+			}
+			fallthrough
+		case "xmin", "xmax", "cmin", "cmax":
 			unsupported(location, `system column "%s"`, name)
 		}
 	}

@@ -50,6 +50,9 @@ func (n Names) directory() *directory {
 		for _, constraint := range table.AllConstraints() {
 			d.owners[constraint.OID] = table
 		}
+		for _, part := range table.KeyParts {
+			d.owners[part.OID] = table
+		}
 		for _, trigger := range table.Triggers {
 			d.owners[trigger.OID] = table
 		}
@@ -98,7 +101,7 @@ func (n Names) Class(oid pgtypes.OID) (*catalog.Relation, *catalog.Index) {
 // Constraint finds a constraint with its table.
 func (n Names) Constraint(oid pgtypes.OID) (*catalog.Relation, *catalog.Constraint) {
 	if table := n.directory().owners[oid]; table != nil {
-		for _, constraint := range table.Constraints {
+		for _, constraint := range slices.Concat(table.Constraints, n.Catalog.ReferringParts(table)) {
 			if constraint.OID == oid {
 				return table, constraint
 			}

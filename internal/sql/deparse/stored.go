@@ -99,6 +99,11 @@ func expressionsOf(relation *catalog.Relation) []*string {
 			texts = append(texts, &index.Keys[i].Expr)
 		}
 	}
+	for _, statistics := range relation.Statistics {
+		for i := range statistics.Exprs {
+			texts = append(texts, &statistics.Exprs[i])
+		}
+	}
 	return slices.DeleteFunc(texts, func(text *string) bool { return *text == "" })
 }
 

@@ -124,6 +124,7 @@ func without(relation *catalog.Relation, part Object) *catalog.Relation {
 	switch part.Class {
 	case ColumnClass:
 		relation.Columns = slices.DeleteFunc(relation.Columns, func(c *catalog.Column) bool { return c.Num == part.Column })
+		relation.Statistics = slices.DeleteFunc(relation.Statistics, func(s *catalog.Statistics) bool { return slices.Contains(s.Reads, part.Column) })
 	case IndexClass:
 		relation.Indexes = slices.DeleteFunc(relation.Indexes, func(i *catalog.Index) bool { return i.OID == part.Part })
 	case ConstraintClass:

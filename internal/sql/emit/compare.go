@@ -70,6 +70,8 @@ func (p *printer) cheapKeys(use purpose, values []value) (keys []string, cheap b
 		return each(values, func(v value) string { return call("lower", p.settle(v).sql) }), true
 	case t.OID == pgtypes.NumericOID && use == forEquality:
 		return each(values, p.withoutTrailingZeros), true
+	case t.OID == pgtypes.NumericOID && slices.ContainsFunc(values, value.isOrderIndexed) && all(values, value.repeatable):
+		return each(values, p.numericOrderKey), true
 	case t.OID == pgtypes.IntervalOID && p.mayGiveUp():
 		return each(values, func(v value) string { return call("epoch_us", p.settle(v).sql) }), true
 	case t.IsEnum() && len(t.Def.Labels) > 0 && len(t.Def.Labels) <= maxRankedLabels:

@@ -39,6 +39,8 @@ type Table struct {
 	Derived []*derive.Column
 	// Large is set if Postgres would scan it in parallel, and so in no fixed order.
 	Large bool
+	// RowID names the rowid, if the relation's Lookups are to be used.
+	RowID string
 }
 
 // StoredColumn is the stored form of a column.
@@ -60,7 +62,7 @@ type Input struct {
 	Raw bool
 }
 
-// Site is a place where the SQL calls Go. One of Scalar, Aggregate, Pick, Rows and Written is set.
+// Site is a place where the SQL calls Go. One of Scalar, Aggregate, Pick, Rows, Written and Lookup is set.
 type Site struct {
 	Args []Input
 
@@ -82,6 +84,7 @@ type Site struct {
 	Columns []pgtypes.Type
 	Rows    func(frame *eval.Frame, args []pgtypes.Value) (pgtypes.Rows, error)
 	Written *plan.CTE
+	Lookup  *Lookup
 }
 
 // Parameter computes one of the SQL's parameters before it runs.
@@ -168,7 +171,8 @@ type printer struct {
 	shared  []func() string
 	virtual map[*catalog.Relation]*namedRows
 	// pins has what is known of the columns of virtual relations.
-	pins map[*plan.Column]pin
+	pins       map[*plan.Column]pin
+	searchable []searchable
 
 	// conditional counts the enclosing branches that a row may not take.
 	conditional int

@@ -63,6 +63,11 @@ func (p *printer) join(join *plan.Join, where *[]plan.Expr) *block {
 
 func (p *printer) joinSQL(kind plan.JoinKind, left, right *block, on []plan.Expr) string {
 	conditions := p.conditions(on)
+	if kind == plan.InnerJoin {
+		conditions = append(p.lookups(on, nil), conditions...)
+	} else if kind == plan.LeftJoin {
+		conditions = append(p.lookups(on, right), conditions...)
+	}
 	if len(conditions) == 0 {
 		if kind == plan.InnerJoin {
 			return left.from + p.freeJoin + right.from
@@ -102,7 +107,7 @@ func (p *printer) filterFirst(b *block, conditions *[]plan.Expr) *block {
 
 func (p *printer) makeNullable(b *block) {
 	nullable := func(v value) value {
-		v.notNull = false
+		v.notNull, v.outer = false, true
 		return p.withoutDoubtfulLineage(v)
 	}
 	for _, column := range b.scope {

@@ -127,6 +127,8 @@ func describe(e plan.Expr, args []*plan.Column) (node ingredient, possible bool)
 		node.Op, node.Text = "compare", string(e.Op)
 	case *plan.Collate:
 		return describe(e.Arg, args)
+	case *plan.Coalesce:
+		node.Op = "coalesce"
 	case *plan.NullIf:
 		node.Op = "nullif"
 	case *plan.MinMax:
@@ -192,6 +194,8 @@ func (node ingredient) build(args []*plan.Column) (e plan.Expr, err error) {
 		return &plan.Cast{Arg: operands[0], T: node.Type, Explicit: node.N == 1, Comparing: node.N == 2}, nil
 	case op == "compare" && arity == 2:
 		return &plan.Compare{Op: plan.CompareOp(node.Text), Left: operands[0], Right: operands[1]}, nil
+	case op == "coalesce":
+		return &plan.Coalesce{Args: operands, T: node.Type}, nil
 	case op == "nullif" && arity == 2:
 		return &plan.NullIf{Left: operands[0], Right: operands[1]}, nil
 	case op == "minmax":

@@ -51,7 +51,7 @@ func (p *printer) selection(q *plan.Select) (*block, []value) {
 	} else if q.From != nil {
 		b = p.source(q.From)
 	}
-	b.where = p.conditions(where)
+	b.where = append(p.lookups(where, nil), p.conditions(where)...)
 	if q.Group != nil {
 		b = p.group(b, guardAggregates(q), len(q.OrderBy) > 0 && (q.Limit != nil || len(q.Group.Keys) > 1))
 	}

@@ -50,7 +50,11 @@ func (p *printer) scan(scan *plan.Scan) *block {
 		stored := table.Columns[i]
 		v := storedValue(column.T, stored, alias+"."+stored.Name)
 		v.notNull = !p.typed && i < len(scan.Columns) && scan.Relation.Columns[i].NotNull && !stored.Raw
+		v.orderIndexed = !p.typed && i < len(scan.Columns) && hasOrderIndex(scan.Relation, scan.Relation.Columns[i])
 		p.provide(b, column, v.following(lineages[i]))
+	}
+	if table.RowID != "" {
+		p.searchable = append(p.searchable, searchable{scan, table, alias})
 	}
 	return b
 }

@@ -22,6 +22,10 @@ type value struct {
 	traits
 	// notNull need not be set for every value that is never NULL.
 	notNull bool
+	// outer is set once an outer join may have made it NULL.
+	outer bool
+	// orderIndexed marks a column that an index has by NumericOrder.
+	orderIndexed bool
 	// bindable marks a literal that is better a parameter: statements that differ only in it are then compiled once.
 	bindable bool
 	// raw marks a leaf that only Go can read.

@@ -78,8 +78,7 @@ func init() {
 	register(encodingNumber, "pg_char_to_encoding")
 
 	// There are no extended statistics or policies.
-	register(always(pgtypes.Null), "pg_get_statisticsobjdef", "pg_get_statisticsobjdef_columns",
-		"pg_get_statisticsobjdef_expressions")
+	register(always(pgtypes.Null), "pg_get_statisticsobjdef_expressions")
 	register(always(no), "row_security_active")
 	register(always(text("")), "pg_tablespace_location")
 	register(isUpdatable, "pg_column_is_updatable")

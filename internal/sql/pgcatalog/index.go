@@ -80,7 +80,7 @@ func (l *listing) indexKeys(table *catalog.Relation, index *catalog.Index) cells
 func (l *listing) constraints() {
 	l.domainConstraints()
 	for _, table := range l.relations(catalog.Table) {
-		for _, c := range table.AllConstraints() {
+		for _, c := range slices.Concat(table.AllConstraints(), l.Catalog.ReferringParts(table)) {
 			match, referenced := " ", pgtypes.OID(0)
 			if c.Kind == catalog.ForeignKey {
 				match, referenced = map[bool]string{false: "s", true: "f"}[c.MatchFull], c.RefTable

@@ -57,7 +57,7 @@ type listing struct {
 var listers = map[string]func(*listing){}
 
 // unlisted relations would have rows that nothing here can supply, so that an empty answer would mislead.
-var unlisted = []string{"pg_stat_activity", "pg_stat_database", "pg_locks", "pg_prepared_statements", "pg_cursors"}
+var unlisted = []string{"pg_stat_activity", "pg_stat_database", "pg_locks", "pg_prepared_statements", "pg_cursors", "pg_statistic", "pg_stats"}
 
 // Rows reads a relation of pg_catalog or information_schema.
 func Rows(ctx context.Context, session pgfunc.Session, relation *catalog.Relation, wanted ...catalog.Wanted) (pgtypes.Rows, error) {

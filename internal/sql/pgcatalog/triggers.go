@@ -17,6 +17,13 @@ func init() {
 
 func triggerDefinition(in invocation) (pgtypes.Value, error) {
 	table, trigger := in.Trigger(in.oid(0))
+	if in.oid(0) >= firstKeyTriggerOID {
+		for table, trigger = range keyTriggers(in.Catalog) {
+			if trigger.OID == in.oid(0) {
+				break
+			}
+		}
+	}
 	if trigger == nil || trigger.OID != in.oid(0) {
 		return pgtypes.Null, nil
 	}
@@ -25,26 +32,33 @@ func triggerDefinition(in invocation) (pgtypes.Value, error) {
 }
 
 func (l *listing) triggers() {
-	const forEachRow, before, insteadOf = 1, 2, 64
 	for _, table := range l.relations() {
 		for _, t := range table.Triggers {
-			bits := map[catalog.Timing]int32{catalog.Before: before, catalog.InsteadOf: insteadOf}[t.Timing]
-			if t.ForEachRow {
-				bits |= forEachRow
-			}
-			for _, event := range t.Events {
-				bits |= catalog.EventBits[event]
-			}
-			constraint := cmp.Or(t.Constraint, &catalog.Constraint{})
-			l.add(cells{
-				"oid": number(t.OID), "tgrelid": number(table.OID), "tgname": text(t.Name), "tgfoid": number(t.Function), "tgtype": number(bits),
-				"tgparentid": number(t.Parent), "tgenabled": text(t.Fires), "tgconstrrelid": number(constraint.RefTable), "tgconstraint": number(constraint.OID),
-				"tgdeferrable": flag(constraint.Deferrable), "tginitdeferred": flag(constraint.InitiallyDeferred), "tgnargs": number(len(t.Arguments)),
-				"tgattr": vector(t.Columns), "tgargs": text(strings.Join(append(slices.Clip(t.Arguments), ""), "\x00")), "tgqual": optional(t.When),
-				"tgoldtable": optional(t.OldTable), "tgnewtable": optional(t.NewTable),
-			})
+			l.trigger(table, t)
 		}
 	}
+	for table, t := range keyTriggers(l.Catalog) {
+		l.trigger(table, t)
+	}
+}
+
+func (l *listing) trigger(table *catalog.Relation, t *catalog.Trigger) {
+	const forEachRow, before, insteadOf = 1, 2, 64
+	bits := map[catalog.Timing]int32{catalog.Before: before, catalog.InsteadOf: insteadOf}[t.Timing]
+	if t.ForEachRow {
+		bits |= forEachRow
+	}
+	for _, event := range t.Events {
+		bits |= catalog.EventBits[event]
+	}
+	constraint := cmp.Or(t.Constraint, &catalog.Constraint{})
+	l.add(cells{
+		"oid": number(t.OID), "tgrelid": number(table.OID), "tgname": text(t.Name), "tgfoid": number(t.Function), "tgtype": number(bits),
+		"tgparentid": number(t.Parent), "tgenabled": text(t.Fires), "tgconstrrelid": number(constraint.RefTable), "tgconstraint": number(constraint.OID),
+		"tgdeferrable": flag(constraint.Deferrable), "tginitdeferred": flag(constraint.InitiallyDeferred), "tgnargs": number(len(t.Arguments)),
+		"tgattr": vector(t.Columns), "tgargs": text(strings.Join(append(slices.Clip(t.Arguments), ""), "\x00")), "tgqual": optional(t.When),
+		"tgisinternal": flag(t.OID >= firstKeyTriggerOID), "tgconstrindid": number(constraint.Index), "tgoldtable": optional(t.OldTable), "tgnewtable": optional(t.NewTable),
+	})
 }
 
 func (l *listing) triggerNames(table *catalog.Relation, t *catalog.Trigger) cells {

@@ -75,10 +75,10 @@ func (l *listing) addType(family cells, schema, name string, oid, arrayOID, rela
 
 func (l *listing) enums() {
 	for _, def := range l.Catalog.Types() {
-		for i, label := range def.Labels {
+		for i, rank := range def.SortOrder() {
 			l.add(cells{
 				"oid": number(firstDerivedOID + pgtypes.OID(len(l.rows))), "enumtypid": number(def.OID),
-				"enumsortorder": pgtypes.FloatValue(float64(i + 1)), "enumlabel": text(label),
+				"enumsortorder": pgtypes.FloatValue(float64(rank)), "enumlabel": text(def.Labels[i]),
 			})
 		}
 	}

@@ -215,7 +215,9 @@ type Scan struct {
 	Period  *Period
 	History []*Column
 	// RowID is SQLite's bigint rowid. Only the target of a write has it, and a table that is Locked by FOR UPDATE.
-	RowID  *Column
+	RowID *Column
+	// Ctid is the same as a tid, if the statement reads that.
+	Ctid   *Column
 	Locked bool
 	// Only is set if the table was named with ONLY.
 	Only bool
@@ -293,6 +295,9 @@ func (s *Scan) Provides() []*Column {
 	columns := append(append([]*Column{}, s.Columns...), s.History...)
 	if s.RowID != nil {
 		columns = append(columns, s.RowID)
+	}
+	if s.Ctid != nil {
+		columns = append(columns, s.Ctid)
 	}
 	return columns
 }

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	pg "github.com/pganalyze/pg_query_go/v6"
-
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
@@ -22,18 +20,6 @@ type folder struct {
 	initial     pgtypes.Value
 }
 
-// NameOf spells a function that may be built in. It is nil for no function.
-func NameOf(c *catalog.Catalog, oid pgtypes.OID) []*pg.Node {
-	proc := pgsig.ByOID(oid)
-	if f := c.Routine(oid, ""); f != nil {
-		proc = f.Proc
-	}
-	if proc == nil {
-		return nil
-	}
-	return []*pg.Node{pg.MakeStrNode(proc.Schema), pg.MakeStrNode(proc.Name)}
-}
-
 func (m *Machine) folder(proc *pgsig.Proc, call *pgfunc.Call) (*folder, error) {
 	f, err := m.find(proc.OID, strings.TrimPrefix(proc.Signature, proc.Schema+"."))
 	if err != nil {
@@ -44,7 +30,7 @@ func (m *Machine) folder(proc *pgsig.Proc, call *pgfunc.Call) (*folder, error) {
 		return known, nil
 	}
 	fresh := &folder{catalog: c}
-	if fresh.Steps, err = m.host.Binder().Steps(f, call.Args, NameOf(c, how.Step), NameOf(c, how.Final)); err == nil {
+	if fresh.Steps, err = m.host.Binder().StepsOf(f, call.Args); err == nil {
 		fresh.step, err = eval.Compile(fresh.Step, nil)
 	}
 	if err == nil && fresh.Final != nil {
@@ -71,7 +57,7 @@ func (m *Machine) Aggregate(proc *pgsig.Proc, call *pgfunc.Call) (pgfunc.Accumul
 	}
 	params := make([]pgtypes.Value, 1+len(call.Args))
 	params[0] = f.initial
-	return &group{f, eval.Frame{Ctx: call.Ctx, Env: call.Env, Session: call.Session, Params: params}, !f.initial.IsNull()}, nil
+	return &group{f, eval.Frame{Ctx: call.Ctx, Env: call.Env, Session: call.Session, Params: params}, !f.initial.IsNull(), proc.Result != bind.StateOID}, nil
 }
 
 // group has its state as the frame's first parameter.
@@ -79,6 +65,8 @@ type group struct {
 	*folder
 	frame   eval.Frame
 	started bool
+	// finishes is false if the query wants the state itself.
+	finishes bool
 }
 
 func (g *group) Add(args []pgtypes.Value) (err error) {
@@ -95,7 +83,7 @@ func (g *group) Add(args []pgtypes.Value) (err error) {
 }
 
 func (g *group) Result() (pgtypes.Value, error) {
-	if g.final == nil {
+	if g.final == nil || !g.finishes {
 		return g.frame.Params[0], nil
 	}
 	clear(g.frame.Params[1:])

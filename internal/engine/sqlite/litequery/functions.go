@@ -80,22 +80,29 @@ func compute(site *emit.Site, frame *eval.Frame, args []pgtypes.Value) (sqlite.V
 // keptRecipes bounds the parsed recipes of one connection.
 const keptRecipes = 1024
 
+func (r *Runner) recipe(text string) (*emit.Site, error) {
+	if site := r.recipes[text]; site != nil {
+		return site, nil
+	}
+	site, err := emit.ParseRecipe(text)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.recipes) >= keptRecipes {
+		clear(r.recipes)
+	}
+	r.recipes[text] = site
+	return site, nil
+}
+
 // callRecipe also runs when a write keeps an index up, outside any execution. Such a recipe needs no session.
 func (r *Runner) callRecipe(stored []sqlite.Value) (sqlite.Value, error) {
 	if len(stored) == 0 {
 		return sqlite.Null, errNoSite
 	}
-	text := stored[0].Text()
-	site := r.recipes[text]
-	if site == nil {
-		var err error
-		if site, err = emit.ParseRecipe(text); err != nil {
-			return sqlite.Null, err
-		}
-		if len(r.recipes) >= keptRecipes {
-			clear(r.recipes)
-		}
-		r.recipes[text] = site
+	site, err := r.recipe(stored[0].Text())
+	if err != nil {
+		return sqlite.Null, err
 	}
 	if len(stored) <= len(site.Args) {
 		return sqlite.Null, errNoSite
@@ -178,6 +185,8 @@ func (r *Runner) openRows(stored []sqlite.Value) (sqlite.Rows, error) {
 	}
 	var rows pgtypes.Rows
 	switch x := r.current; {
+	case site.Lookup != nil:
+		return search{x.frame.Ctx, r.conn, site.Lookup, site.Lookup.Need(x.frame, args)}.rows()
 	case site.Written == nil:
 		if rows, err = site.Rows(x.frame, args); err != nil {
 			return nil, err

@@ -21,6 +21,8 @@ type Program struct {
 	// One of the two is set.
 	statement *emit.Statement
 	direct    *emit.Direct
+	// scanning is the statement without its lookups, if it has any.
+	scanning *emit.Statement
 	// tables are those that the statement reads.
 	tables []pgtypes.OID
 	// late, if not nil, computes the result from each of the statement's rows, once those have all been read.
@@ -43,10 +45,13 @@ func Compile(q plan.Query, inputs []*plan.Column) (*Program, error) {
 		}
 		q = early
 	}
-	if p.statement, err = emit.SQLite(q, inputs, backend{&p.tables}); err != nil {
+	if p.statement, err = emit.SQLite(q, inputs, backend{tables: &p.tables, looksUp: true}); err != nil {
 		return nil, err
 	}
-	return p, nil
+	if slices.ContainsFunc(p.statement.Sites, func(site *emit.Site) bool { return site.Lookup != nil }) {
+		p.scanning, err = emit.SQLite(q, inputs, backend{})
+	}
+	return p, err
 }
 
 // DirectRows returns the result of a query that needs no connection, and nil for any other.
@@ -75,7 +80,10 @@ func IndexExpr(e plan.Expr, table *catalog.Relation, columns []*plan.Column) (st
 }
 
 // backend lists the tables that it is asked for, if it has a list.
-type backend struct{ tables *[]pgtypes.OID }
+type backend struct {
+	tables  *[]pgtypes.OID
+	looksUp bool
+}
 
 func storedColumns(table *catalog.Relation) []emit.StoredColumn {
 	columns := make([]emit.StoredColumn, len(table.Columns))
@@ -97,14 +105,20 @@ func (b backend) Table(scan *plan.Scan) (emit.Table, error) {
 		return emit.Table{}, pgerr.Unsupported("reading %q outside the mirror", table.Name)
 	}
 	columns := storedColumns(table)
-	if scan.RowID != nil {
+	for len(columns) < len(scan.Provides()) { // its RowID and Ctid
 		name, err := rowIDName(table)
 		if err != nil {
 			return emit.Table{}, err
 		}
 		columns = append(columns, name)
 	}
-	return emit.Table{Name: sqlite.Quote(table.StoredAs), Columns: columns}, nil
+	stored := emit.Table{Name: sqlite.Quote(table.StoredAs), Columns: columns}
+	if b.looksUp && table.Lookups != nil {
+		name, err := rowIDName(table)
+		stored.RowID = name.Name
+		return stored, err
+	}
+	return stored, nil
 }
 
 // rowIDName finds a name of the rowid that no column has taken.

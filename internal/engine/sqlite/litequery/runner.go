@@ -83,22 +83,26 @@ func (r *Runner) Query(frame *eval.Frame, p *Program, inputs []pgtypes.Value, ct
 		frame = new(*frame)
 		frame.Params = slices.Concat(inputs, frame.Params)
 	}
-	args := make([]sqlite.Value, len(p.statement.Parameters))
-	for i, parameter := range p.statement.Parameters {
+	statement, err := r.choose(frame, p)
+	if err != nil {
+		return nil, err
+	}
+	args := make([]sqlite.Value, len(statement.Parameters))
+	for i, parameter := range statement.Parameters {
 		v, err := parameter.Value(frame, nil)
 		if err != nil {
 			return nil, err
 		}
 		args[i] = litecodec.Store(parameter.Type, v)
 	}
-	stmt, err := r.prepare(p.statement.SQL)
+	stmt, err := r.prepare(statement.SQL)
 	if err != nil {
 		return nil, err
 	}
 	stmt.Start(frame.Ctx, args...)
-	rows := p.statement.Finish(frame, &execution{
-		runner: r, statement: p.statement, tables: p.tables, frame: frame, ctes: ctes, stmt: stmt,
-		row: make([]pgtypes.Value, len(p.statement.Columns)),
+	rows := statement.Finish(frame, &execution{
+		runner: r, statement: statement, tables: p.tables, frame: frame, ctes: ctes, stmt: stmt,
+		row: make([]pgtypes.Value, len(statement.Columns)),
 	})
 	if p.late == nil {
 		return rows, nil

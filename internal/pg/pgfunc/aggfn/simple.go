@@ -14,7 +14,7 @@ func init() {
 	}
 	for _, name := range []string{
 		"int2", "int4", "int8", "float4", "float8", "numeric", "oid", "text", "bpchar",
-		"date", "time", "timetz", "timestamp", "timestamptz", "interval", "anyarray", "anyenum", "inet",
+		"date", "time", "timetz", "timestamp", "timestamptz", "interval", "anyarray", "anyenum", "inet", "money", "tid",
 	} {
 		pgfunc.RegisterAggregate("min("+name+")", extreme(-1))
 		pgfunc.RegisterAggregate("max("+name+")", extreme(1))

@@ -40,3 +40,13 @@ func TestDrawnValues(t *testing.T) {
 		"set_masklen($a::$either, $n::int)", "inet_merge($a, $a), inet_same_family($a, $a)", "greatest($a, $a, $a::cidr), ARRAY[$a] < ARRAY[$a]",
 	)...)
 }
+
+func TestDrawnMacAddresses(t *testing.T) {
+	values := exprtest.Values{
+		"text": exprtest.Literal("text", exprtest.OneOf("8:0:2B:1:2:3", " 08-00-2b-01-02-03 ", "08002b:010203", "08002b-010203", "0800.2b01.0203", "0800-2b01-0203",
+			"08002b010203", "08002b01020", "0800:2b01:0203", "100:0:0:0:0:0", "08:00:2b:01:02", "not one")),
+		"mac": exprtest.Literal("macaddr", exprtest.Joined(6, 6, ":", exprtest.OneOf("00", "0f", "a0", "ff"))),
+		"op":  exprtest.OneOf("=", "<", ">=", "&", "|"),
+	}
+	exprtest.Check(t, values.Fill("$text::macaddr", "$mac $op $mac, ~$mac, trunc($mac)")...)
+}

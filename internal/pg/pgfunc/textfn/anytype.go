@@ -48,7 +48,7 @@ func enumEnd(pick func(labels []string) string) pgfunc.Scalar {
 		if len(t.Def.Labels) == 0 {
 			return pgtypes.Null, pgerr.New(codes.ObjectNotInPrerequisiteState, "enum %s contains no values", t)
 		}
-		return pgtypes.TextValue(pick(t.Def.Labels)), nil
+		return pgtypes.EnumValue(t, pick(t.Def.Labels))
 	}
 }
 
@@ -64,7 +64,11 @@ func enumRange(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 	}
 	var values []pgtypes.Value
 	for i := first; i <= last; i++ {
-		values = append(values, pgtypes.TextValue(labels[i]))
+		v, err := pgtypes.EnumValue(call.Args[0], labels[i])
+		if err != nil {
+			return v, err
+		}
+		values = append(values, v)
 	}
 	return pgtypes.ArrayValue(call.Result, values), nil
 }
