@@ -57,7 +57,7 @@ func (s *script) replayable(constant string, rep duck.Rep) string {
 func (t *Table) shownIn(period *temporal.Period, derived []*derive.Column) (list string, usable []*derive.Column) {
 	usable = slices.Clone(derived)
 	for position, column := range t.Stored {
-		if period == nil || t.Dated || t.Added == nil || t.Added[position] <= period.Last || t.Added[position] == 0 {
+		if !t.addedAfter(position, period) {
 			list += column.Name + ", "
 			continue
 		}
@@ -65,6 +65,10 @@ func (t *Table) shownIn(period *temporal.Period, derived []*derive.Column) (list
 		usable = slices.DeleteFunc(usable, func(d *derive.Column) bool { return slices.Contains(d.Inputs, column.Name) })
 	}
 	return list, usable
+}
+
+func (t *Table) addedAfter(position int, period *temporal.Period) bool {
+	return period != nil && !t.Dated && t.Added != nil && t.Added[position] > period.Last && t.Added[position] != 0
 }
 
 // Select runs a query of one table's current rows, as the writer has them. The rows must be closed before the writer goes on.

@@ -24,6 +24,8 @@ type Snapshot struct {
 	tables *tableSet
 	// pinned snapshots must not move on when DuckDB aborts their transaction, as any failed query does.
 	pinned bool
+	// exact is set by ExactSnapshot.
+	exact bool
 	// loose ones have no transaction, and serve a single query that is run in one step.
 	loose bool
 	// overlays are by table ID. They belong to this state of the merged rows, so it cannot move on if this is not nil.
@@ -167,32 +169,36 @@ func (s *Snapshot) layouts(frame *eval.Frame, q plan.Query) duckquery.Layouts {
 		if scan.Relation == catalog.AllTransactions {
 			return s.mirror.transactionsLayout()
 		}
-		t, err := s.tables.find(scan.Relation, scan.Period != nil)
-		// A list of all versions shows NULL, but nothing that stands for the table's rows may.
-		if err == nil && (scan.Period == nil || scan.Period.Kind != plan.EveryVersion) {
-			err = t.refuseExcluded(q, scan)
-		}
-		switch {
+		r, err := s.reading(frame, q, scan)
+		switch t := r.Table; {
 		case err != nil:
 			return duck.Layout{}, err
-		case scan.Period == nil && s.overlays[t.ID] != nil:
+		case r.Present && s.overlays[t.ID] != nil:
 			layout := t.presentLayout(nil)
 			layout.Relation, err = s.overlays[t.ID].over(frame.Ctx, s.conn, t)
 			return s.wishing(t, false, layout), err
-		case scan.Period == nil:
+		case r.Present:
 			return s.wishing(t, false, t.presentLayout(s.readable(t, false))), nil
-		case scan.Period.Kind == plan.EveryVersion:
-			return s.pastLayout(frame.Ctx, t, nil)
 		}
-		period, err := evaluate(frame, scan.Period)
-		if err == nil && !period.Empty() {
-			err = t.Gaps.Check(scan.Relation.Name, period)
-		}
-		if err != nil {
-			return duck.Layout{}, err
-		}
-		return s.pastLayout(frame.Ctx, t, &period)
+		return s.pastLayout(frame.Ctx, r.Table, r.Period)
 	}
+}
+
+// reading finds the versions that a scan of a query shows, or says why the mirror does not know them.
+func (s *Snapshot) reading(frame *eval.Frame, q plan.Query, scan *plan.Scan) (Reading, error) {
+	t, err := s.tables.find(scan.Relation, scan.Period != nil)
+	r := Reading{Table: t, Present: scan.Period == nil}
+	// A list of all versions shows NULL, but nothing that stands for the table's rows may.
+	if err != nil || !r.Present && scan.Period.Kind == plan.EveryVersion {
+		return r, err
+	} else if err := t.refuseExcluded(q, scan); err != nil || r.Present {
+		return r, err
+	}
+	period, err := evaluate(frame, scan.Period)
+	if r.Period = &period; err == nil && !period.Empty() {
+		err = t.Gaps.Check(scan.Relation.Name, period)
+	}
+	return r, err
 }
 
 // renew takes another snapshot for a query that is being tried again.

@@ -57,14 +57,23 @@ func (s *Snapshot) QueryRewound(frame *eval.Frame, q plan.Query, rewind Rewind) 
 		if judged = err == nil; !judged {
 			return duck.Layout{}, err
 		}
-		if t := s.Table(scan.Relation.OID); scan.Period != nil && t != nil && t.IsCopied() {
-			return duck.Layout{}, pgerr.Unsupported("the history of a %s", t.Copied)
-		}
-		if at, earlier := instants[scan.Relation.OID]; earlier && scan.Period == nil {
-			past := *scan
-			past.Period = &plan.Period{Kind: plan.AsOf, From: &plan.Const{Value: at.Value(), T: pgtypes.TimestampTZ}}
-			scan = &past
+		if scan, err = s.rewound(scan, instants); err != nil {
+			return duck.Layout{}, err
 		}
 		return layouts(scan)
 	})
+}
+
+// rewound returns the scan that shows a table as a Rewind has it.
+func (s *Snapshot) rewound(scan *plan.Scan, instants map[pgtypes.OID]temporal.Instant) (*plan.Scan, error) {
+	if t := s.Table(scan.Relation.OID); scan.Period != nil && t != nil && t.IsCopied() {
+		return nil, pgerr.Unsupported("the history of a %s", t.Copied)
+	}
+	at, earlier := instants[scan.Relation.OID]
+	if !earlier || scan.Period != nil {
+		return scan, nil
+	}
+	past := *scan
+	past.Period = &plan.Period{Kind: plan.AsOf, From: &plan.Const{Value: at.Value(), T: pgtypes.TimestampTZ}}
+	return &past, nil
 }

@@ -69,7 +69,11 @@ type Versions struct {
 func (m *Mirror) ExactSnapshot(ctx context.Context) (*Snapshot, error) {
 	m.seam.RLock()
 	defer m.seam.RUnlock()
-	return m.Snapshot(ctx)
+	s, err := m.Snapshot(ctx)
+	if err == nil {
+		s.exact = true
+	}
+	return s, err
 }
 
 // Versions reads one of the snapshot's tables.

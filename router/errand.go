@@ -11,6 +11,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/olap/cluster"
 )
 
 // errand takes an admitted query to the mirror: it waits until that is fresh enough, and runs it.
@@ -22,6 +23,8 @@ type errand struct {
 	values *settings.Values
 	// patience bounds waited, unless it is zero.
 	patience, waited time.Duration
+	// needsCluster is set if the mirror may not answer alone, and usedCluster once it has not.
+	needsCluster, usedCluster bool
 }
 
 var errBehind = &Decline{Reason: "the mirror did not catch up in time"}
@@ -31,13 +34,16 @@ func (e *errand) position() Position {
 	if e.values != nil && e.values.Eventual && !p.Strong && !p.needsSnapshot(e.mirror) {
 		p.Eventual, p.MaxLag = true, e.values.MaxLag
 	}
-	p.Insist, p.Latest = e.patience == 0, e.q.isLatest(e.mirror)
+	p.Insist, p.Latest = e.patience == 0, e.isLatest()
 	return p
 }
 
 func (e *errand) request() olap.Request {
-	return olap.Request{Shape: e.shape, Summaries: e.shape != "" && e.values.Summaries && e.q.isLatest(e.mirror)}
+	return olap.Request{Shape: e.shape, Summaries: e.shape != "" && e.values.Summaries && e.isLatest()}
 }
+
+// isLatest is false for the cluster, which can be told only of changes that are merged.
+func (e *errand) isLatest() bool { return !e.needsCluster && e.q.isLatest(e.mirror) }
 
 func (e *errand) stamps() (stamps []olap.Stamp) {
 	for _, table := range e.q.Position.Tables {
@@ -99,13 +105,16 @@ func (e *errand) start(ctx context.Context, merged bool) (rows pgtypes.Rows, err
 	q, frame, request := e.q, *e.q.Frame, e.request()
 	frame.Ctx, request.Merged = ctx, merged
 	run := func(state querier) (pgtypes.Rows, error) {
+		if rows, taken, err := e.tryCluster(state, cluster.Read{Frame: &frame, Query: q.Tree.Query, Forced: e.needsCluster}); taken {
+			return rows, err
+		}
 		if q.Position.needsSnapshot(e.mirror) {
 			return state.QueryAt(&frame, q.Tree.Query, q.Position)
 		}
 		return state.Query(&frame, q.Tree.Query)
 	}
 	switch {
-	case q.isLatest(e.mirror):
+	case e.isLatest():
 		rows, err = e.mirror.QueryLatest(&frame, q.Tree.Query, request)
 	case q.Pin != nil:
 		rows, err = q.Pin.query(ctx, e.mirror, q.Position.Repeatable, run)

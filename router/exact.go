@@ -92,14 +92,19 @@ func (s capturedState) QueryAt(frame *eval.Frame, q plan.Query, p Position) (pgt
 type rewoundQuery func(*eval.Frame, plan.Query, olap.Rewind) (pgtypes.Rows, error)
 
 func (c Captured) queryAt(frame *eval.Frame, q plan.Query, p Position, query rewoundQuery) (pgtypes.Rows, error) {
-	e, err := c.evidence(frame.Ctx, p)
+	rewind, err := c.rewindTo(frame.Ctx, p)
 	if err != nil {
-		return nil, declined(frame.Ctx, err)
+		return nil, err
 	}
-	return query(frame, q, func(state *olap.Snapshot) (map[pgtypes.OID]temporal.Instant, error) {
-		instants, err := c.place(frame.Ctx, state, p, e)
-		return instants, declined(frame.Ctx, err)
-	})
+	return query(frame, q, rewind)
+}
+
+func (c Captured) rewindTo(ctx context.Context, p Position) (olap.Rewind, error) {
+	e, err := c.evidence(ctx, p)
+	return func(state *olap.Snapshot) (map[pgtypes.OID]temporal.Instant, error) {
+		instants, err := c.place(ctx, state, p, e)
+		return instants, declined(ctx, err)
+	}, declined(ctx, err)
 }
 
 func declined(ctx context.Context, err error) error {

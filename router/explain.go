@@ -55,15 +55,19 @@ func (rd *Reader) explainOn(ctx context.Context, read Read, profile *policy.Prof
 	if err != nil {
 		return err
 	}
-	visit := &errand{Reader: rd, q: q, shape: read.Shape, values: source.Settings(), patience: d.Patience}
+	visit := &errand{Reader: rd, q: q, shape: read.Shape, values: source.Settings(), patience: d.Patience, needsCluster: d.Cluster}
 	if err := visit.await(ctx); err != nil {
 		return err
 	}
-	if e.SQL, e.Plan, err = rd.mirror.Explain(q.Frame, q.Tree.Query, visit.request()); err != nil && ctx.Err() == nil {
+	taken, err := visit.explainCluster(e)
+	if !taken {
+		e.SQL, e.Plan, err = rd.mirror.Explain(q.Frame, q.Tree.Query, visit.request())
+	}
+	if err != nil && ctx.Err() == nil {
 		return mirrorFailed(err)
 	}
 	if q.Tree.HidesRows { // Both hold figures from all of a table's rows, such as a column's least value.
-		e.SQL, e.Plan = "", "not shown, since some rows are hidden from this role"
+		e.Parts, e.Tails, e.SQL, e.Plan = nil, nil, "", "not shown, since some rows are hidden from this role"
 	}
 	return err
 }

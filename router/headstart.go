@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/olap"
 )
 
@@ -39,7 +40,7 @@ const restAfterWaste = time.Second
 // startEarly may return nil.
 func (rd *Reader) startEarly(ctx context.Context, read Read, source Source) *headStart {
 	g, guesses := source.(guesser)
-	if !guesses || time.Since(time.Unix(0, rd.wastedAt.Load())) < restAfterWaste {
+	if !guesses || source.Settings().Route == settings.RouteCluster || time.Since(time.Unix(0, rd.wastedAt.Load())) < restAfterWaste {
 		return nil
 	}
 	guess := g.Guess(ctx)

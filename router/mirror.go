@@ -16,6 +16,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/olap/cluster"
 )
 
 // Mirror is the analytical engine. It takes plans, parameters and positions, and knows no connection.
@@ -34,6 +35,7 @@ type Mirror interface {
 	// QueryLatest is Query for a position that is Latest. After olap.ErrUnmerged, that position is to be awaited as Unmerged.
 	QueryLatest(frame *eval.Frame, q plan.Query, request olap.Request) (pgtypes.Rows, error)
 	Explain(frame *eval.Frame, q plan.Query, request olap.Request) (sql, enginePlan string, err error)
+	ExplainCluster(read cluster.Read) (cluster.Explanation, error)
 	// Outlast runs work again if that has failed for want of the mirror's process, once there is another.
 	Outlast(ctx context.Context, work func() (repeatable bool, err error)) error
 	// Pin holds the present state for several queries.
@@ -47,6 +49,7 @@ type Snapshot interface {
 }
 
 type querier interface {
+	clusterQuerier
 	Query(frame *eval.Frame, q plan.Query) (pgtypes.Rows, error)
 	// QueryAt is Query in one snapshot of an upstream, for a position that has been awaited. It fails with a *Decline if it
 	// cannot show exactly that.
@@ -82,6 +85,8 @@ type Captured struct {
 	Pipeline *cdc.Pipeline
 	// Logical is the source that an LSN refers to, or nil.
 	Logical *logical.Source
+	// Cluster may be nil.
+	Cluster *cluster.Cluster
 }
 
 // Pin implements Mirror.

@@ -112,7 +112,11 @@ func (r *Run) ask(ctx context.Context, source Source, limit, patience time.Durat
 	err = r.readFirst(ctx, limit, func(ctx context.Context) (pgtypes.Rows, error) {
 		return e.finish(ctx, early)
 	})
-	r.waited = e.waited
+	if r.waited = e.waited; err == nil && e.usedCluster {
+		if r.Route = settings.RouteCluster; !e.needsCluster {
+			r.decision.Reason = coldReason
+		}
+	}
 	if _, declined := errors.AsType[*Decline](err); err == nil || declined || ctx.Err() != nil {
 		return err
 	}
@@ -128,7 +132,7 @@ func (r *Run) admit(ctx context.Context, source Source, patience time.Duration) 
 	if timeout := source.Settings().StatementTimeout; timeout > 0 {
 		patience = min(patience, timeout/4) // The source must be left time to answer.
 	}
-	e := &errand{Reader: r.reader, q: q, shape: r.read.Shape, values: source.Settings(), patience: patience}
+	e := &errand{Reader: r.reader, q: q, shape: r.read.Shape, values: source.Settings(), patience: patience, needsCluster: r.decision.Cluster}
 	err = e.await(ctx)
 	if r.waited = e.waited; err != nil {
 		return nil, err

@@ -37,11 +37,19 @@ type tripwire struct {
 	hangs atomic.Bool
 	// lastUse is in Unix milliseconds.
 	lastUse atomic.Int64
+	// coldBytes counts what has been fetched of cold files.
+	coldBytes atomic.Int64
 }
 
 func (w *tripwire) before(t *testing.T, target string) string {
 	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(target)))
 	forward.ErrorHandler = func(out http.ResponseWriter, _ *http.Request, _ error) { out.WriteHeader(http.StatusBadGateway) }
+	forward.ModifyResponse = func(r *http.Response) error {
+		if r.Request.Method == http.MethodGet && strings.Contains(r.Request.URL.Path, "/yoda-cold/") {
+			w.coldBytes.Add(r.ContentLength)
+		}
+		return nil
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		w.lastUse.Store(time.Now().UnixMilli())
 		for w.hangs.Load() && r.Context().Err() == nil {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,7 +18,6 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
@@ -53,6 +54,18 @@ func writeFiles(t *testing.T, files map[string]string) (dir string) {
 	return dir
 }
 
+var lastPort = 20_000 + rand.IntN(10_000)
+
+// daemonPort is below the ports of outgoing connections, one of which might take it while a JVM starts.
+func daemonPort() int {
+	for {
+		lastPort++
+		if listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: lastPort}); err == nil {
+			return must(lastPort, listener.Close())
+		}
+	}
+}
+
 // daemon runs a program until the test ends.
 func daemon(t *testing.T, dir, program string, args ...string) {
 	t.Helper()
@@ -79,7 +92,7 @@ func startS3(t *testing.T) (s3, catalog string) {
 		"-master.volumeSizeLimitMB=256", "-volume.max=60"}
 	ports := map[string]int{}
 	for _, part := range []string{"master.port", "volume.port", "filer.port", "s3.port", "master.port.grpc", "volume.port.grpc", "filer.port.grpc", "s3.port.grpc", "s3.port.iceberg"} {
-		ports[part] = must(pgtest.FreePort())
+		ports[part] = daemonPort()
 		args = append(args, fmt.Sprintf("-%s=%d", part, ports[part]))
 	}
 	weed := tool(t, "iceberg/bin/weed")

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 )
 
 // trino is a coordinator with one worker. Its catalog rest is the REST catalog, folders takes Iceberg tables by their
@@ -25,7 +23,7 @@ type trino struct {
 
 func startTrino(t *testing.T, s3, catalog string) trino {
 	t.Helper()
-	ports, home, metastores := []int{must(pgtest.FreePort()), must(pgtest.FreePort())}, tool(t, "trino/opt/trino-server"), t.TempDir()
+	ports, home, metastores := []int{daemonPort(), daemonPort()}, tool(t, "trino/opt/trino-server"), t.TempDir()
 	cluster := trino{t, fmt.Sprint("http://127.0.0.1:", ports[0])}
 	storage := fmt.Sprintf("hive.s3.endpoint=%s\nhive.s3.path-style-access=true\nhive.s3.aws-access-key=%s\nhive.s3.aws-secret-key=%s\n", s3, accessKey, secretKey)
 	for i, role := range []string{"coordinator=true\nnode-scheduler.include-coordinator=false\n", "coordinator=false\n"} {
@@ -42,7 +40,7 @@ func startTrino(t *testing.T, s3, catalog string) trino {
 		for _, plugin := range []string{"hive", "iceberg"} {
 			must(0, os.Symlink(filepath.Join(home, "plugin", plugin), filepath.Join(dir, "plugin", plugin)))
 		}
-		daemon(t, dir, tool(t, "trino/bin/java"), "-Xmx2G", "-XX:TieredStopAtLevel=1", "-Djdk.attach.allowAttachSelf=true", "-Duser.timezone=UTC",
+		daemon(t, dir, tool(t, "trino/bin/java"), "-Xmx2G", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djdk.attach.allowAttachSelf=true", "-Duser.timezone=UTC",
 			"-Dconfig=etc/config.properties", "-cp", filepath.Join(home, "lib", "*"), "io.trino.server.TrinoServer")
 	}
 	for _, sql := range []string{"CREATE SCHEMA IF NOT EXISTS hive.yoda", "CREATE SCHEMA IF NOT EXISTS folders.yoda", "SELECT 1 / (count(*) - 1) FROM system.runtime.nodes"} {

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/yoda-proxy/yoda/olap"
@@ -58,7 +59,11 @@ type Options struct {
 // Copy is the writer of a lake. It is safe for concurrent use.
 type Copy struct {
 	Options
-	catalog *icetable.Catalog
+	catalog  *icetable.Catalog
+	requests chan request
+	editions atomic.Pointer[editionsOf]
+	// reshapes rises before a commit that changes a table's columns.
+	reshapes atomic.Int64
 
 	mu sync.Mutex
 	// tables are by folder. It is nil until the store has been read, and again after a failure.
@@ -81,18 +86,19 @@ var ErrCatalog = errors.New("the lake's catalog is behind")
 
 // New returns a copy that has yet to be updated.
 func New(options Options) *Copy {
-	c := &Copy{Options: options}
+	c := &Copy{Options: options, requests: make(chan request)}
 	if options.Catalog.URL != "" {
 		c.catalog = icetable.NewCatalog(options.Catalog, options.Store)
 	}
 	return c
 }
 
-// Follow keeps the copy current until ctx ends. It takes at most a tenth of the time.
+// Follow keeps the copy current until ctx ends. Unless it is hastened, it takes at most a tenth of the time.
 func (c *Copy) Follow(ctx context.Context) {
+	var asked *request
 	for lastFailure, least := "", idlePause; ; {
 		started := time.Now()
-		changed, err := c.update(ctx, false)
+		changed, err := c.serve(ctx, asked)
 		if least = min(least+idlePause/10, busyPause); !changed {
 			least = idlePause
 		}
@@ -103,7 +109,10 @@ func (c *Copy) Follow(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
+		case r := <-c.requests:
+			asked = &r
 		case <-time.After(min(max(least, 9*time.Since(started)), time.Minute)):
+			asked = nil
 		}
 	}
 }
@@ -154,6 +163,11 @@ func (c *Copy) Purge(ctx context.Context) error {
 func (c *Copy) update(ctx context.Context, purge bool) (changed bool, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.updateWith(ctx, purge, nil)
+}
+
+// updateWith needs the mutex. Unless keep is nil, it takes a snapshot even if nothing has changed, and leaves that to keep.
+func (c *Copy) updateWith(ctx context.Context, purge bool, keep func(*olap.Snapshot)) (changed bool, err error) {
 	if c.tables == nil || c.identity != c.Mirror.Identity() {
 		c.tables, c.seen = nil, nil
 		err = c.load(ctx)
@@ -161,8 +175,8 @@ func (c *Copy) update(ctx context.Context, purge bool) (changed bool, err error)
 	for _, t := range c.tables {
 		t.mustPurge = t.mustPurge || purge
 	}
-	if changed = c.seen == nil || !slices.Equal(c.seen, c.Mirror.Tables()); changed && err == nil {
-		err = c.advance(ctx)
+	if changed = c.seen == nil || !slices.Equal(c.seen, c.Mirror.Tables()); (changed || keep != nil) && err == nil {
+		err = c.advance(ctx, keep)
 	}
 	if err == nil {
 		err = c.tidy(ctx)
@@ -174,12 +188,15 @@ func (c *Copy) update(ctx context.Context, purge bool) (changed bool, err error)
 }
 
 // advance commits one snapshot of the mirror to all tables.
-func (c *Copy) advance(ctx context.Context) error {
+func (c *Copy) advance(ctx context.Context, keep func(*olap.Snapshot)) error {
 	snapshot, err := c.Mirror.ExactSnapshot(ctx)
 	if err != nil {
 		return err
 	}
-	defer snapshot.Close()
+	if keep == nil {
+		keep = (*olap.Snapshot).Close
+	}
+	defer keep(snapshot)
 	if c.identity != c.Mirror.Identity() {
 		return errors.New("the mirror has been replaced")
 	}

@@ -116,6 +116,9 @@ func (c *Copy) publish(ctx context.Context, t *table, next contents, at time.Tim
 	if err != nil {
 		return err
 	}
+	if t.history.Exists() && !slices.Equal(t.ownColumns(), next.ownColumns()) {
+		c.reshapes.Add(1)
+	}
 	anew := t.Table != next.Table
 	t.mustPurge = t.mustPurge || anew && t.history.Exists() || t.history.HasMoved()
 	commit := icetable.Commit{Sequence: c.commit, At: at, Cutoff: c.cutoff(t), Anew: anew, State: icetable.State{

@@ -28,6 +28,7 @@ func (c *Copy) tidy(ctx context.Context) error {
 		}
 	}
 	behind := c.tellCatalog(ctx)
+	c.noteEditions()
 	for t, cutoff := range cutoffs {
 		for _, table := range t.both() {
 			if err := table.Sweep(ctx, cutoff, pastLast); err != nil {

@@ -114,7 +114,7 @@ func (s *session) read(frame *eval.Frame, p *prepared) (outcome, error) {
 		return s.readForRoutine(frame, p)
 	}
 	run, err := s.router.reader.Open(frame.Ctx, s.identify(p, frame.Params), reading{s, frame, p.binding})
-	if err != nil || run.Route == settings.RouteOLAP { // The store notices a changed table by itself.
+	if err != nil || run.Route.IsMirror() { // The store notices a changed table by itself.
 		changed := s.checkTables(frame.Ctx, p.binding)
 		if changed != nil && err == nil {
 			run.Close()

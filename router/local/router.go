@@ -20,6 +20,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/internal/sql/routine"
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/olap/cluster"
 	"github.com/yoda-proxy/yoda/oltp"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/policy"
@@ -50,6 +51,8 @@ type Options struct {
 	Ledger *timetravel.Ledger
 	// Shadow is nil if no read of the mirror is compared with the store.
 	Shadow *shadow.Sampler
+	// Cluster may be nil.
+	Cluster *cluster.Cluster
 }
 
 // Authenticator has a client prove that it is conn.Startup.User.
@@ -91,7 +94,7 @@ type registry struct {
 // New returns a router. It owns nothing that needs closing.
 func New(options Options) *Router {
 	r := &Router{
-		options: options, started: time.Now(), mirror: router.Captured{Mirror: options.Mirror, Pipeline: options.Pipeline},
+		options: options, started: time.Now(), mirror: router.Captured{Mirror: options.Mirror, Pipeline: options.Pipeline, Cluster: options.Cluster},
 		scripts: newRepeats[[]*statement](), templates: newRepeats[*template](), registry: &registry{sessions: map[uint32]*session{}},
 	}
 	r.registry = r.first().registry

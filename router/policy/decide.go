@@ -28,6 +28,8 @@ type Situation struct {
 type Decision struct {
 	Route  settings.Route
 	Reason string
+	// Cluster is set if the mirror must not answer without the cluster.
+	Cluster bool
 	// Either is set if the other engine may answer when this one cannot.
 	Either bool
 	// Open is set if both engines would do, and the choice is one of speed.
@@ -67,12 +69,14 @@ func (p *Profile) Decide(situation Situation) (Decision, error) {
 	case needsSource != "" && p.needsMirror != "":
 		return Decision{}, pgerr.New(codes.FeatureNotSupported,
 			"this statement needs the mirror because %s, but cannot run there because %s", p.needsMirror, needsSource)
-	case needsSource != "" && forced == settings.RouteOLAP:
+	case needsSource != "" && forced.IsMirror():
 		return Decision{}, refuse(forced, needsSource)
 	case p.needsMirror != "" && forced == settings.RouteOLTP:
 		return Decision{}, refuse(forced, p.needsMirror)
 	case needsSource != "":
 		return Decision{Route: settings.RouteOLTP, Reason: needsSource}, nil
+	case forced == settings.RouteCluster: // A read of no table, such as a pool's ping, has nothing to send there.
+		return Decision{Route: settings.RouteOLAP, Cluster: len(p.Tables) > 0, Reason: "yoda.route says so"}, nil
 	case p.needsMirror != "":
 		return Decision{Route: settings.RouteOLAP, Reason: p.needsMirror}, nil
 	case forced != settings.RouteAuto:

@@ -12,6 +12,8 @@ type Explanation struct {
 	Reason string
 	// Times are both engines', where the choice was one of speed.
 	Times Times
+	// Parts are what Trino computes, and Tails the same for versions that the lake does not have yet.
+	Parts, Tails []string
 	// SQL and Plan are the engine's. Either may be empty.
 	SQL, Plan string
 }
@@ -20,6 +22,12 @@ func (e Explanation) String() string {
 	text := "Route: " + string(e.Route) + "\nReason: " + e.Reason
 	if e.Times != (Times{}) {
 		text += "\nTime on oltp: " + e.Times.Source.String() + "\nTime on olap: " + e.Times.Mirror.String()
+	}
+	for _, part := range e.Parts {
+		text += "\nOn Trino: " + part
+	}
+	for _, tail := range e.Tails {
+		text += "\nOn DuckDB, for what the lake lacks: " + tail
 	}
 	if e.SQL != "" {
 		text += "\nSQL: " + e.SQL

@@ -47,9 +47,9 @@ type statsKey struct {
 
 func (k statsKey) other() statsKey { return statsKey{k.shape, OtherRoute(k.route)} }
 
-// OtherRoute returns olap for oltp, and oltp for olap.
+// OtherRoute returns olap for oltp, and oltp for the others.
 func OtherRoute(route settings.Route) settings.Route {
-	if route == settings.RouteOLAP {
+	if route.IsMirror() {
 		return settings.RouteOLTP
 	}
 	return settings.RouteOLAP
@@ -90,7 +90,7 @@ func (s *Stats) Latency(route settings.Route) Latency {
 }
 
 func (s *Stats) totalsOf(route settings.Route) *totals {
-	if route == settings.RouteOLAP {
+	if route.IsMirror() {
 		return &s.olap
 	}
 	return &s.oltp

@@ -10,7 +10,6 @@ import (
 
 	"github.com/yoda-proxy/yoda/cdc/logical"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/router"
 )
 
@@ -29,7 +28,7 @@ func (d *doubt) Error() string { return d.reason }
 
 // mustNotRelay reports whether the upstream's answer to a read would be the wrong one, or not what was asked for.
 func (s *session) mustNotRelay(ours bool) bool {
-	return ours || s.state.restricted() || s.state.values.Route == settings.RouteOLAP
+	return ours || s.state.restricted() || s.state.values.Route.IsMirror()
 }
 
 // persist takes a step, again in a fresh view if that may help. A doubt that remains becomes a decline, or a refusal.

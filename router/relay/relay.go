@@ -29,6 +29,7 @@ import (
 	_ "github.com/yoda-proxy/yoda/internal/pg/pgfunc/sessionfn" // For yoda.sync() and current_user.
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/olap/cluster"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/router/relay/hba"
@@ -53,6 +54,8 @@ type Options struct {
 	Broken   error
 	Ledger   *timetravel.Ledger
 	Shadow   *shadow.Sampler
+	// Cluster may be nil.
+	Cluster *cluster.Cluster
 	// Capture is nil if no table is followed by logical replication.
 	Capture *logical.Source
 	// AuthorKey seals the notes of who made each transaction. If it is empty, none are written.
@@ -91,7 +94,7 @@ type Relay struct {
 // New returns a relay, which must be closed.
 func New(options Options) *Relay {
 	r := &Relay{Options: options, upstream: link.NewUpstream(options.Upstream, hba.New(options.Source, options.AllowFrom, options.Pooled)), system: catalog.Empty()}
-	r.mirror = router.Captured{Mirror: options.Mirror, Pipeline: options.Pipeline, Logical: options.Capture}
+	r.mirror = router.Captured{Mirror: options.Mirror, Pipeline: options.Pipeline, Cluster: options.Cluster, Logical: options.Capture}
 	r.reader, r.sizeOf, r.inspector = router.NewReader(r.mirror, options.Shadow), r.mirroredRows, newInspector(options.Source)
 	r.syntaxes, _ = lru.New[string, *syntax](maxSyntaxes) // It fails only on a size below one.
 	r.stateQuestions = slices.Concat(questionOf(stateSQL(options.Capture != nil)), questionOf(settingsSQL))

@@ -99,7 +99,9 @@ func (g *reading) Situate(ctx context.Context) (*policy.Profile, policy.Situatio
 	b := g.binding
 	if g.ours && !b.aboutProxy && !b.profile.NeedsMirror() { // It has only given a name of history's to something of its own.
 		if g.ours = !g.call.simple; g.ours {
-			situation.Route = settings.RouteOLAP
+			if !situation.Route.IsMirror() {
+				situation.Route = settings.RouteOLAP
+			}
 			return b.profile, situation, nil
 		}
 	}

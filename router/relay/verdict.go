@@ -3,7 +3,6 @@ package relay
 import (
 	"cmp"
 
-	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/policy"
 	"github.com/yoda-proxy/yoda/router/skim"
@@ -97,7 +96,7 @@ func (s *session) passes(g skim.Gist, judge func(*view) (*verdict, skim.Hash)) (
 		return nil, false
 	case g.Verb != skim.Read && g.Verb != skim.Declare && g.Verb != skim.Copy && g.Verb != skim.Execute:
 		return nil, true
-	case s.state.values.Route == settings.RouteOLAP:
+	case s.state.values.Route.IsMirror():
 		return nil, false
 	case s.unmirrored != "":
 		return nil, true

@@ -26,7 +26,12 @@ const (
 	RouteAuto Route = "auto"
 	RouteOLAP Route = "olap"
 	RouteOLTP Route = "oltp"
+	// RouteCluster is the mirror, with parts of the read computed by Trino.
+	RouteCluster Route = "cluster"
 )
+
+// IsMirror reports whether the mirror answers on the route, alone or with a cluster.
+func (r Route) IsMirror() bool { return r == RouteOLAP || r == RouteCluster }
 
 // Values is one immutable state of all settings. Its fields are those on which the server acts.
 type Values struct {
@@ -135,7 +140,7 @@ func extraParameters() []*parameter {
 		{name: "pg_trgm.similarity_threshold", kind: "real", context: user, initial: "0.3", max: 1, hidden: true},
 		{name: "pg_trgm.word_similarity_threshold", kind: "real", context: user, initial: "0.6", max: 1, hidden: true},
 		{name: "pg_trgm.strict_word_similarity_threshold", kind: "real", context: user, initial: "0.5", max: 1, hidden: true},
-		{name: "yoda.route", kind: "enum", context: user, initial: "auto", choices: []string{"auto", "olap", "oltp"},
+		{name: "yoda.route", kind: "enum", context: user, initial: "auto", choices: []string{"auto", "olap", "oltp", "cluster"},
 			description: "Which engine answers reads."},
 		{name: lastRoute, kind: "string", context: internal, description: "The engine that ran this connection's last query."},
 		{name: "yoda.consistency", kind: "enum", context: user, initial: "strong", choices: []string{"strong", "eventual"},

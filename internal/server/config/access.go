@@ -47,7 +47,7 @@ func (c *Config) checkAccess(check *checker) {
 		entry := check.section("").item("roles", i)
 		entry.require("name", role.Name != "", "is required")
 		entry.require("name", !slices.ContainsFunc(c.Roles[:i], func(other Role) bool { return other.Name == role.Name }), "is used twice")
-		entry.oneOf("route", role.Route, "auto", "olap", "oltp")
+		entry.oneOf("route", role.Route, "auto", "olap", "oltp", "cluster")
 		entry.oneOf("consistency", role.Consistency, "strong", "eventual")
 	}
 }

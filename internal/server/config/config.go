@@ -35,6 +35,7 @@ type Config struct {
 	Roles   []Role   `toml:"roles"`
 	Backup  Backup   `toml:"backup"`
 	Lake    Lake     `toml:"lake"`
+	Cluster Cluster  `toml:"cluster"`
 
 	// Warnings are about settings that were accepted but do not do what they say.
 	Warnings []string `toml:"-"`
@@ -136,6 +137,7 @@ func (c *Config) check(check *checker) {
 	checkTables(check, c.Tables)
 	c.Backup.check(check.section("backup"))
 	c.Lake.check(check.section("lake"))
+	c.Cluster.check(check.section("cluster"), c.Engine.StorageMode != "")
 	c.Sidecar.check(check.section("sidecar"))
 }
 

@@ -42,13 +42,18 @@ func (in *Instance) newCopy(location string, once bool) (*lake.Copy, error) {
 
 func (in *Instance) lakeCatalog() icetable.CatalogOptions {
 	l := in.config.Lake
-	namespace := cmp.Or(l.Namespace, config.DefaultNamespace)
+	return icetable.CatalogOptions{
+		URL: l.Catalog, Warehouse: l.Warehouse, Namespace: in.ownNamespace(l.Namespace), Token: l.Token, Credential: l.Credential, TokenURL: l.TokenURL, Scope: l.Scope,
+	}
+}
+
+// ownNamespace returns this database's, given the first one's.
+func (in *Instance) ownNamespace(configured string) string {
+	namespace := cmp.Or(configured, config.DefaultNamespace)
 	if in.isFurther() {
 		namespace += "_" + strings.ToLower(in.source.Database())
 	}
-	return icetable.CatalogOptions{
-		URL: l.Catalog, Warehouse: l.Warehouse, Namespace: namespace, Token: l.Token, Credential: l.Credential, TokenURL: l.TokenURL, Scope: l.Scope,
-	}
+	return namespace
 }
 
 // keepParquetCopy keeps the configured copy current, and brings it up to date once more at Close. It is nil if there is none.
@@ -59,6 +64,9 @@ func (in *Instance) keepParquetCopy() (*lake.Copy, error) {
 	parquet, err := in.newCopy(in.config.Engine.StoragePath, false)
 	if err != nil {
 		return nil, err
+	}
+	if in.tiers.cluster != nil {
+		in.tiers.cluster.Attach(parquet)
 	}
 	in.background(func(ctx context.Context) {
 		parquet.Follow(ctx)

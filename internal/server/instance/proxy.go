@@ -27,7 +27,7 @@ func (in *Instance) openProxy(ctx context.Context) (_ handler, err error) {
 	} else if options.Capture, err = in.captureUpstream(ctx); err != nil {
 		return nil, err
 	}
-	options.Mirror, options.Pipeline = in.mirror, in.pipeline
+	options.Mirror, options.Pipeline, options.Cluster = in.mirror, in.pipeline, in.openCluster()
 	if options.Capture != nil {
 		options.Watcher = options.Capture.Watcher()
 		if wanted := in.config.Sidecar.RecordAuthors; in.mirror.Mode() == temporal.Temporal && (wanted == nil || *wanted) {

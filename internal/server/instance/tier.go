@@ -12,6 +12,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/olap"
+	"github.com/yoda-proxy/yoda/olap/cluster"
 	"github.com/yoda-proxy/yoda/olap/cold"
 	"github.com/yoda-proxy/yoda/olap/lake"
 	"github.com/yoda-proxy/yoda/olap/lake/store"
@@ -31,6 +32,8 @@ const (
 type tiers struct {
 	// cold is nil without a kept lake.
 	cold *cold.Tier
+	// cluster is nil unless one is configured.
+	cluster *cluster.Cluster
 	// moving is held while a file is put there or removed, and while the mirror's own is written again. It comes before backingUp.
 	moving sync.Mutex
 }

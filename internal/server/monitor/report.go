@@ -117,7 +117,7 @@ func (s Subject) routes() (routes []Route) {
 func (s Subject) Report() Report {
 	r := Report{Database: s.Database, Mode: s.Mode, Sources: []Source{}, Tables: []Table{}, Routes: s.routes(), Missed: []Query{}, Reasons: s.reasons(), LastBackup: s.LastBackup()}
 	for _, q := range s.Stats.Queries() {
-		if q.Route != settings.RouteOLAP && len(r.Missed) < maxMissed {
+		if !q.Route.IsMirror() && len(r.Missed) < maxMissed {
 			r.Missed = append(r.Missed, Query{q.Shape, q.Reason, q.Calls, q.Total.Seconds()})
 		}
 	}

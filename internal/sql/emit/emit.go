@@ -135,10 +135,16 @@ const (
 func DuckDB(frame *eval.Frame, q plan.Query, backend Backend, pace Pace) (*Statement, error) {
 	p := newPrinter(&duckDialect, backend)
 	p.frame, p.careful = frame, pace == Careful
-	if frame.Env.Upstream != nil && readsZone(q) {
-		p.fail(frame.Env.CheckZone())
-	}
+	p.fail(CheckZone(frame, q))
 	return p.statement(q)
+}
+
+// CheckZone refuses a query that may read the session's time zone, if the upstream has other rules for that.
+func CheckZone(frame *eval.Frame, q plan.Query) error {
+	if frame.Env.Upstream == nil || !readsZone(q) {
+		return nil
+	}
+	return frame.Env.CheckZone()
 }
 
 // printer keeps its first error, so that its methods read as plain recursion.

@@ -29,6 +29,8 @@ type Run struct {
 	// Refused names exactly the statements that the subject refuses or leaves to another route, as in "a-case:2" for that
 	// case's second.
 	Refused []string
+	// MostRefused, unless zero, is how many may be refused, in the place of that list.
+	MostRefused int
 }
 
 // Check fails the test for each wrong answer, each error on Postgres that its case does not declare, and each
@@ -45,6 +47,9 @@ func (r Run) Check(t *testing.T, cases []Case) {
 		if strings.Contains(name, *only) && !slices.Contains(refused, name) {
 			t.Errorf("%s is listed as refused, but is not refused", name)
 		}
+	}
+	if r.MostRefused > 0 && len(refused) > r.MostRefused {
+		t.Errorf("more than %d statements were refused: %s", r.MostRefused, refused)
 	}
 	t.Logf("%d cases ran, and %d statements were refused", len(cases), len(refused))
 }
@@ -78,7 +83,9 @@ func (r Run) check(t *testing.T, c Case) (refused []string) {
 		}
 		if refusal != "" {
 			refused = append(refused, name)
-			if !slices.Contains(r.Refused, name) {
+			if r.MostRefused > 0 {
+				t.Logf("%s is refused: %s", name, refusal)
+			} else if !slices.Contains(r.Refused, name) {
 				t.Errorf("%s is refused, but is not listed: %s", name, refusal)
 			}
 		}

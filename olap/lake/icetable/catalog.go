@@ -64,6 +64,9 @@ func (c *Catalog) Show(ctx context.Context, tables map[string]*Table) (failures 
 	return failures
 }
 
+// Shows reports whether the catalog has been told of a table's last commit, under a name.
+func (c *Catalog) Shows(name string, t *Table) bool { return t.meta != nil && c.told[name] == t.meta }
+
 // list notes every table of the namespace. Those of other writers are told apart when they are shown.
 func (c *Catalog) list(ctx context.Context) error {
 	if err := c.rest.configure(ctx); err != nil {

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -175,6 +176,11 @@ func (t *Table) LastCommit() (sequence int64, at time.Time) {
 		return 0, time.Time{}
 	}
 	return t.meta.LastSequence, time.UnixMilli(t.meta.current().At)
+}
+
+// Current returns the URL of the folder, the name of the metadata file there, and the ID of its snapshot. It needs a commit.
+func (t *Table) Current() (location, metadataFile string, snapshotID int64) {
+	return t.meta.Location, path.Base(t.metadataName(t.version)), t.meta.CurrentSnapshotID
 }
 
 // UUID tells the table from any other that the folder has had. It needs a commit.

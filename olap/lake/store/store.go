@@ -86,6 +86,9 @@ func (f folder) Read(_ context.Context, name string) ([]byte, error) {
 func (f folder) Open(_ context.Context, name string) (Content, error) { return os.Open(f.path(name)) }
 
 func (f folder) Put(_ context.Context, name string, content io.Reader, _ int64) error {
+	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return err
+	}
 	file, err := os.Create(f.path(partialName))
 	if err != nil {
 		return err
