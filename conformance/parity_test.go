@@ -44,6 +44,9 @@ func TestEmbeddedWrites(t *testing.T) {
 	for _, protocol := range parity.Protocols {
 		t.Run(string(protocol), func(t *testing.T) {
 			judge, subject := embeddedPair(t)
+			if protocol == parity.Simple { // From its first role on, a server looks at privileges.
+				pgtest.Exec(t, pgtest.Connect(t, subject), "CREATE ROLE bystander")
+			}
 			parity.Run{Judge: judge, Subject: subject, Protocol: protocol, Refused: suite.Refused(t, "writes")}.Check(t, suite.Cases(t, "writes"))
 			mirrorEqualsSource(t, subject)
 		})

@@ -24,7 +24,7 @@ func TestRegressionShare(t *testing.T) {
 	setup, paths := regressFiles(t)
 	r := &regression{open: suite.Refused(t, "../regress/open"), reasons: map[string]int{}}
 	r.whole, r.subject = embeddedPair(t)
-	r.inStep = pgtest.Shared(t).NewDatabase(t)
+	r.inStep = pgtest.Start(t, pgtest.Options{}).NewDatabase(t) // Two databases of one server would share their roles.
 	r.replay(t, setup)
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) { r.replay(t, path) })

@@ -80,12 +80,7 @@ type definition struct {
 
 func (d *definition) Conn() *sqlite.Conn { return d.tx.conn.Conn }
 
-func (d *definition) Logins() []string {
-	if logins := d.tx.store.logins; logins != nil {
-		return logins()
-	}
-	return nil
-}
+func (d *definition) Logins() []string { return d.tx.store.Logins() }
 
 func (d *definition) SetCatalog(cat *catalog.Catalog) {
 	d.tx.schema = newSchema(d.session.temporary.adopt(cat), d.tx.schema.counters)

@@ -30,6 +30,9 @@ type Meaning struct {
 		AsOf    pgtypes.Value
 		// Role is as in bind.Context.
 		Role string
+		// Cluster and RowSecurityOff are what a role means, where the server has its own.
+		Cluster        *catalog.Cluster
+		RowSecurityOff bool
 	}
 	// The rest decides what literals mean. As in Postgres, a prepared statement keeps the meaning that they had.
 	zone, database string

@@ -3,11 +3,11 @@ package trigger
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/yoda-proxy/yoda/cdc"
-
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litecodec"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -173,6 +173,9 @@ func (r *run) resume(ctx context.Context, end int64) error {
 
 func definitionOf(table *catalog.Relation) olap.Definition {
 	def := olap.Definition{Relation: table}
+	if table.Owner != 0 { // A table continues the history of a dropped one only if they have the same owner.
+		def.Owner = fmt.Sprint(table.Owner)
+	}
 	if key := table.PrimaryKey(); key != nil {
 		def.Key, def.DeferredKey = key.Columns, key.Deferrable
 	}

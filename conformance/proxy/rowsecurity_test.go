@@ -219,7 +219,10 @@ func executeAfter(t *testing.T, c client, sql, between string) (value string) {
 }
 
 func TestPoliciesApplyToEachVersion(t *testing.T) {
-	s := start(t, fmt.Sprintf(tenantSchema, 9, "historian"))
+	inBothModes(t, fmt.Sprintf(tenantSchema, 9, "historian"), checkPoliciesOnVersions)
+}
+
+func checkPoliciesOnVersions(t *testing.T, s *sidecar) {
 	admin, c := s.upstream(), connect(t, asUser(s.proxied, "historian"))
 	before := admin.exec("SELECT clock_timestamp()")
 	admin.exec("UPDATE docs SET tenant = 2, note = 'moved' WHERE id = 1; DELETE FROM docs WHERE id IN (4, 5); REVOKE SELECT ON docs FROM historian; GRANT SELECT (id, note) ON docs TO historian")

@@ -17,7 +17,10 @@ const ticketSchema = `CREATE EXTENSION citext; CREATE ROLE %[1]s LOGIN;
 	GRANT ALL ON tickets, seats TO %[1]s`
 
 func TestEveryFormOfThePastFollowsPolicies(t *testing.T) {
-	s := start(t, fmt.Sprintf(ticketSchema, "past_reader"))
+	inBothModes(t, fmt.Sprintf(ticketSchema, "past_reader"), checkEveryFormOfThePast)
+}
+
+func checkEveryFormOfThePast(t *testing.T, s *sidecar) {
 	admin, judge, c := s.upstream(), connect(t, asUser(s.direct, "past_reader")), connect(t, asUser(s.proxied, "past_reader"))
 	judge.exec("SET app.tenant = 1")
 	c.exec("SET app.tenant = 1")
@@ -71,7 +74,10 @@ func TestEveryFormOfThePastFollowsPolicies(t *testing.T) {
 }
 
 func TestTenantRestoresOnlyItsOwnRows(t *testing.T) {
-	s := start(t, fmt.Sprintf(ticketSchema, "past_writer"))
+	inBothModes(t, fmt.Sprintf(ticketSchema, "past_writer"), checkTenantRestores)
+}
+
+func checkTenantRestores(t *testing.T, s *sidecar) {
 	admin, c := s.upstream(), connect(t, asUser(s.proxied, "past_writer"))
 	const own, others, all = "SELECT * FROM tickets WHERE tenant = 1 ORDER BY code", "SELECT * FROM tickets WHERE tenant = 2 ORDER BY code", "SELECT * FROM tickets ORDER BY code"
 	c.exec("SET app.tenant = 1")

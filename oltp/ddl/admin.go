@@ -10,15 +10,6 @@ import (
 // administrativeAction is action for the statements that leave the catalog's objects as they are, and those that are refused.
 func (r *runner) administrativeAction(node *pg.Node) func() error {
 	switch n := node.GetNode().(type) {
-	case *pg.Node_GrantStmt:
-		if n.GrantStmt.IsGrant {
-			return tagged(r, "GRANT", r.grant, n.GrantStmt)
-		}
-		return tagged(r, "REVOKE", r.grant, n.GrantStmt)
-	case *pg.Node_AlterDefaultPrivilegesStmt:
-		return tagged(r, "ALTER DEFAULT PRIVILEGES", r.grant, n.AlterDefaultPrivilegesStmt.Action)
-	case *pg.Node_AlterOwnerStmt:
-		return tagged(r, "ALTER "+keyword(n.AlterOwnerStmt.ObjectType), r.alterOwner, n.AlterOwnerStmt)
 	case *pg.Node_CreateExtensionStmt:
 		return tagged(r, "CREATE EXTENSION", r.createExtension, n.CreateExtensionStmt)
 	case *pg.Node_DefineStmt:
@@ -39,15 +30,13 @@ func (r *runner) administrativeAction(node *pg.Node) func() error {
 	if err := refusal(node); err != nil {
 		return func() error { return err }
 	}
-	return nil
+	return r.rightsAction(node)
 }
 
 func refusal(node *pg.Node) error {
 	switch node.GetNode().(type) {
 	case *pg.Node_CreateEventTrigStmt:
 		return pgerr.Unsupported("an event trigger")
-	case *pg.Node_CreatePolicyStmt, *pg.Node_AlterPolicyStmt:
-		return errRowSecurity
 	case *pg.Node_RuleStmt:
 		return pgerr.Unsupported("a rule")
 	case *pg.Node_CreateRangeStmt:
@@ -58,22 +47,6 @@ func refusal(node *pg.Node) error {
 		return pgerr.Unsupported("a foreign table")
 	}
 	return nil
-}
-
-// alterOwner checks that the object exists. Whoever is connected owns everything.
-func (r *runner) alterOwner(stmt *pg.AlterOwnerStmt) (err error) {
-	switch name := objectName(stmt.Object); stmt.ObjectType {
-	case pg.ObjectType_OBJECT_DATABASE:
-	case pg.ObjectType_OBJECT_SCHEMA:
-		_, err = r.userSchema(name[0])
-	case pg.ObjectType_OBJECT_TYPE, pg.ObjectType_OBJECT_DOMAIN:
-		_, err = r.findTypeAs(name, stmt.ObjectType)
-	case pg.ObjectType_OBJECT_FUNCTION, pg.ObjectType_OBJECT_PROCEDURE, pg.ObjectType_OBJECT_ROUTINE, pg.ObjectType_OBJECT_AGGREGATE:
-		_, err = r.openRoutine(stmt.ObjectType, stmt.Object.GetObjectWithArgs())
-	default:
-		err = r.absentObject(stmt.ObjectType, name)
-	}
-	return err
 }
 
 // reindex computes the inverted indexes again. SQLite's own do not bloat as Postgres's do.
@@ -87,7 +60,7 @@ func (r *runner) reindex(stmt *pg.ReindexStmt) (err error) {
 			_, err = r.openAs(stmt.Relation, pg.ObjectType_OBJECT_TABLE)
 		}
 	case pg.ReindexObjectType_REINDEX_OBJECT_SCHEMA:
-		_, err = r.userSchema(stmt.Name)
+		_, err = r.ownSchema(stmt.Name)
 	}
 	tables := r.cat.Relations()
 	if err == nil && only.Relation != nil {

@@ -106,6 +106,10 @@ func (r *runner) chooseSteps(f *catalog.Routine, step, final []*pg.Node) error {
 		return err
 	case steps.Step.Proc.InExtension || steps.Final != nil && steps.Final.Proc.InExtension:
 		return pgerr.Unsupported("an extension's function as a part of an aggregate")
+	case steps.Step.Proc.UserDefined && !r.mayExecute(steps.Step.Proc):
+		return r.cat.OfRoutine(steps.Step.Proc).Denied()
+	case steps.Final != nil && steps.Final.Proc.UserDefined && !r.mayExecute(steps.Final.Proc):
+		return r.cat.OfRoutine(steps.Final.Proc).Denied()
 	case how.Initial != nil && !bind.IsPolymorphic(how.State):
 		_, err = pgtypes.Parse(r.frame.Env, steps.State, *how.Initial)
 	case how.Initial == nil && steps.Step.Proc.Strict && (len(args) == 0 || args[0].Listed() != steps.State.Listed()):

@@ -21,8 +21,17 @@ func isRoutineKind(kind pg.ObjectType) bool {
 	return kind == pg.ObjectType_OBJECT_FUNCTION || kind == pg.ObjectType_OBJECT_PROCEDURE || kind == pg.ObjectType_OBJECT_ROUTINE || kind == pg.ObjectType_OBJECT_AGGREGATE
 }
 
-// openRoutine resolves a name with its argument types, if it has any, and returns a copy for the caller to change and put.
+// openRoutine is findRoutine for one that is to be changed.
 func (r *runner) openRoutine(kind pg.ObjectType, written *pg.ObjectWithArgs) (*catalog.Routine, error) {
+	f, err := r.findRoutine(kind, written)
+	if err != nil {
+		return nil, err
+	}
+	return f, r.mayChange(r.cat.OfRoutine(f.Proc), f.Schema)
+}
+
+// findRoutine resolves a name with its argument types, if it has any, and returns a copy for the caller to change and put.
+func (r *runner) findRoutine(kind pg.ObjectType, written *pg.ObjectWithArgs) (*catalog.Routine, error) {
 	parts := parse.Names(written.Objname)
 	name := rangeVar(parts)
 	if name.Schemaname != catalog.TempSchema {
@@ -105,7 +114,9 @@ func (r *runner) applyOptions(f *catalog.Routine, options []*pg.Node) (err error
 		case "security":
 			d.SecurityDefiner = on
 		case "leakproof":
-			d.Leakproof = on
+			if d.Leakproof = on; on && !r.who.User.Superuser {
+				err = denied("only superuser can define a leakproof function")
+			}
 		case "parallel":
 			if d.Parallel = word[:1]; !slices.Contains([]string{"safe", "restricted", "unsafe"}, word) {
 				err = pgerr.New(codes.Syntax, `parameter "parallel" must be SAFE, RESTRICTED, or UNSAFE`)
@@ -140,6 +151,9 @@ func estimate(option *pg.DefElem) (float64, error) {
 }
 
 func (r *runner) applySetting(d *catalog.Definition, stmt *pg.VariableSetStmt) (err error) {
+	if err := settings.CheckSuperuser(stmt.Name); err != nil && !r.who.User.Superuser {
+		return err
+	}
 	var value string
 	at := slices.IndexFunc(d.Settings, func(setting string) bool {
 		return strings.HasPrefix(strings.ToLower(setting), strings.ToLower(stmt.Name)+"=")
@@ -181,7 +195,7 @@ func (r *runner) moveRoutine(kind pg.ObjectType, written *pg.ObjectWithArgs, sch
 		return err
 	}
 	if f.Schema, f.Name = cmp.Or(schema, f.Schema), cmp.Or(name, f.Name); schema != "" {
-		if _, err := r.userSchema(schema); err != nil {
+		if _, err := r.targetSchema(schema); err != nil {
 			return err
 		}
 	}

@@ -150,6 +150,10 @@ func (r *runner) alterInPlace(table *catalog.Relation, cmd *pg.AlterTableCmd) (e
 
 	case pg.AlterTableType_AT_ClusterOn, pg.AlterTableType_AT_DropCluster:
 		return clusterOn(table, cmd.Name)
+	case pg.AlterTableType_AT_ChangeOwner:
+		return r.alterRelationOwner(class{Relation: table}, cmd.Newowner)
+	case pg.AlterTableType_AT_EnableRowSecurity, pg.AlterTableType_AT_DisableRowSecurity, pg.AlterTableType_AT_ForceRowSecurity, pg.AlterTableType_AT_NoForceRowSecurity:
+		return r.switchRowSecurity(table, cmd.Subtype)
 	case pg.AlterTableType_AT_ReplicaIdentity:
 		return setReplicaIdentity(table, cmd.Def.GetReplicaIdentityStmt())
 	default:
@@ -161,20 +165,15 @@ func (r *runner) alterInPlace(table *catalog.Relation, cmd *pg.AlterTableCmd) (e
 // checkInert accepts the subcommands that ask for what is already so, and refuses all others.
 func checkInert(table *catalog.Relation, cmd *pg.AlterTableCmd) error {
 	switch cmd.Subtype {
-	case pg.AlterTableType_AT_ChangeOwner, pg.AlterTableType_AT_DropOids, pg.AlterTableType_AT_DisableRowSecurity, pg.AlterTableType_AT_NoForceRowSecurity:
+	case pg.AlterTableType_AT_DropOids:
 		return nil
 	case pg.AlterTableType_AT_SetTableSpace:
 		return checkPlacement(cmd.Name, "")
 	case pg.AlterTableType_AT_SetAccessMethod:
 		return checkPlacement("", cmd.Name)
-
-	case pg.AlterTableType_AT_EnableRowSecurity, pg.AlterTableType_AT_ForceRowSecurity:
-		return errRowSecurity
 	}
 	return pgerr.Unsupported("this form of ALTER TABLE (%s)", strings.TrimPrefix(cmd.Subtype.String(), "AT_"))
 }
-
-var errRowSecurity = pgerr.Unsupported("row-level security")
 
 // tuning are the subcommands that a materialized view takes too.
 var tuning = []pg.AlterTableType{
@@ -190,6 +189,7 @@ func (r *runner) alterOther(target class, cmds []*pg.AlterTableCmd) error {
 		isLogging := cmd.Subtype == pg.AlterTableType_AT_SetLogged || cmd.Subtype == pg.AlterTableType_AT_SetUnLogged
 		switch {
 		case cmd.Subtype == pg.AlterTableType_AT_ChangeOwner:
+			err = r.alterRelationOwner(target, cmd.Newowner)
 		case target.index != nil && cmd.Subtype == pg.AlterTableType_AT_SetTableSpace:
 			err = checkPlacement(cmd.Name, "")
 		case target.index != nil && cmd.Subtype == pg.AlterTableType_AT_AttachPartition:

@@ -41,8 +41,12 @@ func (r *runner) comment(stmt *pg.CommentStmt) error {
 		}
 		trigger.Comment = stmt.Comment
 		r.put(table)
+	case pg.ObjectType_OBJECT_POLICY:
+		return r.commentOnPolicy(name, stmt.Comment)
+	case pg.ObjectType_OBJECT_ROLE:
+		return r.commentOnRole(name[0], stmt.Comment)
 	case pg.ObjectType_OBJECT_SCHEMA:
-		schema, err := r.userSchema(name[0])
+		schema, err := r.ownSchema(name[0])
 		if err != nil {
 			return err
 		}

@@ -155,6 +155,11 @@ func (r *runner) createTableAs(stmt *pg.CreateTableAsStmt) error {
 			return err
 		}
 	}
+	if r.caller.Role != "" && !stmt.Into.SkipData {
+		if source, err = r.bindToRun(r.caller, r.stmt.Inner(stmt.Query)); err != nil {
+			return err
+		}
+	}
 	r.put(table)
 	if err := r.flush(); err != nil || stmt.Into.SkipData {
 		return err

@@ -46,6 +46,8 @@ type Tx interface {
 type Result struct {
 	Tag     string
 	Notices []*pgerr.Error
+	// Cluster is set if the statement has changed that. It is for the caller to store.
+	Cluster *catalog.Cluster
 }
 
 // Handles reports whether a statement is for Run, if only to be refused by name.

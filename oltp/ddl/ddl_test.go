@@ -87,7 +87,7 @@ func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 	for sql, want := range map[string]string{
 		"CREATE TABLE x (a int, EXCLUDE (a WITH +))":              "0A000 an exclusion constraint",
 		`CREATE TABLE x (a text COLLATE "en_US")`:                 `0A000 collation "en_US"`,
-		"ALTER TABLE t ENABLE ROW LEVEL SECURITY":                 "0A000 row-level security",
+		"ALTER ROLE postgres NOSUPERUSER":                         "0A000 changing the role of the server's owner",
 		"CREATE EVENT TRIGGER x ON sql_drop EXECUTE FUNCTION f()": "0A000 an event trigger",
 		"CREATE FUNCTION f() RETURNS int LANGUAGE c AS 'f'":       "0A000 a function in language c",
 		"CREATE EXTENSION postgis":                                `0A000 extension "postgis"`,

@@ -65,15 +65,22 @@ func (r *runner) dropTarget(kind pg.ObjectType, node *pg.Node) (depend.Object, e
 			return depend.Object{}, err
 		}
 		return depend.Trigger(table.OID, trigger.OID), nil
+	case pg.ObjectType_OBJECT_POLICY:
+		table, policy, err := r.policyNamed(name)
+		if err != nil {
+			return depend.Object{}, err
+		}
+		return depend.Policy(table.OID, policy.OID), nil
 	case pg.ObjectType_OBJECT_SCHEMA:
-		schema, err := r.userSchema(name[0])
+		schema, err := r.ownSchema(name[0])
 		if err != nil {
 			return depend.Object{}, err
 		}
 		return depend.Schema(schema.OID), nil
 	case pg.ObjectType_OBJECT_EXTENSION:
 		if extension, schema := r.cat.Extension(name[0]); schema != nil {
-			return depend.Extension(extension.OID), nil
+			object := catalog.Securable{Protection: r.cat.Protection(extension.OID), Noun: "extension", Name: extension.Name}
+			return depend.Extension(extension.OID), object.CheckOwner(r.who.User)
 		}
 	case pg.ObjectType_OBJECT_TYPE, pg.ObjectType_OBJECT_DOMAIN:
 		def, err := r.findTypeAs(name, kind)
@@ -106,7 +113,7 @@ func (r *runner) classToDrop(kind pg.ObjectType, name *pg.RangeVar) (depend.Obje
 func (r *runner) absentObject(kind pg.ObjectType, name []string) error {
 	last := name[len(name)-1]
 	switch kind {
-	case pg.ObjectType_OBJECT_RULE, pg.ObjectType_OBJECT_POLICY:
+	case pg.ObjectType_OBJECT_RULE:
 		table, err := r.find(rangeVar(name[:len(name)-1]))
 		if err != nil {
 			return err

@@ -27,6 +27,8 @@ func (r *runner) createExtension(stmt *pg.CreateExtensionStmt) error {
 		return r.skipIf(stmt.IfNotExists, pgerr.New(codes.DuplicateObject, `extension "%s" already exists`, stmt.Extname))
 	case available == nil:
 		return pgerr.New(codes.FeatureNotSupported, `extension "%s" is not available`, stmt.Extname)
+	case r.checkDatabase(catalog.MayCreate) != nil:
+		return denied(`permission denied to create extension "%s"`, stmt.Extname).WithHint("Must have CREATE privilege on current database to create this extension.")
 	}
 	for _, node := range stmt.Options {
 		switch option, value := node.GetDefElem().Defname, node.GetDefElem().Arg.GetString_().GetSval(); {
@@ -39,6 +41,8 @@ func (r *runner) createExtension(stmt *pg.CreateExtensionStmt) error {
 	if place.Schemaname == catalog.SystemSchema || place.Schemaname == catalog.TempSchema {
 		return pgerr.Unsupported("an extension in %s", place.Schemaname)
 	}
+	defer func(creator *catalog.Authority) { r.who = creator }(r.who)
+	r.who = r.who.As(catalog.OwnerRole) // As a trusted extension in Postgres, it takes no privilege on its schema.
 	name, err := r.creationSchema(place)
 	if err != nil {
 		return err

@@ -40,6 +40,11 @@ func (r *runner) addForeignKey(table *catalog.Relation, key *catalog.Constraint,
 	if err := chooseReferencedIndex(parent, key); err != nil {
 		return err
 	}
+	if parent.OID != table.OID {
+		if err := r.cat.OfRelation(parent).CheckColumns(r.who.User, catalog.MayReference, key.RefColumns); err != nil {
+			return err
+		}
+	}
 	if !r.cat.IsComplete(parent, parent.Index(key.Index)) {
 		return pgerr.New(codes.InvalidForeignKey, `there is no unique constraint matching given keys for referenced table "%s"`, parent.Name)
 	}
@@ -55,7 +60,7 @@ func (r *runner) addForeignKey(table *catalog.Relation, key *catalog.Constraint,
 }
 
 func (r *runner) referencedTable(table *catalog.Relation, name *pg.RangeVar) (*catalog.Relation, error) {
-	parent, err := r.open(name)
+	parent, err := r.openAny(name)
 	switch {
 	case err != nil:
 		return nil, err

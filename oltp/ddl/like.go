@@ -42,6 +42,9 @@ func (r *runner) declareLike(table *catalog.Relation, clause *pg.TableLikeClause
 	if found.index != nil || found.Kind == catalog.Sequence {
 		return pgerr.New(codes.WrongObjectType, `relation "%s" is invalid in LIKE clause`, found.name())
 	}
+	if object := r.cat.OfRelation(found.Relation); object.Check(r.who.User, catalog.MaySelect|catalog.MayUse) != nil {
+		return object.Denied()
+	}
 	source, options := found.Relation, likeOptions(clause.Options)
 	nums := map[int16]int16{0: 0}
 	for _, from := range source.Columns {

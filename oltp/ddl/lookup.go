@@ -97,6 +97,9 @@ func (r *runner) checkQualifiers(name *pg.RangeVar) error {
 		}
 		return missingSchema(name.Schemaname)
 	}
+	if name.Schemaname != "" && !r.cat.MayUseSchema(r.who.User, name.Schemaname) {
+		return systemSchemaError(name.Schemaname)
+	}
 	return nil
 }
 
@@ -122,6 +125,17 @@ func (r *runner) find(name *pg.RangeVar) (class, error) {
 
 // open resolves a name that is to be changed, and returns a copy for the caller to change and put.
 func (r *runner) open(name *pg.RangeVar) (class, error) {
+	opened, err := r.openAny(name)
+	if err != nil {
+		return class{}, err
+	}
+	object := r.cat.OfRelation(opened.Relation)
+	object.Noun, object.Name = noun(opened.kind()), opened.name()
+	return opened, r.mayChange(object, opened.Schema)
+}
+
+// openAny is open for a relation that the user need not own.
+func (r *runner) openAny(name *pg.RangeVar) (class, error) {
 	found, err := r.find(name)
 	if err != nil {
 		return class{}, err
@@ -209,10 +223,10 @@ func (r *runner) creationSchema(name *pg.RangeVar) (string, error) {
 	if schema == "" {
 		return "", pgerr.New(codes.UndefinedSchema, "no schema has been selected to create in").At(name.Location)
 	}
-	if _, err := r.userSchema(schema); err != nil {
+	if _, err := r.targetSchema(schema); err != nil {
 		return "", pgerr.From(err).At(name.Location)
 	}
-	return schema, r.checkQualifiers(name)
+	return schema, r.checkQualifiers(&pg.RangeVar{Catalogname: name.Catalogname, Relname: name.Relname})
 }
 
 // newRelation starts a relation whose name is free.

@@ -10,6 +10,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
@@ -57,7 +58,17 @@ func (r *runner) refresh(stmt *pg.RefreshMatViewStmt) error {
 	if err := r.tx.Truncate(r.cat.Relation(view.OID)); err != nil || stmt.SkipData {
 		return err
 	}
-	source, err := deparse.BindView(r.cat, view.Relation)
+	binder := deparse.Binder(r.cat)
+	if server, is := r.frame.Session.(Server); is {
+		defer server.Confine(r.cat.Protection(view.OID).Owner)()
+		owner := server.Binder()
+		binder.Role, binder.Authority, binder.RowSecurityOff, binder.Readable = owner.Role, owner.Authority, owner.RowSecurityOff, owner.Readable
+	}
+	query, err := parse.One(view.Query)
+	if err != nil {
+		return err
+	}
+	source, err := r.bindToRun(binder, query)
 	if err == nil {
 		_, err = r.fill(view.OID, source)
 	}

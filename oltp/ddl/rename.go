@@ -33,6 +33,12 @@ func (r *runner) renaming(change func() error) error {
 }
 
 func (r *runner) rename(stmt *pg.RenameStmt) error {
+	switch stmt.RenameType {
+	case pg.ObjectType_OBJECT_ROLE:
+		return r.renameRole(stmt.Subname, stmt.Newname)
+	case pg.ObjectType_OBJECT_POLICY:
+		return r.renamePolicy(stmt)
+	}
 	return r.renaming(func() error {
 		if isRoutineKind(stmt.RenameType) {
 			return r.moveRoutine(stmt.RenameType, stmt.Object.GetObjectWithArgs(), "", stmt.Newname)
@@ -161,7 +167,7 @@ func (r *runner) moveWithSequences(stmt *pg.AlterObjectSchemaStmt) error {
 		return pgerr.New(codes.FeatureNotSupported, "cannot move an owned sequence into another schema").
 			WithDetail(`Sequence "%s" is linked to table "%s".`, target.Name, r.cat.Relation(target.Sequence.OwnerTable).Name)
 	}
-	if _, err := r.userSchema(stmt.Newschema); err != nil || stmt.Newschema == target.Schema {
+	if _, err := r.targetSchema(stmt.Newschema); err != nil || stmt.Newschema == target.Schema {
 		return err
 	}
 	for _, relation := range r.cat.Relations() {

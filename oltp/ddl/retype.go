@@ -97,6 +97,9 @@ func (r *runner) checkRetypeUsers(graph *depend.Graph, table *catalog.Relation, 
 		case user.Class == depend.RuleClass:
 			return pgerr.New(codes.FeatureNotSupported, "cannot alter type of a column used by a view or rule").
 				WithDetail(`%s depends on column "%s"`, depend.Describe(r.names(), user), column.Name)
+		case user.Class == depend.PolicyClass:
+			return pgerr.New(codes.FeatureNotSupported, "cannot alter type of a column used in a policy definition").
+				WithDetail(`%s depends on column "%s"`, depend.Describe(r.names(), user), column.Name)
 		case user.Class == depend.TriggerClass:
 			return pgerr.New(codes.FeatureNotSupported, "cannot alter type of a column used in a trigger definition").
 				WithDetail(`%s depends on column "%s"`, depend.Describe(r.names(), user), column.Name)

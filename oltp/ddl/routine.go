@@ -62,7 +62,7 @@ func (r *runner) placeRoutine(f *catalog.Routine, replace bool) error {
 	case !replace:
 		return pgerr.New(codes.DuplicateFunction, `function "%s" already exists with same argument types`, f.Name)
 	default:
-		if err := r.checkReplacement(old, f); err != nil {
+		if err := cmp.Or(r.cat.OfRoutine(old.Proc).CheckOwner(r.who.User), r.checkReplacement(old, f)); err != nil {
 			return err
 		}
 		f.OID, f.Definition.Comment = old.OID, old.Definition.Comment

@@ -22,6 +22,11 @@ type runner struct {
 	tx     Tx
 	stmt   *parse.Statement
 	result Result
+	// caller is base with the role's privileges and policies, which stored definitions must not take in.
+	caller bind.Context
+	who    *catalog.Authority
+	// firstOID is the first that the statement gives out.
+	firstOID pgtypes.OID
 
 	// cat is the catalog as changed so far, and stored is the one that SQLite matches.
 	cat, stored *catalog.Catalog
@@ -32,7 +37,12 @@ type runner struct {
 }
 
 func newRunner(frame *eval.Frame, binder bind.Context, tx Tx, stmt *parse.Statement) *runner {
+	caller, who := binder, binder.Authority
+	if binder.Role, binder.Readable = "", nil; who == nil {
+		who = catalog.OwnerAuthority(catalog.OwnerName)
+	}
 	return &runner{
+		caller: caller, who: who, firstOID: binder.Catalog.NextOID,
 		frame: frame, base: binder, tx: tx, stmt: stmt, cat: binder.Catalog, stored: binder.Catalog,
 		nextOID: binder.Catalog.NextOID, fills: map[pgtypes.OID][]liteschema.Fill{},
 	}
@@ -48,7 +58,7 @@ func (r *runner) binder() bind.Context {
 
 // names spells objects as the client would.
 func (r *runner) names() deparse.Names {
-	return deparse.Names{Catalog: r.cat, SearchPath: r.base.SearchPath}
+	return deparse.Names{Catalog: r.cat, SearchPath: r.base.SearchPath, Authority: r.who}
 }
 
 // printer spells expressions as the catalog stores them.
@@ -98,7 +108,8 @@ func (r *runner) skipIf(hasClause bool, err error) error {
 
 // flush makes SQLite match the catalog, publishes the catalog, and runs the waiting checks.
 func (r *runner) flush() error {
-	if r.cat != r.stored {
+	r.claimNew(r.who.User.OID)
+	if r.spreadOwners(); r.cat != r.stored {
 		changes := liteschema.ChangedTables(r.stored, r.cat)
 		for i := range changes {
 			if err := r.store(&changes[i]); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 func (r *runner) checkSchemaName(name string) error {
@@ -25,31 +26,51 @@ func (r *runner) checkSchemaName(name string) error {
 }
 
 func (r *runner) createSchema(stmt *pg.CreateSchemaStmt) error {
-	name := cmp.Or(stmt.Schemaname, stmt.Authrole.GetRolename())
-	if name == "" {
-		name = r.frame.Session.User()
+	owner, err := r.schemaOwner(stmt.Authrole)
+	if err != nil {
+		return err
 	}
+	name := cmp.Or(stmt.Schemaname, stmt.Authrole.GetRolename(), r.who.NameOf(owner))
 	if err := r.checkSchemaName(name); err != nil {
 		return r.skipIf(stmt.IfNotExists, err)
 	}
 	schema := &catalog.Schema{OID: r.newOID(), Name: name}
 	r.edit(func(c *catalog.Catalog) { c.PutSchema(schema) })
+	defer func(creator *catalog.Authority) { r.who = creator }(r.who)
+	r.who = r.who.As(owner)
+	r.claimNew(owner)
 	r.base.SearchPath = slices.Concat([]string{name}, r.base.SearchPath)
 	for _, element := range stmt.SchemaElts {
 		if err := r.action(element)(); err != nil {
 			return err
 		}
+		r.claimNew(owner)
 	}
 	r.result.Tag = "CREATE SCHEMA"
 	return nil
 }
 
+// schemaOwner is the role after AUTHORIZATION, or else the user.
+func (r *runner) schemaOwner(spec *pg.RoleSpec) (pgtypes.OID, error) {
+	if err := r.checkDatabase(catalog.MayCreate); err != nil || spec == nil {
+		return r.who.User.OID, err
+	}
+	switch owner, err := r.role(spec); {
+	case err == nil:
+		return owner, r.checkMember(owner)
+	case r.takesAnyRole():
+		return r.who.User.OID, nil
+	default:
+		return 0, err
+	}
+}
+
 func (r *runner) renameSchema(old, name string) error {
-	schema, err := r.userSchema(old)
+	schema, err := r.ownSchema(old)
 	if err != nil {
 		return err
 	}
-	if err := r.checkSchemaName(name); err != nil {
+	if err := cmp.Or(r.checkDatabase(catalog.MayCreate), r.checkSchemaName(name)); err != nil {
 		return err
 	}
 	if len(schema.Extensions) > 0 {

@@ -247,6 +247,8 @@ func (r *runner) setSequenceOwner(sequence *catalog.Relation, names []string) er
 		return err
 	case table.index != nil || table.Kind == catalog.Sequence:
 		return pgerr.New(codes.WrongObjectType, `sequence cannot be owned by relation "%s"`, table.name())
+	case r.ownerOf(table.Relation) != r.ownerOf(sequence):
+		return pgerr.New(codes.ObjectNotInPrerequisiteState, "sequence must have same owner as table it is linked to")
 	case table.Schema != sequence.Schema:
 		return pgerr.New(codes.ObjectNotInPrerequisiteState, "sequence must be in same schema as table it is linked to")
 	}

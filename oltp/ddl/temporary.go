@@ -44,6 +44,9 @@ func (r *runner) tempSchemaFor(name *pg.RangeVar, schema string) (string, error)
 	case isOwn && name.Relpersistence == "u":
 		return invalid("only temporary relations may be created in temporary schemas")
 	case isOwn, name.Relpersistence == "t" && name.Schemaname == "":
+		if r.checkDatabase(catalog.MayCreateTemporary) != nil {
+			return "", denied(`permission denied to create temporary tables in database "%s"`, r.base.Database)
+		}
 		return r.ownTempSchema(), nil
 	case name.Relpersistence == "t":
 		return invalid("cannot create temporary relation in non-temporary schema")

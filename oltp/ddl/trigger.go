@@ -25,7 +25,7 @@ func invalidTrigger(format string, args ...any) *pgerr.Error {
 }
 
 func (r *runner) createTrigger(stmt *pg.CreateTrigStmt) error {
-	target, err := r.open(stmt.Relation)
+	target, err := r.openWith(stmt.Relation, catalog.MayTrigger)
 	if err != nil {
 		return err
 	}
@@ -152,12 +152,14 @@ func (r *runner) readTriggerFunction(_ class, t *catalog.Trigger, stmt *pg.Creat
 			return nil
 		}
 	}
-	f, err := r.openRoutine(pg.ObjectType_OBJECT_FUNCTION, &pg.ObjectWithArgs{Objname: stmt.Funcname})
+	f, err := r.findRoutine(pg.ObjectType_OBJECT_FUNCTION, &pg.ObjectWithArgs{Objname: stmt.Funcname})
 	switch name := strings.Join(parse.Names(stmt.Funcname), "."); {
 	case pgerr.Is(err, codes.FeatureNotSupported):
 		return pgerr.Unsupported("the built-in function %s in a trigger", name)
 	case err != nil:
 		return err
+	case !r.mayExecute(f.Proc):
+		return r.cat.OfRoutine(f.Proc).Denied()
 	case f.Result != pgtypes.TriggerOID:
 		return invalidTrigger("function %s must return type trigger", name)
 	}

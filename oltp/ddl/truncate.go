@@ -14,7 +14,10 @@ import (
 func (r *runner) truncate(stmt *pg.TruncateStmt) error {
 	var tables []pgtypes.OID
 	for _, node := range stmt.Relations {
-		table, err := r.openAs(node.GetRangeVar(), pg.ObjectType_OBJECT_TABLE)
+		table, err := r.openWith(node.GetRangeVar(), catalog.MayTruncate)
+		if err == nil {
+			err = table.mustBe(pg.ObjectType_OBJECT_TABLE)
+		}
 		if err != nil {
 			return err
 		}
@@ -41,6 +44,9 @@ func (r *runner) truncate(stmt *pg.TruncateStmt) error {
 				WithHint(`Truncate table "%s" at the same time, or use TRUNCATE ... CASCADE.`, child.Name)
 		}
 		r.notice(codes.SuccessfulCompletion, `truncate cascades to table "%s"`, child.Name)
+		if err := r.cat.OfRelation(child).Check(r.who.User, catalog.MayTruncate); err != nil {
+			return err
+		}
 		tables = append(tables, child.OID)
 	}
 	if err := r.fireTruncate(tables, catalog.Before); err != nil {
@@ -54,6 +60,9 @@ func (r *runner) truncate(stmt *pg.TruncateStmt) error {
 	}
 	for _, relation := range r.cat.Relations() {
 		if stmt.RestartSeqs && relation.Sequence != nil && slices.Contains(tables, relation.Sequence.OwnerTable) {
+			if err := r.cat.OfRelation(relation).CheckOwner(r.who.User); err != nil {
+				return err
+			}
 			r.restartLater(relation, relation.Sequence.Start)
 		}
 	}

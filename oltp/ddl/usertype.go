@@ -30,8 +30,17 @@ func (r *runner) checkNewTypeName(schema, name string) error {
 	return r.checkTypeName(schema, name)
 }
 
-// findTypeAs resolves the name of a type or a domain that is to be changed. That of a composite type has a RowType.
+// findTypeAs is findType for one that is to be changed.
 func (r *runner) findTypeAs(parts []string, kind pg.ObjectType) (*pgtypes.Def, error) {
+	def, err := r.findType(parts, kind)
+	if err != nil {
+		return nil, err
+	}
+	return def, r.mayChange(r.cat.OfType(def), def.Schema)
+}
+
+// findType resolves the name of a user's type or domain. That of a composite type has a RowType.
+func (r *runner) findType(parts []string, kind pg.ObjectType) (*pgtypes.Def, error) {
 	name := rangeVar(parts)
 	if err := r.checkQualifiers(name); err != nil {
 		return nil, err
@@ -83,7 +92,7 @@ func (r *runner) moveType(parts []string, kind pg.ObjectType, schema, name strin
 	}
 	def := *old
 	def.Schema, def.Name = cmp.Or(schema, old.Schema), cmp.Or(name, old.Name)
-	if _, err := r.userSchema(def.Schema); err != nil {
+	if _, err := r.targetSchema(def.Schema); err != nil {
 		return err
 	}
 	if composite := r.compositeOf(old); composite != nil {
@@ -154,6 +163,8 @@ func (r *runner) checkColumnType(name string, t pgtypes.Type) error {
 		return pgerr.Unsupported("a column that has the row type of a table or view")
 	case !pgtypes.Storable(t):
 		return pgerr.Unsupported("type %s", t)
+	case t.Named() != nil:
+		return r.cat.OfType(t.Named()).Check(r.who.User, catalog.MayUse)
 	}
 	return nil
 }

@@ -51,6 +51,12 @@ func loadObject(into *catalog.Catalog, kind string, definition []byte) error {
 		return decode(definition, into.PutSchema)
 	case typeKind:
 		return decode(definition, into.PutType)
+	case protectionKind:
+		return decode(definition, func(p *storedProtection) { into.PutProtection(p.Object, p.Protection) })
+	case clusterKind:
+		return decode(definition, into.PutCluster)
+	case defaultsKind:
+		return json.Unmarshal(definition, &into.DefaultACLs)
 	case routineKind:
 		return decode(definition, into.AddRoutine)
 	case relationKind:
@@ -89,6 +95,9 @@ func Save(ctx context.Context, conn *sqlite.Conn, before, after *catalog.Catalog
 	if err := saveAll(ctx, conn, routineKind, before.AllRoutines(), after.AllRoutines(), func(f *catalog.Routine) pgtypes.OID { return f.OID }); err != nil {
 		return err
 	}
+	if err := saveRights(ctx, conn, before, after); err != nil {
+		return err
+	}
 	return save(ctx, conn, 0, counterKind, after.NextOID)
 }
 
@@ -100,7 +109,7 @@ func saveAll[T any](ctx context.Context, conn *sqlite.Conn, kind string, before,
 	}
 	for _, object := range after {
 		if old[oidOf(object)] != object {
-			if err := save(ctx, conn, oidOf(object), kind, object); err != nil {
+			if err := save(ctx, conn, int64(oidOf(object)), kind, object); err != nil {
 				return err
 			}
 		}
@@ -114,10 +123,10 @@ func saveAll[T any](ctx context.Context, conn *sqlite.Conn, kind string, before,
 	return nil
 }
 
-func save[T any](ctx context.Context, conn *sqlite.Conn, oid pgtypes.OID, kind string, object T) error {
+func save[T any](ctx context.Context, conn *sqlite.Conn, key int64, kind string, object T) error {
 	definition, err := json.Marshal(object)
 	if err != nil {
 		return err
 	}
-	return conn.Run(ctx, writeObject, sqlite.Int(int64(oid)), sqlite.Text(kind), sqlite.Text(string(definition)))
+	return conn.Run(ctx, writeObject, sqlite.Int(key), sqlite.Text(kind), sqlite.Text(string(definition)))
 }

@@ -275,6 +275,7 @@ func (fk *foreignKey) act(r *run, kind eventKind, keys [][]pgtypes.Value) error 
 	}
 	r.overtaken, r.acting = nil, true // The children have only now been read.
 	defer func() { r.acting = false }()
+	defer r.actAsOwner(t.table)()
 	handle := func(result []pgtypes.Value) error {
 		key, child := keys[result[0].Int()], rowFrom(result[1:])
 		if op.event == catalog.Delete {

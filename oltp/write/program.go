@@ -49,6 +49,7 @@ type step struct {
 	isMerge    bool
 	onConflict *conflictAction
 	returning  []*expression
+	policies   policies
 	// returnsLate is set if RETURNING has a subquery, and so waits until the changes are hidden again.
 	returnsLate bool
 }
@@ -211,6 +212,7 @@ func (r *Rules) compileStep(cte *plan.CTE) (*step, error) {
 		c.returning = append(c.returning, c.expression(projection.Expr))
 		c.returnsLate = c.returnsLate || !eval.Evaluable(projection.Expr)
 	}
+	c.compilePolicies(common.Policies)
 	c.scopeWidth = len(c.scope)
 	c.listOperations()
 	return c.step, c.err

@@ -34,6 +34,9 @@ func (r *run) complete(t *table, row []pgtypes.Value, isNew bool) (err error) {
 			}
 		}
 	}
+	if err := r.screenNew(t, row); err != nil {
+		return err
+	}
 	for at, column := range t.Columns {
 		if !column.NotNull || !row[at].IsNull() || column.StoredGenerated {
 			continue

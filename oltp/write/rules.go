@@ -80,6 +80,9 @@ func (r *Rules) table(oid pgtypes.OID) *table {
 	}
 	for _, column := range relation.Columns {
 		t.defaults = append(t.defaults, r.compile(t, column.Filler(), column.Type, bind.Default))
+		if column.Identity != "" && column.Default != "" {
+			t.defaults[len(t.defaults)-1] = r.identity(t, column)
+		}
 		t.generated = append(t.generated, r.compile(t, column.Generated, column.Type, bind.Generated))
 	}
 	r.addConstraints(t)

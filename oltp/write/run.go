@@ -34,6 +34,7 @@ type run struct {
 	rehearsal          rehearsal
 	// callsRoutines is set if they could look at its rows before it ends.
 	callsRoutines bool
+	screen        screen
 	// acting is set during a foreign key's action.
 	acting bool
 	// wrote is set while SQLite shows changes of this statement, which its queries might see if readsTargets.

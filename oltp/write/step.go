@@ -175,6 +175,9 @@ func (x *stepRun) perform(a *action, old *storedRow) (*storedRow, error) {
 	default:
 		return nil, nil
 	}
+	if err := x.screenOld(a); err != nil {
+		return nil, err
+	}
 	x.touched.add(x.member.table, old)
 	if a.verb == plan.MergeDelete {
 		return x.deleteFrom(x.member, old)
@@ -202,6 +205,7 @@ func (x *stepRun) assign(a *action) (err error) {
 }
 
 func (x *stepRun) assignAndUpdate(a *action, old *storedRow) (written *storedRow, err error) {
+	x.screen = screen{x, x.policies.updated}
 	copy(x.next, x.member.asRoot(old.values))
 	if err := x.assign(a); err != nil {
 		return nil, err
@@ -215,6 +219,7 @@ func (x *stepRun) assignAndUpdate(a *action, old *storedRow) (written *storedRow
 }
 
 func (x *stepRun) insertOrResolve(a *action) (written *storedRow, err error) {
+	x.screen = screen{x, x.policies.inserted}
 	if err := x.assign(a); err != nil {
 		return nil, err
 	}
@@ -265,7 +270,7 @@ func (x *stepRun) resolve(existing *storedRow, excluded []pgtypes.Value) (*store
 	}
 	x.overtaken.remove(x.member.table, existing) // It has only now been read.
 	copy(x.scope[x.inputWidth:], slices.Concat(x.member.asRoot(existing.values), x.member.asRoot(excluded)))
-	if holds, err := x.holds(a.cond); !holds || err != nil {
+	if holds, err := x.mayResolve(a); !holds || err != nil {
 		return nil, err
 	}
 	return x.assignAndUpdate(a, existing)

@@ -67,7 +67,7 @@ func (s *session) listActivity() (rows []cells) {
 	for _, other := range s.router.allSessions() {
 		row := other.activity.describe()
 		// As in Postgres, a query's text is for its own user's eyes.
-		if other.conn.Startup.User != s.conn.Startup.User {
+		if !s.seesQueryOf(other) {
 			row["query"] = pgtypes.TextValue("<insufficient privilege>")
 		}
 		row["pid"], row["datname"] = pgtypes.IntValue(int64(other.processID)), pgtypes.TextValue(other.Database())

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -165,7 +166,7 @@ func (s *session) lockCopyTarget(frame *eval.Frame, node *pg.CopyStmt) (copyTarg
 	if err != nil {
 		return target, err
 	}
-	return target, write.Takes(target.table, catalog.Insert)
+	return target, cmp.Or(write.Takes(target.table, catalog.Insert), s.checkCopyIn(target))
 }
 
 func (s *session) copyIn(frame *eval.Frame, node *pg.CopyStmt) (int64, error) {

@@ -10,12 +10,15 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 )
 
 // Databases are those that a server has besides its first.
 type Databases interface {
 	Names() []string
+	// Routers has those that are open, by name.
+	Routers() map[string]*Router
 	// Create makes an empty one, or a copy of the template's present rows.
 	Create(ctx context.Context, name, template string) error
 	// Drop fails with 55006 if it has connections, unless force ends them.
@@ -76,11 +79,18 @@ func (s *session) createDatabase(ctx context.Context, stmt *pg.CreatedbStmt) err
 	case slices.Contains(emptyTemplates, template):
 		template = ""
 	}
+	owner, err := s.newDatabaseOwner(stmt.Options, template)
+	if err != nil {
+		return err
+	}
 	// From here on names matter, so the first database can no longer answer to any.
 	if err := s.router.first().options.Database.settle(s.Database()); err != nil {
 		return err
 	}
-	return s.router.options.Databases.Create(ctx, stmt.Dbname, template)
+	if err := s.router.options.Databases.Create(ctx, stmt.Dbname, template); err != nil {
+		return err
+	}
+	return s.resetDatabase(ctx, stmt.Dbname, owner)
 }
 
 // databaseOptions has the values of CREATE DATABASE's options that ask for what all databases here are. Nil allows any.
@@ -130,5 +140,11 @@ func (s *session) dropDatabase(ctx context.Context, stmt *pg.DropdbStmt) error {
 	case !slices.Contains(s.router.options.Databases.Names(), stmt.Dbname):
 		return pgerr.Unsupported("dropping the server's first database").WithHint("Drop its schemas, or start on another data directory.")
 	}
-	return s.router.options.Databases.Drop(ctx, stmt.Dbname, len(stmt.Options) > 0)
+	if err := s.checkDatabaseOwner(stmt.Dbname); err != nil {
+		return err
+	}
+	if err := s.router.options.Databases.Drop(ctx, stmt.Dbname, len(stmt.Options) > 0); err != nil {
+		return err
+	}
+	return s.resetDatabase(ctx, stmt.Dbname, catalog.OwnerRole)
 }

@@ -64,6 +64,9 @@ func (s *session) explain(frame *eval.Frame, p *prepared, node *pg.ExplainStmt) 
 	if err := s.refresh(p); err != nil {
 		return outcome{}, err
 	}
+	if err := p.binding.tree.Denied; err != nil {
+		return outcome{}, err
+	}
 	s.useStore(false)
 	explanation, err := s.router.reader.Explain(frame.Ctx, s.identify(p, frame.Params), reading{s, frame, p.binding})
 	var measured *measurement

@@ -27,7 +27,7 @@ func splitInsert(cat *catalog.Catalog, b *binding) {
 	if !isInsert || !b.profile.NeedsMirror() || len(b.tree.Writes) > 0 || !onlyInputReads(insert) {
 		return
 	}
-	query := &plan.Statement{Query: insert.Input, Params: b.tree.Params, Scans: b.tree.Scans, Procs: b.tree.Procs, LocksRows: b.tree.LocksRows}
+	query := &plan.Statement{Query: insert.Input, Params: b.tree.Params, Scans: b.tree.Scans, Procs: b.tree.Procs, LocksRows: b.tree.LocksRows, Rights: b.tree.Rights}
 	b.feed = &binding{meaning: b.meaning, tree: query, profile: policy.Analyze(query)}
 
 	scan := &plan.Scan{Relation: &catalog.Relation{Kind: catalog.Virtual, Schema: feedSchema, Name: "feed"}, Alias: "feed"}
@@ -81,6 +81,9 @@ func (s *session) Feed(frame *eval.Frame, insert *plan.Statement, prepared *oltp
 }
 
 func (s *session) openFeed(frame *eval.Frame, b *binding) (err error) {
+	if b.feed.profile.History && s.rights.NoHistory {
+		return errNoHistory
+	}
 	situation := s.situation()
 	situation.Route = settings.RouteAuto // Writes ignore yoda.route.
 	if _, err := b.feed.profile.Decide(situation); err != nil {

@@ -25,7 +25,7 @@ var (
 
 func (s *session) Catalog() *catalog.Catalog       { return s.store.Catalog() }
 func (s *session) SearchPath() []string            { return s.currentScope().path }
-func (s *session) User() string                    { return s.settings.Current().User() }
+func (s *session) User() string                    { return s.Authority().User.Name }
 func (s *session) Database() string                { return s.conn.Startup.Database }
 func (s *session) Parameters() *settings.Settings  { return s.settings }
 func (s *session) AdvisoryLocks() *advisory.Holder { return s.locks }
@@ -71,7 +71,7 @@ func (s *session) Signal(processID uint32, terminate bool) (found bool, err erro
 	switch {
 	case other == nil:
 		return false, nil
-	case s.rights.OwnRoleOnly && (other.conn.Startup.User != s.conn.Startup.User || !other.rights.OwnRoleOnly):
+	case !s.maySignal(other):
 		return true, pgerr.New(codes.InsufficientPrivilege, "must be a member of the role whose process is being signaled")
 	case terminate:
 		other.conn.Terminate()

@@ -67,10 +67,14 @@ func (s *session) Admit(ctx context.Context, name string, purpose timetravel.Pur
 	} else if err == nil && purpose == timetravel.Undo {
 		err = write.Writable(table)
 	}
+	if err == nil {
+		access.Table = table.OID
+		access.Policies, err = s.policiesOn(ctx, table, purpose)
+	}
 	if err != nil {
 		return access, err
 	}
-	return timetravel.Access{Table: table.OID}, s.router.reader.Await(ctx, router.Position{Tables: []*catalog.Relation{table}})
+	return access, s.router.reader.Await(ctx, router.Position{Tables: []*catalog.Relation{table}})
 }
 
 func (s *session) checkPurpose(purpose timetravel.Purpose) error {
@@ -136,7 +140,9 @@ func (s *session) runOwn(ctx context.Context, sql string, arguments ...string) (
 		return outcome{}, withoutPosition(err)
 	}
 	frame, tree := s.frame(ctx, texts(arguments...)), p.binding.tree
-	if tree.Write != nil || len(tree.Writes) > 0 {
+	if tree.Denied != nil {
+		return outcome{}, tree.Denied
+	} else if tree.Write != nil || len(tree.Writes) > 0 {
 		return s.runQuery(frame, p)
 	}
 	result, err := s.store.Run(frame, p.binding.stored)

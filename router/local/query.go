@@ -31,7 +31,7 @@ func (s *session) runQuery(frame *eval.Frame, p *prepared) (result outcome, err 
 		if err := s.refresh(p); err != nil {
 			return outcome{}, err
 		}
-		if err := cmp.Or(p.binding.tree.CheckPopulated(), p.binding.folding.Check(frame)); err != nil {
+		if err := cmp.Or(p.binding.tree.Denied, p.binding.tree.CheckPopulated(), p.binding.folding.Check(frame)); err != nil {
 			return outcome{}, err
 		}
 		if locks {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/yoda-proxy/yoda/cdc"
 	"github.com/yoda-proxy/yoda/internal/pg/advisory"
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/notify"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
@@ -43,8 +44,9 @@ type Options struct {
 	ReadOnly bool
 	// Defaults are settings, such as yoda.max_lag, with which connections start.
 	Defaults []wire.Parameter
-	// Authenticate is nil if any user name is accepted, with all rights.
+	// Authenticate is nil if nobody is asked for a password. ChecksLogins is set if it asks everybody.
 	Authenticate Authenticator
+	ChecksLogins bool
 	// ListsHistory, if set, reports whether a user has list_history.
 	ListsHistory func(user string) bool
 	// Ledger records the calls of yoda.forget.
@@ -55,13 +57,13 @@ type Options struct {
 	Cluster *cluster.Cluster
 }
 
-// Authenticator has a client prove that it is conn.Startup.User.
-type Authenticator func(ctx context.Context, conn *wire.Conn) (Rights, error)
+// Authenticator has a client prove that it is conn.Startup.User. role is the one of that name, or nil.
+type Authenticator func(conn *wire.Conn, role *catalog.Account) (Rights, error)
 
 // Rights are what a connection may not do. The zero Rights allow everything.
 type Rights struct {
 	ReadOnly, NoHistory bool
-	// OwnRoleOnly keeps it from taking another user's name, and from stopping that user's connections.
+	// OwnRoleOnly keeps it from taking another configured user's name, and from stopping that user's connections.
 	OwnRoleOnly bool
 }
 
@@ -116,13 +118,18 @@ func (r *Router) AwaitExclusive(ctx context.Context) error {
 }
 
 // ChecksLogins implements wire.Handler.
-func (r *Router) ChecksLogins() bool { return r.options.Authenticate != nil }
+func (r *Router) ChecksLogins() bool { return r.options.ChecksLogins }
 
 // Handle implements wire.Handler.
 func (r *Router) Handle(ctx context.Context, conn *wire.Conn) (err error) {
 	var rights Rights
-	if r.ChecksLogins() {
-		if rights, err = r.options.Authenticate(ctx, conn); err != nil {
+	self := identity{login: catalog.OwnerRole, taken: map[string]pgtypes.OID{}}
+	role := r.account(conn.Startup.User)
+	if role != nil {
+		self.login = role.OID
+	}
+	if r.options.Authenticate != nil {
+		if rights, err = r.options.Authenticate(conn, role); err != nil {
 			return err
 		}
 	}
@@ -131,13 +138,9 @@ func (r *Router) Handle(ctx context.Context, conn *wire.Conn) (err error) {
 	if err := r.options.Database.check(conn); err != nil {
 		return err
 	}
-	parameters, err := r.startingSettings(conn.Startup, rights)
-	if err != nil {
-		return err
-	}
 	s := &session{
-		router: r, conn: conn, ctx: ctx, rights: rights, processID: r.lastProcessID.Add(1),
-		store: r.options.Store.NewSession(), settings: parameters,
+		router: r, conn: conn, ctx: ctx, rights: rights, identity: self, processID: r.lastProcessID.Add(1),
+		store: r.options.Store.NewSession(), settings: settings.New(conn.Startup.User),
 		statements: map[string]*prepared{}, portals: map[string]*portal{},
 	}
 	s.locks, s.routines, s.notifications = r.locks.NewHolder(s.holdsWriteLock), routine.NewMachine(s), r.hub.NewClient(s.processID)
@@ -146,25 +149,15 @@ func (r *Router) Handle(ctx context.Context, conn *wire.Conn) (err error) {
 	r.register(s)
 	defer r.unregister(s)
 	defer s.close()
+	if err := s.admitRole(); err != nil {
+		return err
+	}
+	if err := s.startSettings(); err != nil {
+		return err
+	}
 	s.reportSettings()
 	conn.Admit(s.processID, s.cancel)
 	return conn.Serve(s)
-}
-
-func (r *Router) startingSettings(startup wire.Startup, rights Rights) (*settings.Settings, error) {
-	asked, err := startup.Settings()
-	if err != nil {
-		return nil, err
-	}
-	parameters := settings.New(startup.User)
-	parameters.OwnRoleOnly = rights.OwnRoleOnly
-	for _, parameter := range slices.Concat(r.options.Defaults, asked) {
-		if err := parameters.Set(parameter.Name, parameter.Value, false); err != nil {
-			return nil, err
-		}
-	}
-	parameters.Started()
-	return parameters, nil
 }
 
 func (r *registry) register(s *session) {

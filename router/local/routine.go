@@ -46,10 +46,16 @@ func (s *session) Frame(ctx context.Context, params []pgtypes.Value) eval.Frame 
 }
 
 func (s *session) CallRoutine(proc *pgsig.Proc, call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
+	if err := s.checkCall(proc); err != nil {
+		return pgtypes.Null, err
+	}
 	return s.routines.Call(proc, call, args)
 }
 
 func (s *session) CallRoutineForRows(proc *pgsig.Proc, call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Rows, error) {
+	if err := s.checkCall(proc); err != nil {
+		return nil, err
+	}
 	return s.routines.CallForRows(proc, call, args)
 }
 
@@ -99,11 +105,13 @@ func callColumns(tree *plan.Statement) (columns []wire.Column) {
 
 // inlined returns a read with its SQL functions written out, if that leaves no call. The mirror can then answer it.
 func inlined(binder bind.Context, stmt *statement, tree *plan.Statement) *plan.Statement {
-	if profile := policy.Analyze(tree); !profile.NeedsMirror() && (profile.Writes || len(profile.Tables) == 0 || stmt.variables != nil) {
+	profile := policy.Analyze(tree)
+	if !profile.NeedsMirror() && (profile.Writes || len(profile.Tables) == 0 || stmt.variables != nil) {
 		return tree
 	}
 	binder.Inline = true
-	if expanded, err := binder.Statement(stmt.Inner(stmt.query), tree.Params); err == nil && !expanded.CallsRoutines() {
+	// A privilege that a body lacks is missed only if it is called.
+	if expanded, err := binder.Statement(stmt.Inner(stmt.query), tree.Params); err == nil && !expanded.CallsRoutines() && (expanded.Denied == nil || profile.NeedsMirror()) {
 		return expanded
 	}
 	return tree
@@ -143,6 +151,9 @@ func (n *nested) Tree() (*plan.Statement, error) {
 }
 
 func (n *nested) Run(ctx context.Context, params []pgtypes.Value) (routine.Result, error) {
+	if err := n.session.checkConfinement(n.prepared); err != nil {
+		return routine.Result{}, err
+	}
 	result, err := n.session.execute(n.session.frame(ctx, params), n.prepared)
 	if err != nil {
 		return routine.Result{}, err

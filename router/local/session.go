@@ -3,6 +3,8 @@ package local
 import (
 	"context"
 	"log/slog"
+	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -31,12 +33,15 @@ type session struct {
 	ctx       context.Context
 	processID uint32
 	rights    Rights
+	identity  identity
 
-	store    *oltp.Session
-	settings *settings.Settings
-	locks    *advisory.Holder
-	routines *routine.Machine
-	tx       transaction
+	store *oltp.Session
+	// firstStore is a session on the server's first database, once this one has changed roles from another.
+	firstStore *oltp.Session
+	settings   *settings.Settings
+	locks      *advisory.Holder
+	routines   *routine.Machine
+	tx         transaction
 	// notifications has the session's channels, and what its transaction is going to send.
 	notifications *notify.Client
 	// pin serves a transaction that holds a snapshot.
@@ -66,7 +71,12 @@ type session struct {
 // scope is what follows from one catalog and one state of the settings.
 type scope struct {
 	catalog *catalog.Catalog
-	values  *settings.Values
+	// guarded is the catalog with the rights of latest. As in Postgres, a snapshot does not keep those that have been taken away.
+	guarded, latest *catalog.Catalog
+	values          *settings.Values
+	definer         pgtypes.OID
+	who             *catalog.Authority
+	// path has only the schemas that the role may use.
 	path    []string
 	objects pgtypes.ObjectNames
 	meaning router.Meaning
@@ -76,11 +86,23 @@ type scope struct {
 
 func (s *session) currentScope() *scope {
 	cat, values := s.store.Catalog(), s.settings.Current()
-	if s.scope == nil || s.scope.catalog != cat || s.scope.values != values {
-		path := values.SearchPath()
+	latest := cat
+	if s.settings.Mode().HoldsSnapshot() && !s.tx.changed.defined {
+		latest = s.router.options.Store.Catalog()
+	}
+	cluster := s.clusterIn(latest)
+	if old := s.scope; old == nil || old.catalog != cat || old.latest != latest || old.values != values || old.who.Cluster != cluster || old.definer != s.identity.definer {
+		who, guarded := s.authorityIn(cluster, values), cat
+		if !who.User.Superuser { // So pg_dump still sees one state.
+			guarded = cat.WithRightsOf(latest)
+		}
+		path := slices.DeleteFunc(values.SearchPathOf(who.User.Name), func(schema string) bool { return !guarded.MayUseSchema(who.User, schema) })
 		s.scope = &scope{
-			catalog: cat, values: values, path: path, objects: pgcatalog.Names(cat, path, values.User()),
-			meaning: router.MeaningOf(cat, values, path, s.Database()),
+			catalog: cat, guarded: guarded, latest: latest, values: values, definer: s.identity.definer, who: who, path: path,
+			objects: pgcatalog.Names(cat, path, who), meaning: router.MeaningOf(guarded, values, path, s.Database()),
+		}
+		if names := &s.scope.meaning.Names; who.Matters() {
+			names.Role, names.Cluster, names.RowSecurityOff = strconv.Itoa(int(who.User.OID)), cluster, values.RowSecurityOff
 		}
 	}
 	return s.scope
@@ -99,10 +121,14 @@ func (s *session) frame(ctx context.Context, params []pgtypes.Value) *eval.Frame
 
 func (s *session) binder() bind.Context {
 	scope := s.currentScope()
-	return bind.Context{
-		Catalog: scope.catalog, SearchPath: scope.path, Env: s.env(), Database: s.Database(),
+	binder := bind.Context{
+		Catalog: scope.guarded, SearchPath: scope.path, Env: s.env(), Database: s.Database(),
 		AsOf: scope.values.AsOf, Dropped: s.droppedTable, Version15: true,
 	}
+	if scope.who.Matters() {
+		binder.Role, binder.Authority, binder.RowSecurityOff, binder.Readable = scope.who.User.Name, scope.who, scope.values.RowSecurityOff, s.readable
+	}
+	return binder
 }
 
 // arrive notes that the client has sent a statement, and starts a transaction if none is open.
@@ -167,6 +193,7 @@ func (s *session) close() {
 	defer s.notifications.Close()
 	defer s.locks.UnlockAll()
 	defer s.store.Rollback()
+	defer s.releaseCluster()
 	s.closePortals(func(*portal) bool { return true })
 	s.rollback()
 }

@@ -46,9 +46,14 @@ func (r reading) Estimate(ctx context.Context, open policy.Decision) (policy.Est
 	return policy.Estimate{Time: open.ScanTime(), Scans: *scans, Blind: !*scans}, nil
 }
 
-// Admit has nothing to check: the binding is of the session's own catalog, and for its own rights.
+// Admit has nothing to check: the binding is of the session's own catalog, and for its own role.
 func (r reading) Admit(context.Context) (*router.Query, error) {
-	q := &router.Query{Tree: r.binding.tree, Frame: r.frame, Position: router.Position{Tables: r.binding.profile.Tables}}
+	tree := r.binding.tree
+	frame, err := r.withAnswers(r.frame, tree)
+	if err != nil {
+		return nil, err
+	}
+	q := &router.Query{Tree: tree, Frame: frame, Position: router.Position{Tables: r.binding.profile.Tables, Strong: policiesReadTables(tree)}}
 	if r.settings.Mode().HoldsSnapshot() {
 		q.Pin = &r.pin
 	}

@@ -153,7 +153,7 @@ func (s *session) sharedBinding(stmt *statement, declared []pgtypes.OID) (*bindi
 		return nil, err
 	}
 	binder := s.binder()
-	binder.Catalog = scope.catalog // Another session may have published a newer one meanwhile.
+	binder.Catalog = scope.guarded // Another session may have published a newer one meanwhile.
 	binder.Variables, binder.Runs = stmt.variables, true
 	tree, err := binder.Statement(stmt.Inner(stmt.query), types)
 	if err != nil {

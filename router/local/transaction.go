@@ -6,6 +6,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/notify"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
@@ -42,6 +43,8 @@ type transaction struct {
 	changed     changedTables
 	// author is as of its writes so far.
 	author temporal.Author
+	// cluster is its own version of the server's roles, if it has changed them.
+	cluster *catalog.Cluster
 	// levels holds the transaction's start, and then each savepoint.
 	levels []level
 }
@@ -53,6 +56,7 @@ type level struct {
 	locks    int
 	author   temporal.Author
 	notified notify.Mark
+	cluster  *catalog.Cluster
 }
 
 func (s *session) begin() {
@@ -119,6 +123,7 @@ func (s *session) undoTo(depth int) {
 	s.settings.Restore(s.tx.levels[depth].settings)
 	s.locks.ReleaseTo(s.tx.levels[depth].locks)
 	s.notifications.Restore(s.tx.levels[depth].notified)
+	s.tx.cluster = s.tx.levels[depth].cluster
 	s.tx.levels, s.tx.author = s.tx.levels[:depth+1], s.tx.levels[depth].author
 	if depth > 0 {
 		s.settings.Savepoint()
@@ -130,13 +135,14 @@ func (s *session) rollback() {
 		s.undoTo(0)
 	}
 	s.store.Rollback()
+	s.releaseCluster()
 	s.pin.Release()
 	s.tx.state = txNone
 }
 
 func (s *session) noteAuthor() {
 	if values := s.settings.Current(); s.KeepsHistory() {
-		s.tx.author.Amend(temporal.Author{Role: values.User(), Application: values.ApplicationName, Address: s.conn.Address(), Context: values.Context})
+		s.tx.author.Amend(temporal.Author{Role: s.author(), Application: values.ApplicationName, Address: s.conn.Address(), Context: values.Context})
 	}
 }
 
@@ -151,10 +157,14 @@ func (s *session) commit() error {
 		err = s.router.options.Database.claim(s.conn)
 	}
 	if err == nil {
+		err = s.storeCluster()
+	}
+	if err == nil {
 		s.closePortals(func(p *portal) bool { return !p.options.Has(cursor.Hold) })
 		err = s.notifications.Commit(func() error { return s.store.Commit(s.frame(s.ctx, nil)) })
 	}
 	if err != nil {
+		err = s.withoutHiddenValues(err)
 		s.rollback()
 		return err
 	}
@@ -162,6 +172,7 @@ func (s *session) commit() error {
 		p.depth = outlivesTransaction
 	}
 	s.settings.Commit()
+	s.releaseCluster()
 	s.locks.ReleaseTo(0)
 	s.pin.Release()
 	s.tx.state = txNone
@@ -234,7 +245,7 @@ func (s *session) pushLevel(name string) error {
 		return err
 	}
 	s.tx.levels = append(s.tx.levels, level{
-		name: name, settings: s.settings.Savepoint(), locks: s.locks.Mark(), author: s.tx.author, notified: s.notifications.Mark(),
+		name: name, settings: s.settings.Savepoint(), locks: s.locks.Mark(), author: s.tx.author, notified: s.notifications.Mark(), cluster: s.tx.cluster,
 	})
 	return nil
 }

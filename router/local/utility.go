@@ -18,6 +18,11 @@ import (
 
 // execute starts any statement.
 func (s *session) execute(frame *eval.Frame, p *prepared) (outcome, error) {
+	result, err := s.dispatch(frame, p)
+	return result, s.withoutHiddenValues(err)
+}
+
+func (s *session) dispatch(frame *eval.Frame, p *prepared) (outcome, error) {
 	if countsAsQuery(p.Node) {
 		s.settings.NoteQuery()
 	}
@@ -151,6 +156,9 @@ func (s *session) define(frame *eval.Frame, stmt *statement) (string, error) {
 			return "", err
 		}
 	}
+	if err := s.prepareDefinition(frame.Ctx, stmt.Node); err != nil {
+		return "", err
+	}
 	s.useStore(true)
 	s.tx.changed.defined = true
 	defer s.router.reader.Reconsider()
@@ -165,6 +173,9 @@ func (s *session) define(frame *eval.Frame, stmt *statement) (string, error) {
 	})
 	for _, notice := range result.Notices {
 		s.Notice(notice)
+	}
+	if err == nil && result.Cluster != nil {
+		s.tx.cluster = result.Cluster
 	}
 	if err == nil && alone != "" {
 		err = s.commit()
@@ -261,6 +272,9 @@ func (s *session) lock(frame *eval.Frame, node *pg.LockStmt) error {
 		if relation.Kind == catalog.Sequence {
 			return pgerr.New(codes.WrongObjectType, `cannot lock relation "%s"`, relation.Name).
 				WithDetail("This operation is not supported for sequences.")
+		}
+		if err := s.checkLock(relation, node.Mode); err != nil {
+			return err
 		}
 		tables = append(tables, s.Catalog().Tree(relation)...)
 	}

@@ -61,6 +61,9 @@ func (s *subject) queryWith(sql string, types []pgtypes.Type, parameters []pgtyp
 	if err != nil {
 		return nil, err
 	}
+	if tree.Denied != nil {
+		return nil, tree.Denied
+	}
 	for _, scan := range tree.Scans {
 		if scan.Relation == binder.Stored {
 			scan.Relation = s.table

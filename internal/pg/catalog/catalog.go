@@ -48,15 +48,18 @@ type Catalog struct {
 	Temp string
 	// Upstream is set only where queries are bound in front of a Postgres server.
 	Upstream *Upstream
+	// DefaultACLs is replaced, and never changed in place.
+	DefaultACLs []DefaultACL
 
 	schemas   map[string]*Schema
 	relations map[pgtypes.OID]*Relation
 	byName    map[qualifiedName]*Relation
 	types     map[qualifiedName]*pgtypes.Def
-	// routines are by name, and protections by relation.
+	// routines are by name, and protections by object.
 	routines    map[string][]*Routine
 	roles       map[pgtypes.OID]*Role
-	protections map[pgtypes.OID]Protection
+	protections map[pgtypes.OID]*Protection
+	cluster     *Cluster
 }
 
 // Empty returns a catalog without even a schema.
@@ -64,7 +67,7 @@ func Empty() *Catalog {
 	return &Catalog{
 		NextOID: FirstUserOID, schemas: map[string]*Schema{}, relations: map[pgtypes.OID]*Relation{},
 		byName: map[qualifiedName]*Relation{}, types: map[qualifiedName]*pgtypes.Def{},
-		routines: map[string][]*Routine{}, roles: map[pgtypes.OID]*Role{}, protections: map[pgtypes.OID]Protection{},
+		routines: map[string][]*Routine{}, roles: map[pgtypes.OID]*Role{}, protections: map[pgtypes.OID]*Protection{},
 	}
 }
 
@@ -79,7 +82,7 @@ func New(system *Catalog) *Catalog {
 // Clone returns a catalog that can be changed without affecting c.
 func (c *Catalog) Clone() *Catalog {
 	return &Catalog{
-		NextOID: c.NextOID, System: c.System, Temp: c.Temp, Upstream: c.Upstream,
+		NextOID: c.NextOID, System: c.System, Temp: c.Temp, Upstream: c.Upstream, DefaultACLs: c.DefaultACLs, cluster: c.cluster,
 		schemas: maps.Clone(c.schemas), relations: maps.Clone(c.relations), byName: maps.Clone(c.byName), types: maps.Clone(c.types),
 		routines: maps.Clone(c.routines), roles: maps.Clone(c.roles), protections: maps.Clone(c.protections),
 	}

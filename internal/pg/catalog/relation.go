@@ -59,6 +59,8 @@ type Relation struct {
 	// Sequence defines a sequence.
 	Sequence *SequenceOptions `json:",omitempty"`
 
+	// Owner repeats that of a table's Protection for its history, which outlasts it. It is zero for OwnerRole.
+	Owner pgtypes.OID `json:",omitempty"`
 	// StoredAs is the table's name in SQLite. It is empty for a table whose rows are elsewhere.
 	StoredAs string `json:",omitempty"`
 	// StoredSchema is a digest of SQLite's definitions of the table and its indexes, as last seen.

@@ -39,10 +39,12 @@ type Definition struct {
 	// Aggregation is set for an aggregate.
 	Aggregation *Aggregation `json:",omitempty"`
 	Comment     string       `json:",omitempty"`
+	// SecurityDefiner has it run as its owner.
+	SecurityDefiner bool
 	// The rest is recorded, and changes nothing.
-	SecurityDefiner, Leakproof bool
-	Parallel                   string
-	Cost, Rows                 float64
+	Leakproof  bool
+	Parallel   string
+	Cost, Rows float64
 }
 
 // The estimates of a routine that gives none.

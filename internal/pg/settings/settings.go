@@ -34,8 +34,8 @@ var defaults = sync.OnceValue(func() *Values {
 type Settings struct {
 	// LastRoute is what yoda.last_route shows.
 	LastRoute Route
-	// OwnRoleOnly keeps the connection from taking the name of another user.
-	OwnRoleOnly bool
+	// Guard is nil if the connection may set anything.
+	Guard Guard
 
 	state
 	// initial is what RESET returns to.
@@ -46,6 +46,41 @@ type Settings struct {
 	reported *Values
 	// started is set once the transaction has run a query.
 	started bool
+}
+
+// Guard decides what a connection's role may set.
+type Guard interface {
+	// MayBecome checks a value of role or session_authorization. For a RESET it is empty.
+	MayBecome(parameter, name string) error
+	// IsSuperuser reports whether the current user is one.
+	IsSuperuser() bool
+}
+
+func (p *parameter) namesRole() bool { return p.name == "role" || p.name == "session_authorization" }
+
+// NeedsSuperuser reports whether only a superuser may set a parameter.
+func NeedsSuperuser(name string) bool {
+	p := parameters()[strings.ToLower(name)]
+	return p != nil && strings.HasPrefix(p.context, "superuser")
+}
+
+// CheckSuperuser is the error for such a parameter, and nil for any other.
+func CheckSuperuser(name string) error {
+	if NeedsSuperuser(name) {
+		return pgerr.New(codes.InsufficientPrivilege, `permission denied to set parameter "%s"`, name)
+	}
+	return nil
+}
+
+func (s *Settings) checkAllowed(p *parameter, value string) error {
+	switch {
+	case s.Guard == nil:
+	case p.namesRole():
+		return s.Guard.MayBecome(p.name, value)
+	case NeedsSuperuser(p.name) && !s.Guard.IsSuperuser():
+		return CheckSuperuser(p.name)
+	}
+	return nil
 }
 
 // state is all that a rollback restores.
@@ -106,8 +141,11 @@ func (s *Settings) Set(name, value string, local bool) error {
 	if value, err = p.normalize(value); err != nil {
 		return err
 	}
-	if s.OwnRoleOnly && value != s.current.SessionUser && (p.name == "session_authorization" || p.name == "role" && value != "none") {
-		return pgerr.New(codes.InsufficientPrivilege, `permission denied to set %s "%s"`, strings.ReplaceAll(p.name, "_", " "), value)
+	if p.namesRole() && value == "" {
+		return p.invalid(value)
+	}
+	if err := s.checkAllowed(p, value); err != nil {
+		return err
 	}
 	return s.assign(p, value, local)
 }
@@ -118,6 +156,9 @@ func (s *Settings) Reset(name string, local bool) error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkAllowed(p, ""); err != nil {
+		return err
+	}
 	return s.assign(p, s.initial.held(p), local)
 }
 
@@ -125,7 +166,7 @@ func (s *Settings) Reset(name string, local bool) error {
 func (s *Settings) ResetAll() {
 	reset := func(old *Values) *Values {
 		v := s.initial
-		for _, name := range []string{"session_authorization", "role"} {
+		for _, name := range []string{"session_authorization", "role", "is_superuser"} {
 			v, _ = v.with(parameters()[name], old.held(parameters()[name])) // Any name is valid.
 		}
 		return v
@@ -153,7 +194,9 @@ func (s *Settings) assign(p *parameter, value string, local bool) error {
 	}
 	s.current = next
 	if p.name == "session_authorization" {
-		return s.Set("role", "none", local)
+		return s.assign(parameters()["role"], "none", local)
+	} else if p.name == "role" && s.Guard != nil {
+		return s.assign(parameters()["is_superuser"], onOff(s.Guard.IsSuperuser()), local)
 	}
 	return nil
 }

@@ -42,6 +42,8 @@ type Values struct {
 	BackslashEscapes bool
 	// Replica is set while session_replication_role is replica.
 	Replica bool
+	// RowSecurityOff is set while row_security is off.
+	RowSecurityOff bool
 	// SessionUser and Role are session_authorization and role. Role is empty for none.
 	SessionUser, Role string
 	ApplicationName   string
@@ -70,14 +72,17 @@ func (v *Values) User() string { return cmp.Or(v.Role, v.SessionUser) }
 
 // SearchPath lists the schemas of search_path, with $user replaced. A user who has the name of one of yoda's own
 // schemas does not get that schema, in which nothing can be created.
-func (v *Values) SearchPath() []string {
-	_, isHistory := catalog.SchemaOfHistory(v.User())
+func (v *Values) SearchPath() []string { return v.SearchPathOf(v.User()) }
+
+// SearchPathOf is SearchPath for another user, as in a function that runs as its owner.
+func (v *Values) SearchPathOf(user string) []string {
+	_, isHistory := catalog.SchemaOfHistory(user)
 	path := make([]string, 0, len(v.path))
 	for _, schema := range v.path {
 		if schema != "$user" {
 			path = append(path, schema)
-		} else if !isHistory && v.User() != catalog.YodaSchema {
-			path = append(path, v.User())
+		} else if !isHistory && user != catalog.YodaSchema {
+			path = append(path, user)
 		}
 	}
 	return path
@@ -172,6 +177,7 @@ func appliers() map[string]applier {
 		"client_min_messages":         store(func(v *Values, s string) { v.quietLevel = slices.Index(messageLevels, s) }),
 		"session_authorization":       store(func(v *Values, s string) { v.SessionUser = s }),
 		"session_replication_role":    store(func(v *Values, s string) { v.Replica = s == "replica" }),
+		"row_security":                store(func(v *Values, s string) { v.RowSecurityOff = s == "off" }),
 		"yoda.route":                  store(func(v *Values, s string) { v.Route = Route(s) }),
 		"yoda.summaries":              store(func(v *Values, s string) { v.Summaries = s == "on" }),
 		"yoda.consistency":            store(func(v *Values, s string) { v.Eventual = s == "eventual" }),

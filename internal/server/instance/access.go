@@ -1,16 +1,18 @@
 package instance
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/router/local"
 	"github.com/yoda-proxy/yoda/wire"
@@ -96,27 +98,29 @@ func (in *Instance) listsHistory(user string) bool {
 	return slices.ContainsFunc(in.access.Load().roles, func(role config.Role) bool { return role.Name == user && role.ListHistory })
 }
 
-// authenticator is nil if no users are configured.
-func (in *Instance) authenticator() local.Authenticator {
-	if len(in.config.Users) == 0 {
-		return nil
-	}
-	return in.authenticate
-}
-
-func (in *Instance) authenticate(_ context.Context, conn *wire.Conn) (local.Rights, error) {
+// authenticate checks the verifier of a configured user, or else that of the role. Without configured users, a name that has none gets in.
+func (in *Instance) authenticate(conn *wire.Conn, role *catalog.Account) (local.Rights, error) {
+	a, name := in.access.Load(), conn.Startup.User
+	hasPassword := role != nil && role.Verifier != ""
 	// Only the owner of the state can reach the control socket, or connect from inside the process.
-	if !conn.OverTCP() {
+	if !conn.OverTCP() || len(a.users) == 0 && !hasPassword {
 		return local.Rights{}, nil
 	}
-	a, name := in.access.Load(), conn.Startup.User
-	at := slices.IndexFunc(a.users, func(user config.User) bool { return user.Name == name })
-	user := a.users[max(at, 0)]
+	user, known := config.User{}, true
+	switch at := slices.IndexFunc(a.users, func(user config.User) bool { return user.Name == name }); {
+	case at >= 0:
+		user = a.users[at]
+	case hasPassword:
+		user.Verifier = role.Verifier
+		known = role.ValidUntil == nil || *role.ValidUntil > pgtypes.TimestampOf(time.Now())
+	default:
+		user.Verifier, known = a.users[0].Verifier, false
+	}
 	verifier, err := login.ParseVerifier(user.Verifier)
 	if err != nil {
 		return local.Rights{}, err
 	}
-	if at < 0 {
+	if !known {
 		verifier = verifier.Decoy(name)
 	}
 	var leaf *x509.Certificate
@@ -124,7 +128,7 @@ func (in *Instance) authenticate(_ context.Context, conn *wire.Conn) (local.Righ
 		leaf = a.certificate.Leaf
 	}
 	if err = verifier.Authenticate(conn, leaf); pgerr.Is(err, codes.InvalidPassword) {
-		in.logger.Warn("login failed", "user", name, "known", at >= 0, "client", conn.RemoteAddr().String())
+		in.logger.Warn("login failed", "user", name, "known", known, "client", conn.RemoteAddr().String())
 	}
-	return local.Rights{OwnRoleOnly: true, ReadOnly: user.ReadOnly, NoHistory: user.History != nil && !*user.History}, err
+	return local.Rights{OwnRoleOnly: len(a.users) > 0, ReadOnly: user.ReadOnly, NoHistory: user.History != nil && !*user.History}, err
 }

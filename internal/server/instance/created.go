@@ -20,6 +20,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/server/config"
 	"github.com/yoda-proxy/yoda/internal/server/datadir"
 	"github.com/yoda-proxy/yoda/router"
+	"github.com/yoda-proxy/yoda/router/local"
 	"github.com/yoda-proxy/yoda/wire"
 )
 
@@ -52,6 +53,15 @@ func (c *created) path(name string) string { return c.first.dir.Path(datadir.OfD
 
 // Names implements local.Databases.
 func (c *created) Names() []string { return datadir.Databases(c.first.dir.Path("")) }
+
+// Routers implements local.Databases.
+func (c *created) Routers() map[string]*local.Router {
+	routers := map[string]*local.Router{}
+	for _, db := range c.further() {
+		routers[db.name()] = db.handler.(*local.Router)
+	}
+	return routers
+}
 
 // ChecksLogins implements wire.Handler.
 func (c *created) ChecksLogins() bool { return c.first.handler.ChecksLogins() }

@@ -76,7 +76,7 @@ func (in *Instance) claimSQLite() (string, error) {
 func (in *Instance) newRouter(store *oltp.Store) *local.Router {
 	options := local.Options{
 		Store: store, Mirror: in.mirror, Pipeline: in.pipeline, Cluster: in.openCluster(), ReadOnly: ModeOf(in.config) == Pure, Defaults: in.defaultSettings(),
-		Authenticate: in.authenticator(), Ledger: in.ledger, Shadow: in.shadow, ListsHistory: in.listsHistory, Database: in.databaseName(),
+		Authenticate: in.authenticate, ChecksLogins: len(in.config.Users) > 0, Ledger: in.ledger, Shadow: in.shadow, ListsHistory: in.listsHistory, Database: in.databaseName(),
 	}
 	if in.created != nil {
 		options.Databases = in.created

@@ -13,7 +13,9 @@ import (
 // mayAskFor reports whether a call is of that kind.
 func (b *binder) mayAskFor(f *catalog.Routine) bool {
 	for secured := b.policyOf; secured != nil; secured = secured.policyOf {
-		if secured.scan.Period != nil {
+		if secured.scan.Period != nil && f.UserDefined {
+			return b.Inline && len(f.Args) == 0 && f.Volatility != pgsig.Volatile && !f.ReturnsSet && f.Result != pgtypes.RecordOID
+		} else if secured.scan.Period != nil {
 			return f.Obstacle != "" && len(f.Args) == 0 && f.Volatility != pgsig.Volatile
 		}
 	}

@@ -24,6 +24,11 @@ type Context struct {
 	SearchPath []string
 	// Role, unless empty, is the current role. Row security and security barriers then apply.
 	Role string
+	// Authority is set where the server has its own roles. With a Role it is that one's, and privileges are checked.
+	// Without, they are only for the schemas that are named.
+	Authority *catalog.Authority
+	// RowSecurityOff makes it an error that policies would apply.
+	RowSecurityOff bool
 	// Env is used to read literals.
 	Env      *pgtypes.Env
 	Database string
@@ -71,6 +76,9 @@ type binder struct {
 	// secured and barriers hide rows.
 	secured  []*securedScan
 	barriers []*plan.Select
+	// needs are the privileges that the statement takes, and written the tables that it writes.
+	needs   []*need
+	written []*target
 
 	// where remembers the text position of nodes that later errors may point at.
 	where map[plan.Expr]int32
@@ -175,6 +183,7 @@ func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
 		b.out.Write = b.write(root, node)
 	}
 	b.applyRowSecurity()
+	b.out.Denied = b.lackingPrivilege()
 	for i, param := range b.params {
 		switch {
 		case param == nil || isUnknown(param):
@@ -250,6 +259,7 @@ func (c Context) Relation(name *pg.RangeVar) (relation *catalog.Relation, err er
 
 func (c Context) relationNamed(name *pg.RangeVar) *catalog.Relation {
 	c.checkDatabase(name.Catalogname, name.Location)
+	c.checkUsage(name.Schemaname, name.Location)
 	relation := c.Catalog.FindRelation(name.Schemaname, name.Relname, c.SearchPath)
 	if relation == nil {
 		if _, schema := c.Catalog.Extension(pgsig.StatementStatistics); schema != nil && strings.HasPrefix(name.Relname, pgsig.StatementStatistics) {
@@ -273,9 +283,11 @@ func (c Context) splitName(nodes []*pg.Node, location int32) (schema, name strin
 	case 1:
 		return "", names[0]
 	case 2:
+		c.checkUsage(names[0], location)
 		return names[0], names[1]
 	case 3:
 		c.checkDatabase(names[0], location)
+		c.checkUsage(names[1], location)
 		return names[1], names[2]
 	}
 	failAt(location, codes.Syntax, "improper qualified name (too many dotted names)")
@@ -305,6 +317,8 @@ const (
 	Argument
 	// CopyFilter is the WHERE clause of COPY FROM.
 	CopyFilter
+	// Policy is a condition of a row security policy.
+	Policy
 )
 
 var useClauses = [...]clause{
@@ -315,6 +329,7 @@ var useClauses = [...]clause{
 	IndexPredicate: {name: "index predicates", noSubquery: "index predicate"},
 	Transform:      {name: "transform expressions", noSubquery: "transform expression"},
 	Argument:       {name: "EXECUTE parameters", noSubquery: "EXECUTE parameter"},
+	Policy:         policyClause,
 	CopyFilter:     {name: "COPY FROM WHERE conditions", noSubquery: "COPY FROM WHERE condition"},
 }
 
@@ -342,6 +357,8 @@ func (b *binder) castForUse(e plan.Expr, target pgtypes.Type, use Use) plan.Expr
 	switch {
 	case use == Check:
 		return b.condition(e, "CHECK")
+	case use == Policy:
+		return b.condition(e, "POLICY")
 	case use == IndexPredicate || use == CopyFilter:
 		return b.condition(e, "WHERE")
 	case target.OID == 0:

@@ -25,6 +25,7 @@ func (c Context) droppedTable(schema, name string) *catalog.Relation {
 		return nil
 	}
 	if schema != "" {
+		c.checkUsage(schema, -1)
 		return c.Dropped(schema, name)
 	}
 	for _, candidate := range c.SearchPath {

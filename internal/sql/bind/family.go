@@ -72,6 +72,7 @@ func (b *binder) columnsLike(s *scope, columns []*plan.Column) []*plan.Column {
 // findFamilyRows is findRows for a table with heirs.
 func (b *binder) findFamilyRows(s *scope, to destination) *rowFinder {
 	source := b.familyItem(s, to.table, to.name.Alias, true).source
+	b.secureTarget(source, to)
 	provided, width := source.Provides(), len(to.table.Columns)
 	it, shown := b.targetItem(s, to, to.name.Alias, provided[:width])
 	it.source, it.system = source, map[string]plan.Expr{"tableoid": provided[width]}

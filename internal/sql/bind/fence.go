@@ -49,7 +49,7 @@ func (b *binder) narrow(secured *securedScan) {
 	first, last := secured.filters[0], secured.filters[len(secured.filters)-1]
 	inner, outer := secured.columns[0], secured.columns[len(secured.columns)-1]
 	var repeated []plan.Expr
-	plan.EachQuery(b.out.Query, func(q plan.Query) {
+	plan.EachQuery(b.everything(), func(q plan.Query) {
 		selection, is := q.(*plan.Select)
 		if !is || !keepsOnlyRowsOf(selection.From, last) {
 			return
@@ -124,11 +124,14 @@ func (b *binder) mayLeak() (leaks bool) {
 	var early []plan.Expr
 	definitions := map[*plan.Column][]plan.Expr{}
 	define := func(columns []*plan.Column, query plan.Query) {
+		if query == nil { // A write's rows are stored before they are read.
+			return
+		}
 		for i, column := range columns {
 			definitions[column] = append(definitions[column], query.Outputs()[i])
 		}
 	}
-	plan.EachQuery(b.out.Query, func(q plan.Query) {
+	plan.EachQuery(b.everything(), func(q plan.Query) {
 		switch q := q.(type) {
 		case *plan.SetOp:
 			define(q.Columns, q.Left)
@@ -158,7 +161,7 @@ func (b *binder) mayLeak() (leaks bool) {
 			})
 		}
 	})
-	plan.WalkQuery(b.out.Query, func(e plan.Expr) bool {
+	plan.WalkQuery(b.everything(), func(e plan.Expr) bool {
 		subquery, is := e.(*plan.Subquery)
 		if is {
 			early = append(early, subquery)

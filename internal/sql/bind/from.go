@@ -86,6 +86,7 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 	}
 	stored := b.Stored != nil && b.policyOf == nil && name.Schemaname == b.Stored.Schema && name.Relname == b.Stored.Name
 	if schema, isHistory := catalog.SchemaOfHistory(name.Schemaname); isHistory && !stored {
+		b.checkUsage(schema, name.Location)
 		if table := b.Catalog.FindRelation(schema, name.Relname, nil); table != nil && table.Kind == catalog.Table {
 			refuseFamilyHistory(table, &pg.RangeVar{Location: name.Location})
 			return b.historyItem(s, table, name)
@@ -114,11 +115,13 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 		refuseFamilyHistory(relation, name)
 	}
 	if relation.IsParent() && name.Inh && !stored {
-		return b.familyItem(s, relation, name.Alias, false)
+		it := b.familyItem(s, relation, name.Alias, false)
+		b.noteFamilyAccess(it)
+		return it
 	}
 	it, scan := b.scanItem(s, relation, name.Alias)
 	scan.Only = !name.Inh && relation.Kind == catalog.Table
-	b.noteAccess(relation, name, scan)
+	b.noteAccess(it, name)
 	if relation.Kind != catalog.Table {
 		if written := b.periods[name]; written != nil {
 			failAt(written.Location, codes.WrongObjectType, `"%s" is not a table, so it has no history`, relation.Name)
@@ -138,7 +141,7 @@ func (b *binder) namedItem(s *scope, name *pg.RangeVar) *item {
 // historyItem reads yoda_history.t, which shows the history columns unasked.
 func (b *binder) historyItem(s *scope, table *catalog.Relation, name *pg.RangeVar) *item {
 	it, scan := b.scanItem(s, table, nil)
-	b.noteAccess(table, name, scan)
+	b.noteAccess(it, name)
 	it.schema, it.history = name.Schemaname, &tableHistory{name: name, scan: scan, scope: s}
 	if b.periods[name] != nil {
 		b.readVersions(s, scan, *b.periodOf(name))
@@ -189,8 +192,9 @@ func (b *binder) viewItem(s *scope, view *catalog.Relation, name *pg.RangeVar, p
 		}
 		b.history.views[view] = definition
 	}
-	b.noteAccess(view, name, nil)
-	leave := b.enter(place{viewpoint: b.inView(view), periods: definition.Periods, period: period, openViews: append(b.openViews, view)}, nil)
+	b.noteMention(view, name)
+	need := b.require(view, catalog.MaySelect)
+	leave := b.enter(place{viewpoint: b.inView(view), periods: definition.Periods, period: period, openViews: append(b.openViews, view), writingThrough: b.writingThrough && isOnlySource(definition.Node)}, nil)
 	var query plan.Query
 	err := run(func() { query = b.typedQuery(&scope{parent: &scope{}}, definition.Node.GetSelectStmt()) })
 	if leave(); err != nil {
@@ -210,6 +214,7 @@ func (b *binder) viewItem(s *scope, view *catalog.Relation, name *pg.RangeVar, p
 	}
 	it := tableItem(view, name.Alias, columns)
 	it.source = &plan.Derived{Query: query, Alias: name.Alias.GetAliasname(), View: view}
+	need.watch(it)
 	return it
 }
 

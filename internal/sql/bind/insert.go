@@ -98,6 +98,7 @@ func (b *binder) insert(s *scope, stmt *pg.InsertStmt) plan.Write {
 	}
 	inserted.system = map[string]plan.Expr{"tableoid": insert.TableOID, "xmax": insert.Xmax}
 	insert.Returning = b.returning(s, stmt.ReturningList)
+	to.rights.settle(insert)
 	return insert
 }
 
@@ -165,8 +166,14 @@ func (b *binder) insertQuery(s *scope, insert *plan.Insert, columns insertColumn
 
 func (b *binder) onConflict(s *scope, to destination, write *plan.WriteCommon, node *pg.OnConflictClause) *plan.OnConflict {
 	conflict := &plan.OnConflict{AnyKey: node.Infer == nil, Excluded: b.relationColumns(s, write.Table)}
-	if node.Action == pg.OnConflictAction_ONCONFLICT_NOTHING {
+	findArbiters := func() {
 		conflict.Arbiters = b.arbiters(s, write, node.Infer)
+		if node.Infer.GetConname() != "" {
+			to.rights.readKey(conflict.Arbiters[0])
+		}
+	}
+	if node.Action == pg.OnConflictAction_ONCONFLICT_NOTHING {
+		findArbiters()
 		return conflict
 	}
 	if node.Infer == nil {
@@ -177,7 +184,7 @@ func (b *binder) onConflict(s *scope, to destination, write *plan.WriteCommon, n
 	both := s.seeing([]*item{s.items[0], excluded})
 	conflict.Set = b.assignments(both, to, write.Row, node.TargetList)
 	conflict.Where = b.optionalCondition(both.in(&whereClause), node.WhereClause)
-	conflict.Arbiters = b.arbiters(s, write, node.Infer) // Postgres looks for them last, as it plans.
+	findArbiters() // Postgres looks for them last, as it plans.
 	if slices.ContainsFunc(conflict.Arbiters, (*catalog.Index).Excludes) {
 		failAt(-1, codes.WrongObjectType, "ON CONFLICT DO UPDATE not supported with exclusion constraints")
 	}

@@ -86,6 +86,7 @@ type rowGuards struct {
 }
 
 func (g *rowGuards) source(query *plan.Select, source plan.Source) {
+	g.needLock(source)
 	switch source := source.(type) {
 	case *plan.Join:
 		g.indirect = g.indirect || source.Kind != plan.InnerJoin

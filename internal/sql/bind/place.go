@@ -19,6 +19,8 @@ type place struct {
 	openViews []*catalog.Relation
 	// parameters is the call whose function's body this is, or nil.
 	parameters *inlinedCall
+	// writingThrough is set in the FROM of a view that is flattened into a write.
+	writingThrough bool
 }
 
 // viewpoint is how the part being bound was reached.

@@ -41,7 +41,10 @@ func (b *binder) inlines(f *catalog.Routine) bool {
 		return true
 	}
 	hasRows := slices.Contains(f.Args, pgtypes.RecordOID) || f.Result == pgtypes.RecordOID && len(f.Outputs) < 2
-	return b.Inline && f.Kind == pgsig.Function && f.Definition.Language == catalog.SQL && f.Definition.Settings == nil && !hasRows
+	if b.Authority != nil && f.Definition.SecurityDefiner {
+		return b.mayAskFor(f)
+	}
+	return b.mayAskFor(f) || b.Inline && f.Kind == pgsig.Function && f.Definition.Language == catalog.SQL && f.Definition.Settings == nil && !hasRows
 }
 
 // takenParameters are those for which a call has arguments.

@@ -8,6 +8,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
@@ -21,46 +22,97 @@ var policyClause = clause{name: "policy expressions"}
 // securedScan is a scan whose table has policies for its reader.
 type securedScan struct {
 	viewpoint
-	scan   *plan.Scan
+	scan *plan.Scan
+	// table has the policies. It is the scan's, or the ancestor through which that is read.
+	table  *catalog.Relation
 	reader *catalog.Role
+	// need tells what is done with the rows. It is nil in front of an upstream, where they are only read.
+	need *need
 	// filters take the scan's place, each reading the one before. columns are those of the scan and then of each filter.
 	filters []*plan.Select
 	columns [][]*plan.Column
 }
 
-// noteAccess records that a table or view is read. The scan is nil for a view.
-func (b *binder) noteAccess(relation *catalog.Relation, name *pg.RangeVar, scan *plan.Scan) {
-	if b.Role == "" {
-		return
+// noteMention records that a table or view is read.
+func (b *binder) noteMention(relation *catalog.Relation, name *pg.RangeVar) {
+	if b.Role != "" {
+		b.out.Accesses = append(b.out.Accesses, plan.Access{
+			Relation: relation, Owner: b.owner, Only: !name.Inh, InPolicy: b.policyOf != nil, InFunction: b.call != nil,
+		})
 	}
-	rights := &b.out.Rights
-	rights.Accesses = append(rights.Accesses, plan.Access{
-		Relation: relation, Owner: b.owner, Only: !name.Inh, InPolicy: b.policyOf != nil, InFunction: b.call != nil,
-	})
-	protection := b.Catalog.Protection(relation.OID)
-	if scan == nil || !protection.RowSecurity {
-		return
+}
+
+// noteAccess records that the scan of an item is read.
+func (b *binder) noteAccess(it *item, name *pg.RangeVar) {
+	b.noteMention(it.relation, name)
+	need := b.require(it.relation, catalog.MaySelect)
+	need.watch(it)
+	b.secure(it.source, it.relation, b.viewpoint, need)
+}
+
+// noteFamilyAccess is noteAccess for a table with its heirs, whose own privileges and policies do not count.
+func (b *binder) noteFamilyAccess(it *item) {
+	if need := b.require(it.relation, catalog.MaySelect); need != nil {
+		b.noteMention(it.relation, &pg.RangeVar{Inh: true})
+		need.watch(it)
+		b.secure(it.source, it.relation, b.viewpoint, need)
 	}
-	reader := b.Catalog.Role(b.owner)
-	if b.owner == 0 {
-		reader = b.Catalog.FindRole(b.Role)
+}
+
+// restrictedReader returns the role with whose rights a table is used, if its policies restrict that one. Otherwise it is nil.
+func (b *binder) restrictedReader(table *catalog.Relation, from viewpoint) *catalog.Role {
+	protection := b.Catalog.Protection(table.OID)
+	if b.Role == "" || !protection.RowSecurity {
+		return nil
 	}
+	reader := b.roleAt(from)
 	if reader == nil {
-		unsupported(name.Location, `reading "%s" by a role that is not known yet`, relation.Name)
+		unsupported(-1, `reading "%s" by a role that is not known yet`, table.Name)
 	}
-	if rights.Readers = appendNew(rights.Readers, reader.OID); !protection.Restricts(reader) {
+	if b.out.Readers = appendNew(b.out.Readers, reader.OID); !protection.Restricts(reader) {
+		return nil
+	}
+	if b.RowSecurityOff {
+		fail(RowSecurityIsOff(table))
+	}
+	b.out.Secured = appendNew(b.out.Secured, table.OID)
+	return reader
+}
+
+// RowSecurityIsOff is the error for a table whose policies would apply under row_security = off.
+func RowSecurityIsOff(table *catalog.Relation) error {
+	return pgerr.New(codes.InsufficientPrivilege, `query would be affected by row-level security policy for table "%s"`, table.Name)
+}
+
+func (b *binder) roleAt(from viewpoint) *catalog.Role {
+	switch {
+	case b.Authority != nil && from.owner == 0:
+		return b.Authority.User
+	case b.Authority != nil:
+		return b.Authority.Role(from.owner)
+	case from.owner == 0:
+		return b.Catalog.FindRole(b.Role)
+	}
+	return b.Catalog.Role(from.owner)
+}
+
+// secure has a table's policies applied to the source that reads it: one scan, or one for each of its heirs.
+func (b *binder) secure(source plan.Source, table *catalog.Relation, from viewpoint, need *need) {
+	reader := b.restrictedReader(table, from)
+	if reader == nil {
 		return
 	}
-	for outer := b.policyOf; outer != nil; outer = outer.policyOf {
-		if outer.scan.Relation == relation && outer.reader == reader {
-			failAt(-1, codes.InvalidObjectDefinition, `infinite recursion detected in policy for relation "%s"`, relation.Name)
+	for outer := from.policyOf; outer != nil; outer = outer.policyOf {
+		if outer.table.OID == table.OID && outer.reader.OID == reader.OID && !outer.need.writes() {
+			failAt(-1, codes.InvalidObjectDefinition, `infinite recursion detected in policy for relation "%s"`, table.Name)
 		}
 	}
-	if len(b.secured) == maxSecuredScans {
-		unsupported(name.Location, "reading tables under row security more than %d times", maxSecuredScans)
+	for _, scan := range plan.Scans(&plan.Select{From: source}) {
+		if len(b.secured) == maxSecuredScans {
+			unsupported(-1, "reading tables under row security more than %d times", maxSecuredScans)
+		}
+		b.secured = append(b.secured, &securedScan{viewpoint: from, scan: scan, table: table, reader: reader, need: need})
 	}
-	rights.Secured = appendNew(rights.Secured, relation.OID)
-	b.secured = append(b.secured, &securedScan{viewpoint: b.viewpoint, scan: scan, reader: reader})
 }
 
 func appendNew[T comparable](list []T, item T) []T {
@@ -89,7 +141,7 @@ func (b *binder) inView(view *catalog.Relation) viewpoint {
 
 // behindBarrier gives a security_barrier view a query of its own that can be fenced.
 func (b *binder) behindBarrier(view *catalog.Relation, query plan.Query) plan.Query {
-	if b.Role == "" || !hasOptionOn(view, "security_barrier") {
+	if b.Role == "" || b.writingThrough || !hasOptionOn(view, "security_barrier") {
 		return query
 	}
 	return b.barrierAbove(query)
@@ -107,18 +159,24 @@ func (b *binder) barrierAbove(query plan.Query) plan.Query {
 // applyRowSecurity puts filters in the place of the secured scans. It comes last, so that until then a table is a table
 // for the rules of GROUP BY and of history.
 func (b *binder) applyRowSecurity() {
+	for _, target := range b.written {
+		b.checkRows(target)
+	}
 	if b.out.HidesRows = len(b.secured)+len(b.barriers) > 0; !b.out.HidesRows {
 		return
 	}
-	if b.out.Query == nil || len(b.out.Writes) > 0 || b.out.LocksRows && len(b.secured) > 0 {
+	if b.Authority == nil && (b.out.Query == nil || len(b.out.Writes) > 0 || b.out.LocksRows && len(b.secured) > 0) {
 		unsupported(-1, "changing or locking rows under row security")
+	}
+	if len(b.secured) > 0 {
+		b.out.Claim = nil // The rowids are now below the filters.
 	}
 	for i := 0; i < len(b.secured); i++ { // The policies' subqueries add to the list.
 		b.filter(b.secured[i])
 	}
 	b.fence()
 	read := map[*plan.Column]bool{}
-	plan.WalkQuery(b.out.Query, func(e plan.Expr) bool {
+	plan.WalkQuery(b.everything(), func(e plan.Expr) bool {
 		if column, is := e.(*plan.Column); is {
 			read[column] = true
 		}
@@ -133,7 +191,7 @@ func (b *binder) applyRowSecurity() {
 func (b *binder) filter(secured *securedScan) {
 	scan, provided := secured.scan, secured.scan.Provides()
 	// A policy's subqueries read the present, whatever its table does.
-	defer b.enter(place{viewpoint: viewpoint{owner: secured.owner, policyOf: secured, call: secured.call}}, nil)()
+	defer b.enterPolicies(secured)()
 	var places []*plan.Source
 	b.eachSource(func(source *plan.Source) {
 		if *source == plan.Source(scan) {
@@ -141,26 +199,49 @@ func (b *binder) filter(secured *securedScan) {
 		}
 	})
 	var source plan.Source = scan
-	for _, alternatives := range conditionsOf(b.Catalog.Protection(scan.Relation.OID), secured.reader) {
+	var conditions [][]*catalog.Policy
+	for _, command := range secured.need.filteredBy() {
+		for _, alternatives := range conditionsOf(b.Catalog.Protection(secured.table.OID), secured.reader, command, false) {
+			if !slices.ContainsFunc(conditions, func(earlier []*catalog.Policy) bool { return slices.Equal(earlier, alternatives) }) {
+				conditions = append(conditions, alternatives)
+			}
+		}
+	}
+	for _, alternatives := range conditions {
 		s := &scope{level: &level{}, clause: &policyClause}
 		columns := b.copiesOf(s, provided)
-		s.items = []*item{tableItem(scan.Relation, nil, columns)}
+		s.items = []*item{secured.item(columns)}
 		if scan.Relation == b.Stored {
 			b.showAsDefined(s.items[0], columns)
 		}
-		var tests []plan.Expr
-		for _, policy := range alternatives {
-			tests = append(tests, b.policyCondition(s, policy))
-		}
-		filter := &plan.Select{From: source, Where: conjoin(true, tests...)}
+		filter := &plan.Select{From: source, Where: b.anyPolicy(s, alternatives, false)}
 		secured.filters, secured.columns = append(secured.filters, filter), append(secured.columns, columns)
 		source = &plan.Derived{Query: filter, Alias: scan.Alias}
 	}
 	secured.columns = append(secured.columns, provided)
-	scan.Columns, scan.History = secured.columns[0][:len(scan.Columns)], secured.columns[0][len(scan.Columns):]
+	own := secured.columns[0]
+	if scan.RowID != nil {
+		own, scan.RowID = own[:len(own)-1], own[len(own)-1]
+	}
+	scan.Columns, scan.History = own[:len(scan.Columns)], own[len(scan.Columns):]
 	for _, place := range places {
 		*place = source
 	}
+}
+
+func (b *binder) enterPolicies(of *securedScan) (leave func()) {
+	return b.enter(place{viewpoint: viewpoint{owner: of.owner, policyOf: of, call: of.call}}, nil)
+}
+
+// item shows the scan's columns as the table that has the policies does.
+func (s *securedScan) item(columns []*plan.Column) *item {
+	var shown []*plan.Column
+	for _, at := range s.table.PositionsIn(s.scan.Relation) {
+		shown = append(shown, columns[at])
+	}
+	it := tableItem(s.table, nil, shown)
+	it.system = map[string]plan.Expr{"tableoid": &plan.Const{Value: pgtypes.IntValue(int64(s.scan.Relation.OID)), T: pgtypes.Oid}}
+	return it
 }
 
 // showAsDefined gives the columns of the Stored table their own types and collations again.
@@ -184,8 +265,8 @@ func (b *binder) showAsDefined(it *item, columns []*plan.Column) {
 }
 
 // conditionsOf lists what a row must pass, in order. It passes a list of policies by passing any of them.
-func conditionsOf(protection catalog.Protection, reader *catalog.Role) (conditions [][]*catalog.Policy) {
-	restrictive, permissive := protection.PoliciesFor(reader)
+func conditionsOf(protection catalog.Protection, reader *catalog.Role, command catalog.Command, newRows bool) (conditions [][]*catalog.Policy) {
+	restrictive, permissive := protection.PoliciesFor(reader, command, newRows)
 	for _, policy := range restrictive {
 		conditions = append(conditions, []*catalog.Policy{policy})
 	}
@@ -202,12 +283,23 @@ func (b *binder) copiesOf(s *scope, columns []*plan.Column) []*plan.Column {
 	return copies
 }
 
-func (b *binder) policyCondition(s *scope, policy *catalog.Policy) (condition plan.Expr) {
-	node, err := parse.Expr(policy.Using)
+// anyPolicy is the condition that a row passes one of some policies.
+func (b *binder) anyPolicy(s *scope, alternatives []*catalog.Policy, newRows bool) plan.Expr {
+	var tests []plan.Expr
+	for _, policy := range alternatives {
+		tests = append(tests, b.policyCondition(s, policy, newRows))
+	}
+	return conjoin(true, tests...)
+}
+
+func (b *binder) policyCondition(s *scope, policy *catalog.Policy, newRows bool) (condition plan.Expr) {
+	node, err := parse.Expr(policy.Condition(newRows))
 	if err == nil {
 		err = run(func() { condition = b.condition(b.expr(s, node), "POLICY") })
 	}
-	if err != nil {
+	if err != nil && b.Authority != nil {
+		fail(pgerr.From(err).Unplaced())
+	} else if err != nil {
 		failInDefinition(err, -1, `policy "`+policy.Name+`"`)
 	}
 	return condition
@@ -226,7 +318,7 @@ func (s *securedScan) passOn(read map[*plan.Column]bool) {
 
 // eachSource visits the items of every FROM in the statement.
 func (b *binder) eachSource(visit func(*plan.Source)) {
-	plan.EachQuery(b.out.Query, func(q plan.Query) {
+	plan.EachQuery(b.everything(), func(q plan.Query) {
 		if selection, is := q.(*plan.Select); is {
 			plan.EachSource(&selection.From, visit)
 		}

@@ -92,12 +92,15 @@ type namedExpr struct {
 	anyCase bool
 	// collation is set if the column has one of its own.
 	collation string
+	// need is that of the relation whose column num this is, or nil.
+	need *need
+	num  int16
 }
 
 func tableItem(relation *catalog.Relation, alias *pg.Alias, columns []*plan.Column) *item {
 	it := &item{name: relation.Name, schema: relation.Schema, relation: relation}
 	for i, column := range relation.Columns {
-		it.columns = append(it.columns, namedExpr{column.Name, columns[i], relation.Adopted, column.Collation})
+		it.columns = append(it.columns, namedExpr{name: column.Name, expr: columns[i], anyCase: relation.Adopted, collation: column.Collation})
 	}
 	it.rename(alias)
 	return it
@@ -143,6 +146,7 @@ func (b *binder) use(column namedExpr, location int32) plan.Expr {
 		unsupported(location, `column "%s" of type %s`, column.name, t)
 	}
 	b.where[column.expr] = location
+	column.need.add(catalog.MaySelect, column.num)
 	return column.expr
 }
 
@@ -160,6 +164,7 @@ func (b *binder) columnOf(it *item, name string, location int32) plan.Expr {
 	if found != nil {
 		return found
 	}
+	it.useSystemColumn(name)
 	if e := it.system[name]; e != nil {
 		return e
 	}

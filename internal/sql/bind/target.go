@@ -22,6 +22,8 @@ type destination struct {
 	positions []int
 	// withHeirs is set if the rows of the table's partitions or children count as its own.
 	withHeirs bool
+	// rights is nil unless privileges are checked.
+	rights *target
 }
 
 // writeTarget starts a write: it binds WITH, and resolves the table. The verb is for messages.
@@ -53,7 +55,7 @@ func (b *binder) writeTarget(s *scope, verb string, with *pg.WithClause, name *p
 		if named.IsWrittenByTrigger(event) {
 			break
 		}
-		if hasInsteadTrigger(b.viewItem(s, named, name, nil).source, event) {
+		if source, _ := b.viewToWrite(s, d); hasInsteadTrigger(source, event) {
 			unsupported(name.Location, `writing through view "%s" to another that has an INSTEAD OF trigger`, named.Name)
 		}
 		if verb == mergeVerb || slices.ContainsFunc(named.Columns, func(c *catalog.Column) bool { return c.Default != "" }) {
@@ -66,6 +68,7 @@ func (b *binder) writeTarget(s *scope, verb string, with *pg.WithClause, name *p
 		}
 		d.table, d.positions, d.withHeirs = shown.table, shown.positions(), shown.withHeirs
 	}
+	d.rights = b.newTarget(s, d)
 	return plan.WriteCommon{
 		Table: d.table, With: ctes, Row: b.relationColumns(s, d.table),
 		TableOID: b.newColumn(s, "tableoid", pgtypes.Oid), Xmax: b.newColumn(s, "xmax", pgtypes.Of(pgtypes.XidOID)),
@@ -98,7 +101,9 @@ func (d destination) targetColumn(target *pg.ResTarget) int {
 // targetItem shows a row of the table as the named relation does. The conditions say whether a view has the row.
 func (b *binder) targetItem(s *scope, d destination, alias *pg.Alias, row []*plan.Column) (_ *item, conditions []plan.Expr) {
 	if d.named == d.table {
-		return tableItem(d.table, alias, row), nil
+		it := tableItem(d.table, alias, row)
+		d.rights.watch(it)
+		return it, nil
 	}
 	shown := b.openView(s, d)
 	shown.substitute(shown.row, asExprs(row))
@@ -107,11 +112,13 @@ func (b *binder) targetItem(s *scope, d destination, alias *pg.Alias, row []*pla
 		it.columns = append(it.columns, namedExpr{name: column.Name, expr: shown.columns[i], collation: column.Collation})
 	}
 	it.rename(alias)
+	d.rights.watch(it)
 	return it, shown.conditions
 }
 
 func (b *binder) openView(s *scope, d destination) *flatView {
-	return flatten(b.viewItem(s, d.named, d.name, nil).source)
+	source, _ := b.viewToWrite(s, d)
+	return flatten(source)
 }
 
 // flatView is a view, of views perhaps, as expressions over the columns of one table.

@@ -1,6 +1,8 @@
 package bind
 
 import (
+	"slices"
+
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -33,6 +35,8 @@ func (c Context) TriggerCondition(node *pg.Node, table *catalog.Relation) (when 
 // findViewRows is findRows for a view whose trigger does the writing. Its rows have no identity.
 func (b *binder) findViewRows(s *scope, to destination) *rowFinder {
 	it := b.viewItem(s, to.table, to.name, nil)
+	b.needs = slices.DeleteFunc(b.needs, func(n *need) bool { return n.source == it.source })
+	to.rights.watch(it)
 	s.items, s.level.all = []*item{it}, []*item{it}
 	f := &rowFinder{binder: b, scope: s, query: &plan.Select{From: it.source}, source: it.source, row: it.source.Provides(), to: to}
 	f.target.RowID = f.output(&plan.Const{Value: pgtypes.IntValue(0), T: pgtypes.Int8})

@@ -59,6 +59,7 @@ func (b *binder) findRows(s *scope, to destination) *rowFinder {
 	_, scan := b.scanItem(s, to.table, to.name.Alias)
 	it, shown := b.targetItem(s, to, to.name.Alias, scan.Columns)
 	it.source = scan
+	b.secureTarget(scan, to)
 	scan.RowID = b.newColumn(s, "rowid", pgtypes.Int8)
 	s.items, s.level.all = []*item{it}, []*item{it}
 	f := &rowFinder{binder: b, scope: s, query: &plan.Select{From: scan}, source: scan, row: scan.Columns, to: to, shown: shown}
@@ -105,7 +106,7 @@ func (f *rowFinder) filter(others []*pg.Node, where *pg.Node) {
 	})
 	f.query.From = crossJoin(f.source, joined)
 	if f.query.Where = f.optionalCondition(f.scope.in(&whereClause), where); len(f.shown) > 0 {
-		terms := append(f.shown, plan.Conjuncts(f.query.Where)...)
+		terms := append(f.shown, f.behindView(plan.Conjuncts(f.query.Where))...)
 		if f.query.Where = terms[0]; len(terms) > 1 {
 			f.query.Where = &plan.Logic{Args: terms}
 		}
@@ -143,6 +144,7 @@ func (b *binder) update(s *scope, stmt *pg.UpdateStmt) plan.Write {
 		}
 	}
 	f.finish(&update.WriteCommon, stmt.ReturningList)
+	to.rights.settle(update)
 	return update
 }
 
@@ -152,6 +154,7 @@ func (b *binder) delete(s *scope, stmt *pg.DeleteStmt) plan.Write {
 	f.filter(stmt.UsingClause, stmt.WhereClause)
 	del.Target = f.target
 	f.finish(&del.WriteCommon, stmt.ReturningList)
+	to.rights.settle(del)
 	return del
 }
 
@@ -192,6 +195,7 @@ func (b *binder) merge(s *scope, stmt *pg.MergeStmt) plan.Write {
 		merge.Actions = append(merge.Actions, action)
 	}
 	merge.Target, merge.Input = f.target, under(merge.With, f.query)
+	to.rights.settle(merge)
 	return merge
 }
 

@@ -12,6 +12,9 @@ import (
 
 // Stored prints stored expressions, separated by commas, over a table that may be nil, as pg_get_expr does.
 func (p Printer) Stored(text string, table *catalog.Relation) (string, error) {
+	if table != nil && hasPolicyCondition(p.Catalog.Protection(table.OID), text) {
+		return p.StoredPolicy(text, table)
+	}
 	nodes, err := parse.Exprs(text)
 	if err != nil {
 		return "", withoutPosition(err)

@@ -24,8 +24,8 @@ const (
 type Names struct {
 	Catalog    *catalog.Catalog
 	SearchPath []string
-	// User is the one role that there is.
-	User string
+	// Authority names the roles. It may be nil.
+	Authority *catalog.Authority
 }
 
 // directory holds what a catalog could answer only by a scan.

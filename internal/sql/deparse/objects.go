@@ -16,9 +16,6 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 )
 
-// UserOID is the OID of the session's role, which owns everything, as Postgres's first role does.
-const UserOID pgtypes.OID = 10
-
 // ObjectName implements pgtypes.ObjectNames. It is empty for an unknown object.
 func (n Names) ObjectName(regType, object pgtypes.OID) string {
 	switch regType {
@@ -35,8 +32,8 @@ func (n Names) ObjectName(regType, object pgtypes.OID) string {
 			return pgtypes.QuoteIdent(schema.Name)
 		}
 	case pgtypes.RegRoleOID:
-		if object == UserOID && n.User != "" {
-			return pgtypes.QuoteIdent(n.User)
+		if n.Authority != nil && n.Authority.Account(object) != nil {
+			return pgtypes.QuoteIdent(n.Authority.NameOf(object))
 		}
 	case pgtypes.RegProcOID, pgtypes.RegProcedureOID:
 		return n.procName(regType, object)
@@ -113,6 +110,8 @@ func (n Names) ObjectOID(regType pgtypes.OID, text string) (pgtypes.OID, error) 
 	schema, name, err := pgtypes.SplitName(text)
 	if err != nil {
 		return 0, err
+	} else if n.Authority != nil && !n.Catalog.MayUseSchema(n.Authority.User, schema) {
+		return 0, pgerr.New(codes.InsufficientPrivilege, "permission denied for schema %s", schema)
 	}
 	switch regType {
 	case pgtypes.RegClassOID:
@@ -125,8 +124,8 @@ func (n Names) ObjectOID(regType pgtypes.OID, text string) (pgtypes.OID, error) 
 		}
 		return 0, pgerr.New(codes.UndefinedSchema, `schema "%s" does not exist`, name)
 	case pgtypes.RegRoleOID:
-		if name == n.User && schema == "" {
-			return UserOID, nil
+		if n.Authority != nil && schema == "" {
+			return n.Authority.Find(name)
 		}
 		return 0, pgerr.New(codes.UndefinedObject, `role "%s" does not exist`, name)
 	}

@@ -142,6 +142,7 @@ func Respell(before, after *catalog.Catalog) *catalog.Catalog {
 	}
 	respellDefaults(before, respelled)
 	respellDomains(before, respelled)
+	respellPolicies(before, respelled)
 	return respelled
 }
 

@@ -29,13 +29,14 @@ const (
 	DomainCheckClass
 	RoutineClass
 	TriggerClass
+	PolicyClass
 )
 
 // Object identifies an object. OID is that of a schema, an extension, a type, a routine, or the relation that the object is or is in.
 type Object struct {
 	Class Class
 	OID   pgtypes.OID
-	// Part is the OID of an index, constraint or trigger.
+	// Part is the OID of an index, constraint, trigger or policy.
 	Part   pgtypes.OID
 	Column int16
 }
@@ -132,6 +133,7 @@ func Of(c *catalog.Catalog) *Graph {
 		g.addConstraints(relation)
 		g.addTriggers(relation)
 		g.addFamily(relation)
+		g.addPolicies(relation)
 		switch {
 		case relation.Query != "":
 			g.addView(relation)

@@ -77,7 +77,9 @@ func Remove(c *catalog.Catalog, doomed []Object) {
 		}
 	}()
 	for _, object := range doomed {
+		removeRights(c, object)
 		switch relation := c.Relation(object.OID); {
+		case object.Class == PolicyClass:
 		case object.Class == SchemaClass:
 			c.DropSchema(deparse.Names{Catalog: c}.Schema(object.OID).Name)
 		case object.Class == ExtensionClass:
@@ -178,6 +180,8 @@ func Describe(names deparse.Names, object Object) string {
 	case TriggerClass:
 		_, trigger := names.Trigger(object.Part)
 		return fmt.Sprintf("trigger %s on %s", trigger.Name, whole)
+	case PolicyClass:
+		return fmt.Sprintf("policy %s on %s", policyName(names.Catalog, object), whole)
 	case RuleClass:
 		return "rule _RETURN on " + whole
 	}

@@ -25,9 +25,13 @@ func (g *Graph) addView(view *catalog.Relation) {
 	}
 	r := &viewReader{Graph: g, rule: rule, inside: map[*plan.Expr]bool{}, columns: map[*plan.Column]Object{}}
 	r.query(stmt.Query)
+	r.addColumnsRead()
+}
+
+func (r *viewReader) addColumnsRead() {
 	for _, column := range r.read {
 		if object, isStored := r.columns[column]; isStored {
-			g.add(rule, object, Normal)
+			r.add(r.rule, object, Normal)
 		}
 	}
 }

@@ -22,22 +22,9 @@ func init() {
 }
 
 func (l *listing) namespaces() {
-	role := pgtypes.QuoteIdent(l.User)
 	for _, schema := range l.allSchemas() {
-		row := cells{"oid": number(schema.OID), "nspname": text(schema.Name), "nspowner": owner}
-		switch schema.OID {
-		case publicSchemaOID:
-			row["nspowner"], row["nspacl"] = number(databaseOwnerOID), schemaACL(databaseOwner)
-		case systemSchemaOID, informationSchemaOID:
-			row["nspacl"] = schemaACL(role)
-		}
-		l.add(row)
+		l.add(cells{"oid": number(schema.OID), "nspname": text(schema.Name)}, l.owned("nsp", l.Catalog.OfSchema(schema).Protection))
 	}
-}
-
-// schemaACL lets a role create objects in a schema, and everyone use it.
-func schemaACL(role string) pgtypes.Value {
-	return textArray([]string{role + "=UC/" + role, "=U/" + role})
 }
 
 func relkind(relation *catalog.Relation) string {
@@ -95,8 +82,9 @@ func (l *listing) classes() {
 	for _, relation := range l.allRelations() {
 		kind, system := relkind(relation), systemRelations()[relation.Name]
 		rows, bytes := sizeOf(l.session, relation)
+		rights := l.Catalog.Protection(relation.OID)
 		common := cells{
-			"relnamespace": l.schemaOID(relation.Schema), "relowner": owner, "relispopulated": flag(!relation.Unpopulated), "relreplident": text("n"),
+			"relnamespace": l.schemaOID(relation.Schema), "relowner": number(rights.Owner), "relispopulated": flag(!relation.Unpopulated), "relreplident": text("n"),
 			"relpersistence": text(persistence(relation)),
 			"reltuples":      pgtypes.FloatValue(float64(float32(rows))),
 		}
@@ -105,7 +93,8 @@ func (l *listing) classes() {
 			"relhasindex": flag(len(relation.Indexes) > 0), "relhasrules": flag(kind == "v" || kind == "m"), "relhastriggers": flag(triggers[relation.OID]),
 			"relchecks":   number(count(relation.Constraints, func(c *catalog.Constraint) bool { return c.Kind == catalog.Check })),
 			"relisshared": flag(system != nil && system.Relation == relation && system.shared),
-			"relpages":    number(bytes / pageSize), "reloptions": textArray(relation.Options),
+			"relacl":      when(kind != "c", l.acl(rights.ACL)), "relrowsecurity": flag(rights.RowSecurity), "relforcerowsecurity": flag(rights.Forced),
+			"relpages": number(bytes / pageSize), "reloptions": textArray(relation.Options),
 			"relhassubclass": flag(relation.HasChildren), "relispartition": flag(relation.Bound != nil), "relpartbound": when(relation.Bound != nil, text(boundMarker)),
 		}
 		if relation.HasRowType() {
@@ -167,7 +156,11 @@ func (l *listing) addAttributes(relation *catalog.Relation) {
 	}
 	for num := int16(1); num <= relation.LastColumnNum; num++ {
 		if column := relation.Column(num); column != nil {
-			l.addAttribute(relation.OID, column, cells{"attislocal": flag(!column.Inherited), "attinhcount": number(l.Catalog.Sources(relation, column.Name))})
+			own := cells{"attislocal": flag(!column.Inherited), "attinhcount": number(l.Catalog.Sources(relation, column.Name))}
+			if relation.Kind != catalog.Virtual {
+				own["attacl"] = l.acl(l.Catalog.Protection(relation.OID).Columns[num])
+			}
+			l.addAttribute(relation.OID, column, own)
 		} else {
 			dropped := &catalog.Column{Num: num, Name: fmt.Sprintf("........pg.dropped.%d........", num), Type: pgtypes.Int4, Statistics: new(int32)}
 			l.addAttribute(relation.OID, dropped, cells{"attisdropped": yes, "atttypid": number(0)})

@@ -21,7 +21,7 @@ func (l *listing) domainFamily(def *pgtypes.Def) cells {
 	base := def.Over.Base
 	category, _ := base.Category()
 	family := layoutOf(base).with(cells{
-		"typtype": text("d"), "typcategory": text(string(rune(category))), "typowner": owner, "typisdefined": yes, "typdelim": text(","),
+		"typtype": text("d"), "typcategory": text(string(rune(category))), "typisdefined": yes, "typdelim": text(","),
 		"typinput": procOID("domain_in"), "typreceive": procOID("domain_recv"), "typoutput": procOID("textout"), "typsend": procOID("textsend"),
 		"typbasetype": number(base.Listed()), "typtypmod": number(declaredMod(base)), "typnotnull": flag(def.Over.NotNull),
 		"typndims": number(flag(base.IsArray() && !base.IsDomain()).Int()), "typdefaultbin": optional(def.Over.Default), "typdefault": l.domainDefault(def),

@@ -14,7 +14,7 @@ func init() {
 func (l *listing) extensions() {
 	for extension, schema := range l.Catalog.Extensions() {
 		l.add(cells{
-			"oid": number(extension.OID), "extname": text(extension.Name), "extowner": owner, "extnamespace": number(schema.OID),
+			"oid": number(extension.OID), "extname": text(extension.Name), "extowner": number(l.Catalog.Protection(extension.OID).Owner), "extnamespace": number(schema.OID),
 			"extrelocatable": yes, "extversion": text(pgsig.FindExtension(extension.Name).Version),
 		})
 	}

@@ -2,7 +2,6 @@ package pgcatalog
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -56,9 +55,8 @@ func always(value pgtypes.Value) function {
 func init() {
 	register(formatType, "format_type")
 	register(serialSequence, "pg_get_serial_sequence")
-	register(userByID, "pg_get_userbyid")
 	register(toObject, "to_regclass", "to_regtype", "to_regnamespace", "to_regrole", "to_regproc", "to_regprocedure")
-	register(objectDescription, "obj_description", "col_description", "shobj_description")
+	register(objectDescription, "obj_description", "col_description")
 	register(relationSize, "pg_relation_size", "pg_table_size", "pg_total_relation_size")
 	register(databaseSize, "pg_database_size")
 	register(tableIsVisible, "pg_table_is_visible")
@@ -77,9 +75,8 @@ func init() {
 	register(encodingName, "pg_encoding_to_char")
 	register(encodingNumber, "pg_char_to_encoding")
 
-	// There are no extended statistics or policies.
+	// Statistics objects are on columns only.
 	register(always(pgtypes.Null), "pg_get_statisticsobjdef_expressions")
-	register(always(no), "row_security_active")
 	register(always(text("")), "pg_tablespace_location")
 	register(isUpdatable, "pg_column_is_updatable")
 	// An index's size is counted in its table's.
@@ -131,16 +128,6 @@ func columnNamed(relation *catalog.Relation, name string) (*catalog.Column, erro
 	return nil, pgerr.New(codes.UndefinedColumn, `column "%s" of relation "%s" does not exist`, name, relation.Name)
 }
 
-func userByID(in invocation) (pgtypes.Value, error) {
-	switch in.oid(0) {
-	case deparse.UserOID:
-		return text(in.User), nil
-	case databaseOwnerOID:
-		return text(databaseOwner), nil
-	}
-	return text(fmt.Sprintf("unknown (OID=%d)", in.oid(0))), nil
-}
-
 func toObject(in invocation) (pgtypes.Value, error) {
 	oid, err := in.object(0, in.call.Result.OID)
 	absent := []codes.Code{codes.UndefinedTable, codes.UndefinedSchema, codes.UndefinedObject, codes.UndefinedFunction, codes.AmbiguousFunction}
@@ -150,7 +137,7 @@ func toObject(in invocation) (pgtypes.Value, error) {
 	return number(oid), err
 }
 
-// objectDescription serves the three description functions, which differ in their second argument.
+// objectDescription serves the two description functions, which differ in their second argument.
 func objectDescription(in invocation) (pgtypes.Value, error) {
 	class, comment := commentOn(in.Names, in.oid(0))
 	switch {
@@ -187,6 +174,13 @@ func commentOn(names deparse.Names, oid pgtypes.OID) (class, comment string) {
 	}
 	if _, trigger := names.Trigger(oid); trigger != nil && trigger.OID == oid {
 		return "pg_trigger", trigger.Comment
+	}
+	for _, protection := range names.Catalog.Protections() {
+		for _, policy := range protection.Policies {
+			if policy.OID == oid {
+				return "pg_policy", policy.Comment
+			}
+		}
 	}
 	if f := names.Catalog.Routine(oid, ""); f != nil {
 		return "pg_proc", f.Definition.Comment

@@ -17,9 +17,7 @@ func init() {
 		"schemata": (*listing).standardSchemas, "tables": (*listing).standardTables, "views": (*listing).standardViews,
 		"columns": (*listing).standardColumns, "sequences": (*listing).standardSequences,
 		"view_table_usage": (*listing).viewUsage, "view_column_usage": (*listing).viewUsage, "column_column_usage": (*listing).generationUsage,
-		"table_privileges": (*listing).tablePrivileges, "role_table_grants": (*listing).tablePrivileges,
 		"information_schema_catalog_name": func(l *listing) { l.add(cells{"catalog_name": text(l.session.Database())}) },
-		"enabled_roles":                   func(l *listing) { l.add(cells{"role_name": text(l.User)}) },
 		"character_sets": func(l *listing) {
 			l.add(cells{"character_set_name": text("UTF8"), "character_repertoire": text("UCS"), "form_of_use": text("UTF8")})
 		},
@@ -44,11 +42,9 @@ func yesOrNo(condition bool) pgtypes.Value {
 
 func (l *listing) standardSchemas() {
 	for _, schema := range l.allSchemas() {
-		role := l.User
-		if schema.OID == publicSchemaOID {
-			role = databaseOwner
+		if object := schemaRights(l.Catalog, schema); !l.isHidden(object) {
+			l.add(cells{"catalog_name": text(l.session.Database()), "schema_name": text(schema.Name), "schema_owner": l.roleName(object.Owner)})
 		}
-		l.add(cells{"catalog_name": text(l.session.Database()), "schema_name": text(schema.Name), "schema_owner": text(role)})
 	}
 }
 
@@ -99,6 +95,9 @@ func (l *listing) standardColumns() {
 		}
 		table, writable := l.table(relation).with(cells{"is_self_referencing": yesOrNo(false)}), writableColumns(l.Catalog, relation)
 		for i, column := range relation.Columns {
+			if !l.Authority.User.Superuser && l.hidesColumn(relation, column) {
+				continue
+			}
 			l.add(table, l.describeColumnType(column.Type), l.describeSource(relation, column), cells{
 				"column_name": text(column.Name), "ordinal_position": number(column.Num), "dtd_identifier": digits(int64(column.Num)),
 				"is_nullable": yesOrNo(!column.NotNull && !refusesNull(column.Type)), "is_updatable": yesOrNo(relkind(relation) == "r" || writable != nil && writable[i]),
@@ -219,17 +218,6 @@ func (l *listing) generationUsage() {
 		if edge.From.Class == depend.DefaultClass && edge.Kind == depend.Normal && edge.On.Class == depend.ColumnClass {
 			table := l.Catalog.Relation(edge.On.OID)
 			l.add(l.table(table), cells{"column_name": text(table.Column(edge.On.Column).Name), "dependent_column": text(table.Column(edge.From.Column).Name)})
-		}
-	}
-}
-
-func (l *listing) tablePrivileges() {
-	for _, relation := range l.relations(catalog.Table, catalog.View) {
-		for _, privilege := range tablePrivileges {
-			l.add(l.table(relation), cells{
-				"grantor": text(l.User), "grantee": text(l.User), "privilege_type": text(privilege),
-				"is_grantable": yesOrNo(true), "with_hierarchy": yesOrNo(privilege == "SELECT"),
-			})
 		}
 	}
 }

@@ -53,15 +53,15 @@ func withHistory(c *catalog.Catalog) *catalog.Catalog {
 }
 
 func printerFor(session pgfunc.Session, env *pgtypes.Env) deparse.Printer {
-	return deparse.Printer{Names: deparse.Names{Catalog: withHistory(session.Catalog()), SearchPath: session.SearchPath(), User: session.User()}, Env: env}
+	return deparse.Printer{Names: deparse.Names{Catalog: withHistory(session.Catalog()), SearchPath: session.SearchPath(), Authority: authorityOf(session)}, Env: env}
 }
 
 // objectNames adds what only this package knows to the names of the catalog's objects.
 type objectNames struct{ plain deparse.Names }
 
 // Names gives the reg* types their names, as a session with that search path sees them.
-func Names(c *catalog.Catalog, searchPath []string, user string) pgtypes.ObjectNames {
-	return objectNames{deparse.Names{Catalog: c, SearchPath: searchPath, User: user}}
+func Names(c *catalog.Catalog, searchPath []string, who *catalog.Authority) pgtypes.ObjectNames {
+	return objectNames{deparse.Names{Catalog: c, SearchPath: searchPath, Authority: who}}
 }
 
 // all is put off until a name is needed, which most statements never do.
@@ -77,9 +77,6 @@ func (n objectNames) ObjectName(regType, object pgtypes.OID) string {
 		if proc, found := builtinByOID("pg_proc", object); found {
 			return proc.get("proname").Text()
 		}
-	}
-	if regType == pgtypes.RegRoleOID && object == databaseOwnerOID {
-		return databaseOwner
 	}
 	return name
 }

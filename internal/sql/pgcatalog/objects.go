@@ -92,6 +92,8 @@ func addressOf(object depend.Object, defaults map[depend.Object]pgtypes.OID) add
 		return address{class: "pg_proc", oid: object.OID}
 	case depend.TriggerClass:
 		return address{class: "pg_trigger", oid: object.Part}
+	case depend.PolicyClass:
+		return address{class: "pg_policy", oid: object.Part}
 	case depend.IndexClass:
 		return address{class: "pg_class", oid: object.Part}
 	case depend.ConstraintClass, depend.DomainCheckClass:
@@ -134,6 +136,9 @@ func comments(c *catalog.Catalog, visit func(address, string)) {
 		}
 		for _, trigger := range relation.Triggers {
 			visit(address{class: "pg_trigger", oid: trigger.OID}, trigger.Comment)
+		}
+		for _, policy := range c.Protection(relation.OID).Policies {
+			visit(address{class: "pg_policy", oid: policy.OID}, policy.Comment)
 		}
 		for _, index := range relation.Indexes {
 			visit(address{class: "pg_class", oid: index.OID}, index.Comment)

@@ -1,60 +1,102 @@
 package pgcatalog
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
-)
-
-// The session's role owns every object. It can do anything but write to what is not stored here.
-
-var (
-	tablePrivileges  = []string{"INSERT", "SELECT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES", "TRIGGER"}
-	columnPrivileges = []string{"INSERT", "SELECT", "UPDATE", "REFERENCES"}
 )
 
 // privilegeTest is one of the has_..._privilege functions. Their arguments are a role, which may be left out,
 // those that name an object, and a list of privileges.
 type privilegeTest struct {
 	objectArgs int
-	// regType is the type of the object's name. It is zero where the object is not looked up.
-	regType    pgtypes.OID
-	privileges []string
+	kind       catalog.ObjectKind
+	valid      catalog.Privileges
+	// regType is the type of the object's name. It is zero where the object is not in the database.
+	regType pgtypes.OID
 }
 
 func init() {
+	of := func(kind catalog.ObjectKind, regType pgtypes.OID) privilegeTest {
+		all, _ := kind.Privileges()
+		return privilegeTest{1, kind, all, regType}
+	}
 	for name, test := range map[string]privilegeTest{
-		"has_table_privilege":      {1, pgtypes.RegClassOID, tablePrivileges},
-		"has_any_column_privilege": {1, pgtypes.RegClassOID, columnPrivileges},
-		"has_column_privilege":     {2, pgtypes.RegClassOID, columnPrivileges},
-		"has_sequence_privilege":   {1, pgtypes.RegClassOID, []string{"USAGE", "SELECT", "UPDATE"}},
-		"has_schema_privilege":     {1, pgtypes.RegNamespaceOID, []string{"USAGE", "CREATE"}},
-		"has_type_privilege":       {1, pgtypes.RegTypeOID, []string{"USAGE"}},
-		"has_function_privilege":   {1, pgtypes.RegProcedureOID, []string{"EXECUTE"}},
-		"has_database_privilege":   {1, 0, []string{"CREATE", "CONNECT", "TEMPORARY", "TEMP"}},
-		"has_language_privilege":   {1, 0, []string{"USAGE"}},
-		"has_tablespace_privilege": {1, 0, []string{"CREATE"}},
-		"pg_has_role":              {1, 0, []string{"USAGE", "MEMBER"}},
+		"has_table_privilege":      of(catalog.OnTable, pgtypes.RegClassOID),
+		"has_any_column_privilege": {1, catalog.OnTable, catalog.ColumnPrivileges, pgtypes.RegClassOID},
+		"has_column_privilege":     {2, catalog.OnTable, catalog.ColumnPrivileges, pgtypes.RegClassOID},
+		"has_sequence_privilege":   of(catalog.OnSequence, pgtypes.RegClassOID),
+		"has_schema_privilege":     of(catalog.OnSchema, pgtypes.RegNamespaceOID),
+		"has_type_privilege":       of(catalog.OnType, pgtypes.RegTypeOID),
+		"has_function_privilege":   of(catalog.OnRoutine, pgtypes.RegProcedureOID),
+		"has_database_privilege":   of(catalog.OnDatabase, 0),
+		"has_language_privilege":   of(catalog.OnType, 0),
+		"has_tablespace_privilege": {1, catalog.OnSchema, catalog.MayCreate, 0},
 	} {
 		register(test.holds, name)
 	}
 	register(defaultACL, "acldefault")
+	register(rowSecurityActive, "row_security_active")
+}
+
+const withGrantOption = " WITH GRANT OPTION"
+
+func unknownPrivilege(written string) error {
+	return pgerr.New(codes.InvalidParameterValue, `unrecognized privilege type: "%s"`, strings.TrimSpace(written))
 }
 
 func (test privilegeTest) holds(in invocation) (pgtypes.Value, error) {
-	at := len(in.args) - 1 - test.objectArgs
-	if role := in.args[0].Text(); at > 0 && in.isNamed(0) && !slices.Contains([]string{in.User, databaseOwner, "public"}, role) {
-		return pgtypes.Null, pgerr.New(codes.UndefinedObject, `role "%s" does not exist`, role)
+	at, role := len(in.args)-1-test.objectArgs, in.Authority.User
+	if at > 0 && in.isNamed(0) && in.args[0].Text() == "public" {
+		role = &catalog.Role{}
+	} else if at > 0 {
+		oid, err := in.role(0)
+		if role = in.Authority.Role(oid); err != nil {
+			return pgtypes.Null, err
+		}
 	}
-	asked, err := test.parse(in.args[len(in.args)-1].Text())
-	if err != nil || test.regType == 0 {
-		return yes, err
+	asked, askedOptions, err := test.parse(in.args[len(in.args)-1].Text())
+	if err != nil {
+		return pgtypes.Null, err
+	}
+	object, relation, err := test.find(in, at)
+	if object == nil || err != nil {
+		return pgtypes.Null, err
+	}
+	held, options := object.Held(role)
+	switch {
+	case test.objectArgs == 2 && in.isNamed(at+1):
+		column, err := columnNamed(relation, in.args[at+1].Text())
+		if err != nil {
+			return pgtypes.Null, err
+		}
+		held, options = object.HeldOnColumn(role, column.Num)
+	case test.objectArgs == 2:
+		num := int16(in.args[at+1].Int())
+		if held, options = object.HeldOnColumn(role, num); num >= 0 && relation.Column(num) == nil {
+			return pgtypes.Null, nil
+		}
+	case test.valid == catalog.ColumnPrivileges:
+		held, options = object.HeldOnAnyColumn(role)
+	}
+	if relation != nil && (relation.Followed || isHistory(relation.OID)) { // Nobody can write to what is not stored here.
+		held &= catalog.MaySelect
+	}
+	return flag(held&asked != 0 || options&askedOptions != 0), nil
+}
+
+// find returns nil for an OID that no object has. The relation is nil for other kinds.
+func (test privilegeTest) find(in invocation, at int) (*catalog.Securable, *catalog.Relation, error) {
+	builtin := &catalog.Securable{Kind: test.kind, Protection: catalog.Protection{Owner: catalog.OwnerRole}}
+	if test.kind == catalog.OnDatabase {
+		return in.database(at)
+	} else if test.regType == 0 {
+		return builtin, nil, nil
 	}
 	if test.regType == pgtypes.RegNamespaceOID && in.isNamed(at) {
 		// Unlike the other names, a schema's is taken as it is.
@@ -63,32 +105,78 @@ func (test privilegeTest) holds(in invocation) (pgtypes.Value, error) {
 	}
 	oid, err := in.object(at, test.regType)
 	if err != nil || in.ObjectName(test.regType, oid) == "" {
-		return pgtypes.Null, err
+		return nil, nil, err
 	}
-	relation, _ := in.Class(oid)
-	switch {
-	case test.regType != pgtypes.RegClassOID:
-		return yes, nil
-	case test.objectArgs == 1:
-	case in.isNamed(at + 1):
-		_, err = columnNamed(relation, in.args[at+1].Text())
-	case in.args[at+1].Int() >= 0 && relation.Column(int16(in.args[at+1].Int())) == nil:
-		return pgtypes.Null, nil
+	switch test.kind {
+	case catalog.OnSchema:
+		return new(schemaRights(in.Catalog, in.Schema(oid))), nil, nil
+	case catalog.OnRoutine:
+		builtin.Protection = in.Catalog.Protection(oid)
+	case catalog.OnType:
+		if t, _ := in.Catalog.TypeOf(oid); t.Named() != nil {
+			return new(in.Catalog.OfType(t.Named())), nil, nil
+		}
+	default:
+		relation, _ := in.Class(oid)
+		if test.kind == catalog.OnSequence && relation.Kind != catalog.Sequence {
+			return nil, nil, pgerr.New(codes.WrongObjectType, `"%s" is not a sequence`, relation.Name)
+		}
+		return new(relationRights(in.Catalog, relation)), relation, nil
 	}
-	return flag(!relation.Followed && !isHistory(oid) || slices.Contains(asked, "SELECT")), err
+	return builtin, nil, nil
 }
 
-func (test privilegeTest) parse(list string) ([]string, error) {
-	var asked []string
-	for written := range strings.SplitSeq(list, ",") {
-		written = strings.TrimSpace(written)
-		privilege := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(written), " WITH GRANT OPTION"), " WITH ADMIN OPTION")
-		if !slices.Contains(test.privileges, privilege) {
-			return nil, pgerr.New(codes.InvalidParameterValue, `unrecognized privilege type: "%s"`, written)
+func (in invocation) database(at int) (*catalog.Securable, *catalog.Relation, error) {
+	session, name := in.call.Session, in.args[at].Text()
+	if !in.isNamed(at) {
+		names := (&listing{session: session}).databaseNames()
+		found := slices.IndexFunc(names, func(name string) bool { return DatabaseOID(name) == in.oid(at) })
+		if found < 0 {
+			return nil, nil, nil
 		}
-		asked = append(asked, privilege)
+		name = names[found]
 	}
-	return asked, nil
+	key, exists := databaseKey(session, name)
+	if !exists && !strings.HasPrefix(name, "template") {
+		return nil, nil, pgerr.New(codes.InvalidCatalogName, `database "%s" does not exist`, name)
+	}
+	return new(in.Authority.OfDatabase(key)), nil, nil
+}
+
+// relationRights is OfRelation, by which a table's history has the table's own.
+func relationRights(c *catalog.Catalog, relation *catalog.Relation) catalog.Securable {
+	if table := c.Relation(relation.OID - historyOffset); isHistory(relation.OID) && table != nil {
+		return c.OfRelation(table)
+	}
+	return c.OfRelation(relation)
+}
+
+// schemaRights is the same for a schema.
+func schemaRights(c *catalog.Catalog, schema *catalog.Schema) catalog.Securable {
+	if name, isHistory := catalog.SchemaOfHistory(schema.Name); isHistory && c.Schema(name) != nil {
+		return c.OfSchema(c.Schema(name))
+	}
+	return c.OfSchema(schema)
+}
+
+func (test privilegeTest) parse(list string) (asked, options catalog.Privileges, err error) {
+	for written := range strings.SplitSeq(list, ",") {
+		name, passesOn := strings.CutSuffix(strings.ToUpper(strings.TrimSpace(written)), withGrantOption)
+		switch privilege := catalog.PrivilegeNamed(name) & test.valid; {
+		case privilege == 0:
+			return 0, 0, unknownPrivilege(written)
+		case passesOn:
+			options |= privilege
+		default:
+			asked |= privilege
+		}
+	}
+	return asked, options, nil
+}
+
+func rowSecurityActive(in invocation) (pgtypes.Value, error) {
+	oid, err := in.object(0, pgtypes.RegClassOID)
+	return flag(in.Catalog.Protection(oid).Restricts(in.Authority.User)), err
 }
 
 // defaultRights gives, by the letter of a kind of object, the rights that its owner and that everyone start with.
@@ -102,7 +190,7 @@ func defaultACL(in invocation) (pgtypes.Value, error) {
 	if !known {
 		return pgtypes.Null, pgerr.New(codes.Internal, "unrecognized object type abbreviation: %s", in.args[0].Text())
 	}
-	role := cmp.Or(objectNames{in.Names}.ObjectName(pgtypes.RegRoleOID, in.oid(1)), fmt.Sprint(in.oid(1)))
+	role := roleInACL(in.Authority, in.oid(1))
 	var items []pgtypes.Value
 	if rights.public != "" {
 		items = append(items, text("="+rights.public+"/"+role))

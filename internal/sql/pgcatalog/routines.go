@@ -58,7 +58,7 @@ func (l *listing) procs() {
 		}
 		hasModes := slices.ContainsFunc(modes, func(mode string) bool { return mode != string(catalog.In) })
 		row := cells{
-			"oid": number(f.OID), "proname": text(f.Name), "pronamespace": l.schemaOID(f.Schema), "proowner": owner,
+			"oid": number(f.OID), "proname": text(f.Name), "pronamespace": l.schemaOID(f.Schema),
 			"prolang": number(builtinNamed("pg_language", string(d.Language))), "procost": real(d.Cost), "prorows": real(d.Rows),
 			"provariadic": number(f.Variadic), "prokind": text(string(f.Kind)), "prosecdef": flag(d.SecurityDefiner), "proleakproof": flag(d.Leakproof),
 			"proisstrict": flag(f.Strict), "proretset": flag(f.ReturnsSet), "provolatile": text(string(f.Volatility)), "proparallel": text(d.Parallel),
@@ -71,7 +71,7 @@ func (l *listing) procs() {
 		} else {
 			row["prosrc"] = text(f.Body)
 		}
-		l.add(row)
+		l.add(row, l.owned("pro", l.Catalog.Protection(f.OID)))
 	}
 }
 
@@ -115,6 +115,9 @@ func (l *listing) standardType(oid pgtypes.OID, prefix string) cells {
 
 func (l *listing) standardRoutines() {
 	for _, f := range l.Catalog.AllRoutines() {
+		if l.isHidden(l.Catalog.OfRoutine(f.Proc)) {
+			continue
+		}
 		row := cells{
 			"routine_type": text("PROCEDURE"), "routine_body": text("EXTERNAL"), "routine_definition": text(""),
 			"external_language": text(strings.ToUpper(string(f.Definition.Language))), "parameter_style": text("GENERAL"),

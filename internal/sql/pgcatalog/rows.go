@@ -159,8 +159,8 @@ var (
 	flag = pgtypes.BoolValue
 	yes  = flag(true)
 	no   = flag(false)
-	// owner is the role that owns every object.
-	owner = number(deparse.UserOID)
+	// owner is the role that owns what is built in.
+	owner = number(catalog.OwnerRole)
 )
 
 func joined[N integer](numbers []N, separator string) string {

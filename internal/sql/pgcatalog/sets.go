@@ -11,7 +11,6 @@ func init() {
 	pgfunc.RegisterSet("pg_get_keywords()", keywords)
 	pgfunc.RegisterSet("pg_options_to_table(_text)", optionsToTable)
 	pgfunc.RegisterSet("information_schema._pg_expandarray(anyarray)", expandArray)
-	pgfunc.RegisterSet("aclexplode(_aclitem)", explodeACL)
 	for name, column := range map[string]string{
 		"char_max_length": "character_maximum_length", "char_octet_length": "character_octet_length", "numeric_precision": "numeric_precision",
 		"numeric_precision_radix": "numeric_precision_radix", "numeric_scale": "numeric_scale", "datetime_precision": "datetime_precision",
@@ -49,29 +48,4 @@ func optionsToTable(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Rows, erro
 
 func expandArray(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Rows, error) {
 	return eachElement(call, args, func(at int, elem pgtypes.Value) []pgtypes.Value { return []pgtypes.Value{elem, number(at + 1)} })
-}
-
-var privilegeLetters = map[rune]string{
-	'a': "INSERT", 'r': "SELECT", 'w': "UPDATE", 'd': "DELETE", 'D': "TRUNCATE", 'x': "REFERENCES", 't': "TRIGGER",
-	'X': "EXECUTE", 'U': "USAGE", 'C': "CREATE", 'T': "TEMPORARY", 'c': "CONNECT", 's': "SET", 'A': "ALTER SYSTEM",
-}
-
-// explodeACL lists an ACL's grantors, grantees and privileges. Each item reads grantee=letters/grantor.
-func explodeACL(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Rows, error) {
-	role := func(name string) pgtypes.Value {
-		if oid, special := map[string]pgtypes.OID{"": 0, databaseOwner: databaseOwnerOID}[name]; special {
-			return number(oid)
-		}
-		return owner
-	}
-	array, err := pgtypes.UnpackArray(call.Args[0], args[0])
-	var rows [][]pgtypes.Value
-	for _, item := range array.Elems {
-		grantee, rest, _ := strings.Cut(item.Text(), "=")
-		letters, grantor, _ := strings.Cut(rest, "/")
-		for _, letter := range strings.ReplaceAll(letters, "*", "") {
-			rows = append(rows, []pgtypes.Value{role(grantor), role(grantee), text(privilegeLetters[letter]), flag(strings.Contains(letters, string(letter)+"*"))})
-		}
-	}
-	return pgtypes.RowsOf(rows...), err
 }

@@ -1,6 +1,7 @@
 package pgcatalog
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -26,7 +27,7 @@ func procOID(name string) pgtypes.Value { return number(builtinNamed("pg_proc", 
 // typeFamily returns the columns of pg_type that all enums, all arrays or all row types share.
 func typeFamily(prefix, kind, category string, layout pgtypes.Type) cells {
 	return layoutOf(layout).with(cells{
-		"typtype": text(kind), "typcategory": text(category), "typowner": owner, "typisdefined": yes, "typdelim": text(","), "typtypmod": number(-1),
+		"typtype": text(kind), "typcategory": text(category), "typisdefined": yes, "typdelim": text(","), "typtypmod": number(-1),
 		"typinput": procOID(prefix + "_in"), "typoutput": procOID(prefix + "_out"), "typreceive": procOID(prefix + "_recv"), "typsend": procOID(prefix + "_send"),
 	})
 }
@@ -69,7 +70,11 @@ func arrayTypeName(elem string) string { return pgtypes.TruncateName("_" + elem)
 // addType adds a type and its array type.
 func (l *listing) addType(family cells, schema, name string, oid, arrayOID, relation pgtypes.OID) {
 	shared := cells{"typnamespace": l.schemaOID(schema), "typalign": family["typalign"], "typcollation": number(family["typcollation"].Int())}
-	l.add(family, shared, cells{"oid": number(oid), "typname": text(name), "typarray": number(arrayOID), "typrelid": number(relation)})
+	rights := l.Catalog.Protection(cmp.Or(relation, oid))
+	if shared["typowner"] = number(rights.Owner); relation != 0 && l.Catalog.Relation(relation).Kind != catalog.Composite {
+		rights.ACL = nil
+	}
+	l.add(family, shared, cells{"typacl": l.acl(rights.ACL), "oid": number(oid), "typname": text(name), "typarray": number(arrayOID), "typrelid": number(relation)})
 	l.add(arrayFamily(), shared, cells{"oid": number(arrayOID), "typname": text(arrayTypeName(name)), "typelem": number(oid)})
 }
 

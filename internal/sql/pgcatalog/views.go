@@ -26,8 +26,8 @@ func (l *listing) tableSummaries() {
 	for _, table := range l.allRelations() {
 		if kind := relkind(table); kind == "r" || kind == "p" {
 			l.add(cells{
-				"schemaname": text(table.Schema), "tablename": text(table.Name), "tableowner": text(l.User),
-				"hasindexes": flag(len(table.Indexes) > 0), "hasrules": no, "hastriggers": flag(triggers[table.OID]), "rowsecurity": no,
+				"schemaname": text(table.Schema), "tablename": text(table.Name), "tableowner": l.roleName(l.Catalog.Protection(table.OID).Owner),
+				"hasindexes": flag(len(table.Indexes) > 0), "hasrules": no, "hastriggers": flag(triggers[table.OID]), "rowsecurity": flag(l.Catalog.Protection(table.OID).RowSecurity),
 			})
 		}
 	}
@@ -51,7 +51,7 @@ func (l *listing) viewDefinition(view *catalog.Relation) pgtypes.Value {
 func (l *listing) viewSummaries() {
 	for _, view := range l.allRelations() {
 		if relkind(view) == "v" {
-			l.add(cells{"schemaname": text(view.Schema), "viewname": text(view.Name), "viewowner": text(l.User), "definition": l.viewDefinition(view)})
+			l.add(cells{"schemaname": text(view.Schema), "viewname": text(view.Name), "viewowner": l.roleName(l.Catalog.Protection(view.OID).Owner), "definition": l.viewDefinition(view)})
 		}
 	}
 }
@@ -60,7 +60,7 @@ func (l *listing) materializedSummaries() {
 	for _, view := range l.relations(catalog.Table) {
 		if view.IsMaterialized() {
 			l.add(cells{
-				"schemaname": text(view.Schema), "matviewname": text(view.Name), "matviewowner": text(l.User),
+				"schemaname": text(view.Schema), "matviewname": text(view.Name), "matviewowner": l.roleName(l.Catalog.Protection(view.OID).Owner),
 				"hasindexes": flag(len(view.Indexes) > 0), "ispopulated": flag(!view.Unpopulated), "definition": l.viewDefinition(view),
 			})
 		}
@@ -94,9 +94,9 @@ func (l *listing) sequenceSummaries() {
 		l.err = cmp.Or(l.err, err)
 		s := relation.Sequence
 		l.add(cells{
-			"schemaname": text(relation.Schema), "sequencename": text(relation.Name), "sequenceowner": text(l.User), "data_type": number(s.Type),
+			"schemaname": text(relation.Schema), "sequencename": text(relation.Name), "sequenceowner": l.roleName(l.Catalog.Protection(relation.OID).Owner), "data_type": number(s.Type),
 			"start_value": number(s.Start), "min_value": number(s.Min), "max_value": number(s.Max), "increment_by": number(s.Increment),
-			"cycle": flag(s.Cycle), "cache_size": number(s.Cache), "last_value": last,
+			"cycle": flag(s.Cycle), "cache_size": number(s.Cache), "last_value": when(l.Catalog.OfRelation(relation).Check(l.Authority.User, catalog.MaySelect|catalog.MayUse) == nil, last),
 		})
 	}
 }

@@ -22,6 +22,9 @@ func isAbout(relation *catalog.Relation, v pgtypes.Value) bool {
 
 // isUnwanted reports whether the query can do without a relation's rows.
 func (l *listing) isUnwanted(relation *catalog.Relation) bool {
+	if !l.Authority.User.Superuser && l.isHidden(relationRights(l.Catalog, relation)) {
+		return true
+	}
 	return slices.ContainsFunc(l.wanted, func(w catalog.Wanted) bool {
 		return slices.Contains(owners[l.relation.Name], l.relation.Columns[w.Column].Name) && !isAbout(relation, w.Value)
 	})

@@ -10,6 +10,8 @@ import (
 // Rights is what a statement's meaning rests on beside its relations. It is filled in only if it was bound for a role.
 type Rights struct {
 	Accesses []Access
+	// Denied is the error for a privilege that is lacking among a server's own roles. As in Postgres, it is for when the statement runs.
+	Denied error
 	// Readers are the roles for which row security was looked into, and Secured the tables.
 	Readers, Secured []pgtypes.OID
 	// HidesRows is set if policies or a security barrier apply.
@@ -37,4 +39,20 @@ type Access struct {
 	Only bool
 	// InPolicy and InFunction are set if the way to it leads through one.
 	InPolicy, InFunction bool
+}
+
+// WritePolicies are the conditions that a write's rows must meet, or else it fails. They read the write's Row.
+type WritePolicies struct {
+	// Inserted and Updated are for new rows.
+	Inserted, Updated []PolicyCheck
+	// Replaced and Deleted are for the existing rows that ON CONFLICT or MERGE has come to.
+	Replaced, Deleted []PolicyCheck
+	// ReplacedFirst has Replaced tested before the condition of ON CONFLICT, whose failure might give a hidden row away.
+	ReplacedFirst bool
+}
+
+// PolicyCheck is one of them.
+type PolicyCheck struct {
+	Test      Expr
+	Violation error
 }

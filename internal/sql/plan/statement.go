@@ -80,6 +80,8 @@ type WriteCommon struct {
 	Returning []Projection
 	// TableOID and Xmax are those system columns of Row. Only Returning reads them.
 	TableOID, Xmax *Column
+	// Policies is nil unless row security restricts the write.
+	Policies *WritePolicies
 }
 
 // Common implements Write.

@@ -40,6 +40,8 @@ type Host interface {
 	// Prepare binds a statement. If stable, it is to see what the statement that has called its routine sees.
 	Prepare(stmt *parse.Statement, variables *bind.Variables, stable bool) (Statement, error)
 	HasCursor(name string) bool
+	// ActAs makes a role the current user, until restore.
+	ActAs(role pgtypes.OID) (restore func())
 	// Subtransaction undoes the work if that fails. err is set if the transaction cannot go on.
 	Subtransaction(work func() error) (failure, err error)
 	// EndTransaction also starts the next one.
@@ -193,6 +195,9 @@ func (m *Machine) run(a *activation) (err error) {
 	}
 	if a.Kind != pgsig.Procedure || a.Definition.Language == catalog.SQL || a.Definition.Settings != nil || a.Definition.SecurityDefiner {
 		defer m.forbidCommit()()
+	}
+	if a.Definition.SecurityDefiner {
+		defer m.host.ActAs(m.host.Catalog().Protection(a.OID).Owner)()
 	}
 	if a.Definition.Settings != nil {
 		restore, err := m.host.Parameters().Override(a.Definition.Settings)

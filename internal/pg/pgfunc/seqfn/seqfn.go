@@ -7,6 +7,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
+	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
@@ -25,20 +26,32 @@ type Session interface {
 	Sequences() Sequences
 }
 
+// Guard is a Session whose role may lack privileges.
+type Guard interface {
+	// CheckSequence fails unless the role has one of some privileges.
+	CheckSequence(sequence *catalog.Relation, anyOf catalog.Privileges) error
+}
+
+// NextIdentity is nextval for an identity column, which takes no privilege. SQL cannot name it.
+var NextIdentity = &pgsig.Proc{Name: "nextval", Signature: "next_identity", Kind: pgsig.Function, Volatility: pgsig.Volatile, Strict: true}
+
+func next(s Sequences, sequence *catalog.Relation, _ []pgtypes.Value) (pgtypes.Value, error) {
+	return bigint(s.NextValue(sequence))
+}
+
 func init() {
-	register("nextval(regclass)", func(s Sequences, sequence *catalog.Relation, _ []pgtypes.Value) (pgtypes.Value, error) {
-		return bigint(s.NextValue(sequence))
-	})
-	register("currval(regclass)", func(s Sequences, sequence *catalog.Relation, _ []pgtypes.Value) (pgtypes.Value, error) {
+	register(NextIdentity.Signature, 0, next)
+	register("nextval(regclass)", catalog.MayUse|catalog.MayUpdate, next)
+	register("currval(regclass)", catalog.MayUse|catalog.MaySelect, func(s Sequences, sequence *catalog.Relation, _ []pgtypes.Value) (pgtypes.Value, error) {
 		return bigint(s.CurrentValue(sequence))
 	})
-	register("setval(regclass,int8)", func(s Sequences, sequence *catalog.Relation, args []pgtypes.Value) (pgtypes.Value, error) {
+	register("setval(regclass,int8)", catalog.MayUpdate, func(s Sequences, sequence *catalog.Relation, args []pgtypes.Value) (pgtypes.Value, error) {
 		return args[1], s.SetValue(sequence, args[1].Int(), true)
 	})
-	register("setval(regclass,int8,bool)", func(s Sequences, sequence *catalog.Relation, args []pgtypes.Value) (pgtypes.Value, error) {
+	register("setval(regclass,int8,bool)", catalog.MayUpdate, func(s Sequences, sequence *catalog.Relation, args []pgtypes.Value) (pgtypes.Value, error) {
 		return args[1], s.SetValue(sequence, args[1].Int(), args[2].Bool())
 	})
-	register("pg_sequence_last_value(regclass)", func(s Sequences, sequence *catalog.Relation, _ []pgtypes.Value) (pgtypes.Value, error) {
+	register("pg_sequence_last_value(regclass)", catalog.MayUse|catalog.MaySelect, func(s Sequences, sequence *catalog.Relation, _ []pgtypes.Value) (pgtypes.Value, error) {
 		if value, called := s.SequenceState(sequence); called {
 			return pgtypes.IntValue(value), nil
 		}
@@ -64,8 +77,8 @@ func sequencesOf(call *pgfunc.Call) (Sequences, error) {
 	return nil, pgerr.Unsupported("using sequences without a local database")
 }
 
-// register adds a function whose first argument names a sequence.
-func register(signature string, f func(Sequences, *catalog.Relation, []pgtypes.Value) (pgtypes.Value, error)) {
+// register adds a function whose first argument names a sequence. It takes one of some privileges, if any are given.
+func register(signature string, anyOf catalog.Privileges, f func(Sequences, *catalog.Relation, []pgtypes.Value) (pgtypes.Value, error)) {
 	pgfunc.RegisterSessionScalar(signature, func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 		sequences, err := sequencesOf(call)
 		if err != nil {
@@ -77,6 +90,11 @@ func register(signature string, f func(Sequences, *catalog.Relation, []pgtypes.V
 		case relation.Kind != catalog.Sequence:
 			return pgtypes.Null, pgerr.New(codes.WrongObjectType, `"%s" is not a sequence`, relation.Name)
 		default:
+			if guard, guards := call.Session.(Guard); guards && anyOf != 0 {
+				if err := guard.CheckSequence(relation, anyOf); err != nil {
+					return pgtypes.Null, err
+				}
+			}
 			return f(sequences, relation, args)
 		}
 	})
