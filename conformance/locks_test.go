@@ -77,6 +77,90 @@ func TestWorkersHoldTheirOwnRows(t *testing.T) {
 	})
 }
 
+// waiting starts a statement, and returns once it waits for a lock of the blocker's.
+func waiting(t *testing.T, url string, conn, blocker *pgconn.PgConn, sql string) (answer <-chan string) {
+	t.Helper()
+	answered, watcher := make(chan string, 1), pgtest.Connect(t, url)
+	go func() { answered <- answerOf(conn, sql) }()
+	proxytest.Eventually(t, sql+" to wait", func() bool {
+		return len(answered) > 0 || len(pgtest.Exec(t, watcher, fmt.Sprintf(
+			"SELECT FROM pg_stat_activity WHERE pid = %d AND wait_event <> 'object' AND %d = ANY (pg_blocking_pids(pid))", conn.PID(), blocker.PID()))) > 0
+	})
+	if len(answered) > 0 {
+		t.Fatalf("%s gives %s without a wait", sql, <-answered)
+	}
+	return answered
+}
+
+func TestWaitersGoOnFromWhatWasCommitted(t *testing.T) {
+	t.Parallel()
+	onBoth(t, func(t *testing.T, url string) {
+		a, b := pgtest.Connect(t, url), pgtest.Connect(t, url)
+		pgtest.Exec(t, a, `CREATE DOMAIN amount AS int; CREATE TABLE t (id int PRIMARY KEY, n amount); CREATE TABLE refs (id int); CREATE TABLE log (n int);
+			INSERT INTO t VALUES (1, 0), (2, 0), (3, 0); INSERT INTO refs VALUES (3);
+			CREATE FUNCTION bump() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+				UPDATE t SET n = n + 100 WHERE id = 1; RETURN NULL;
+			EXCEPTION WHEN OTHERS THEN RETURN NULL; END $$;
+			CREATE TRIGGER bump AFTER DELETE ON log FOR EACH ROW EXECUTE FUNCTION bump()`)
+		for _, c := range []struct{ first, second, end, want string }{
+			{"UPDATE t SET n = n + 1 WHERE id = 1", "INSERT INTO log VALUES (1); UPDATE t SET n = n + 10 WHERE id = 1 RETURNING n", "COMMIT", `UPDATE 1[["11"]]`},
+			{"UPDATE t SET n = 0 WHERE id = 1", "DELETE FROM log; SELECT n FROM t WHERE id = 1", "COMMIT", `SELECT 1[["100"]]`},
+			{"INSERT INTO t VALUES (4, 0)", "INSERT INTO t VALUES (4, 1)", "ROLLBACK", "INSERT 0 1[]"},
+			{"INSERT INTO t VALUES (5, 0)", "INSERT INTO t VALUES (5, 1)", "COMMIT", "23505"},
+			{"INSERT INTO t SELECT generate_series(1000, 3000)", "INSERT INTO t SELECT generate_series(4000, 3000, -1)", "COMMIT", "23505"},
+			{"DELETE FROM t WHERE id = 5", "INSERT INTO t VALUES (5, 1)", "COMMIT", "INSERT 0 1[]"},
+			{"SAVEPOINT s; DELETE FROM t WHERE id = 5", "SELECT n FROM t WHERE id = 5 FOR SHARE", "ROLLBACK TO s", `SELECT 1[["1"]]`},
+			{"INSERT INTO t VALUES (6, 1)", "CREATE UNIQUE INDEX ON t (n) WHERE id >= 5", "COMMIT", "23505"},
+			{"DELETE FROM t WHERE id = 3", "ALTER TABLE refs ADD FOREIGN KEY (id) REFERENCES t", "COMMIT", "23503"},
+			{"UPDATE t SET n = -1 WHERE id = 2", "ALTER DOMAIN amount ADD CHECK (VALUE >= 0)", "COMMIT", "23514"},
+			{"SELECT pg_advisory_xact_lock(1); UPDATE t SET n = 7 WHERE id = 1", "UPDATE t SET n = 8 WHERE id = 2; SELECT pg_advisory_xact_lock(1)", "COMMIT", `SELECT 1[[""]]`},
+		} {
+			pgtest.Exec(t, a, "BEGIN; "+c.first)
+			answer := waiting(t, url, b, a, c.second)
+			pgtest.Exec(t, a, c.end)
+			if got := <-answer; got != c.want {
+				t.Errorf("after %s; %s, %s gives %s, want %s", c.first, c.end, c.second, got, c.want)
+			}
+			pgtest.Exec(t, a, "ROLLBACK")
+		}
+
+		pgtest.Exec(t, a, "BEGIN; UPDATE t SET n = 1 WHERE id = 1; INSERT INTO log SELECT generate_series(1, 2000); UPDATE log SET n = 0 WHERE n = 1999")
+		pgtest.Exec(t, b, "CREATE TEMP TABLE scratch (n int); INSERT INTO log VALUES (5); BEGIN; INSERT INTO scratch VALUES (1); UPDATE t SET n = 2 WHERE id = 2; COMMIT")
+		wantAnswer(t, a, "SELECT sum(n), max(n) FILTER (WHERE n < 2000) FROM log", `SELECT 1[["1999006" "1998"]]`)
+		pgtest.Exec(t, b, "BEGIN; UPDATE t SET n = 2 WHERE id = 2")
+		answer := waiting(t, url, b, a, "UPDATE t SET n = 2 WHERE id = 1")
+		outcomes := []string{answerOf(a, "UPDATE t SET n = 1 WHERE id = 2"), <-answer}
+		if slices.Sort(outcomes); !slices.Equal(outcomes, []string{"40P01", "UPDATE 1[]"}) {
+			t.Errorf("two that wait for each other give %q", outcomes)
+		}
+	})
+}
+
+// TestMigrationsGetPastOpenWriters has transactions pause all the time, so that some are always set aside.
+func TestMigrationsGetPastOpenWriters(t *testing.T) {
+	t.Parallel()
+	server := proxytest.Serve(t, t.TempDir())
+	conn := server.Connect()
+	pgtest.Exec(t, conn, "CREATE TABLE a (id int PRIMARY KEY, n int); CREATE TABLE b (n int); INSERT INTO a SELECT generate_series(0, 2), 0")
+	var working sync.WaitGroup
+	var stop atomic.Bool
+	for worker := range 4 {
+		conn := server.Connect()
+		working.Go(func() {
+			for !stop.Load() {
+				wantAnswer(t, conn, fmt.Sprint("BEGIN; INSERT INTO b (n) VALUES (1); SELECT pg_sleep(0.004); UPDATE a SET n = n + 1 WHERE id = ", worker%3), "UPDATE 1[]")
+				wantAnswer(t, conn, "SELECT pg_sleep(0.004); COMMIT", "COMMIT[]")
+			}
+		})
+	}
+	for i := range 10 {
+		wantAnswer(t, conn, fmt.Sprintf("SELECT pg_sleep(0.02); BEGIN; ALTER TABLE a ADD c%d int; UPDATE a SET n = n; ALTER TABLE b ADD c%[1]d int; COMMIT", i), "COMMIT[]")
+	}
+	stop.Store(true)
+	working.Wait()
+	wantAnswer(t, conn, "SELECT sum(n) = (SELECT count(*) FROM b) AND sum(n) > 0 FROM a", `SELECT 1[["t"]]`)
+}
+
 // TestQueuedTransfersSurviveAKill has workers move money by orders that they lock, while a trigger keeps the books.
 func TestQueuedTransfersSurviveAKill(t *testing.T) {
 	const orders, workers = 300, 4

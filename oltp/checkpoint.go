@@ -73,7 +73,7 @@ func (s *Store) checkpoint(ctx context.Context) error {
 	if err := conn.Exec(ctx, "PRAGMA synchronous = NORMAL; PRAGMA wal_checkpoint(PASSIVE)"); err != nil {
 		return err
 	}
-	if err := s.acquire(ctx); err != nil {
+	if err := s.acquire(ctx, nil); err != nil {
 		return err
 	}
 	defer func() { <-s.lock }()

@@ -64,12 +64,13 @@ func otherProgram(t *testing.T, path, script string) *sqlite.Conn {
 type client struct {
 	*oltp.Session
 	t       testing.TB
+	path    string
 	ctx     context.Context
 	inBlock bool
 }
 
 func connect(t testing.TB, store *oltp.Store) *client {
-	c := &client{Session: store.NewSession(), t: t, ctx: t.Context()}
+	c := &client{Session: store.NewSession(), t: t, path: store.Path(), ctx: t.Context()}
 	t.Cleanup(c.Rollback)
 	return c
 }

@@ -2,6 +2,7 @@ package oltp
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -13,7 +14,7 @@ import (
 // compactPatience is how long Compact waits for the write lock, which its caller's own transaction may hold.
 const compactPatience = 10 * time.Second
 
-var errInTheWay = pgerr.New(codes.LockNotAvailable, "an open transaction keeps erased rows from being removed from the SQLite file").
+var errInTheWay error = pgerr.New(codes.LockNotAvailable, "an open transaction keeps erased rows from being removed from the SQLite file").
 	WithHint("Try again once it has ended, and outside a transaction block.")
 
 // Compact runs a small write transaction, and then writes the file again. That leaves nothing of deleted rows in its pages,
@@ -21,18 +22,24 @@ var errInTheWay = pgerr.New(codes.LockNotAvailable, "an open transaction keeps e
 func (s *Store) Compact(ctx context.Context, first func(*sqlite.Conn) error) error {
 	brief, cancel := context.WithTimeoutCause(ctx, compactPatience, errInTheWay)
 	defer cancel()
-	err := s.update(brief, func(tx *writeTx) error {
-		if err := first(tx.conn.Conn); err != nil {
-			return err
-		}
-		return tx.vacuum(ctx)
-	})
+	err := errInTheWay
+	for errors.Is(err, errInTheWay) && s.seats.awaitNone(brief) == nil && brief.Err() == nil {
+		err = s.update(brief, func(tx *writeTx) error {
+			if len(s.seats.list()) > 0 { // VACUUM renumbers the rows that they have locked.
+				return errInTheWay
+			}
+			if err := first(tx.conn.Conn); err != nil {
+				return err
+			}
+			return tx.vacuum(ctx)
+		})
+	}
 	if err != nil {
 		return err
 	}
 	brief, cancel = context.WithTimeoutCause(ctx, compactPatience, errInTheWay)
 	defer cancel()
-	if err := s.acquire(brief); err != nil {
+	if err := s.acquire(brief, nil); err != nil {
 		return err
 	}
 	defer func() { <-s.lock }()

@@ -42,6 +42,21 @@ func TestOnlyWritersWaitForAWriter(t *testing.T) {
 	b.expect("UPDATE t SET n = n + 10 RETURNING *", "1|11")
 }
 
+func TestOtherProgramsDoNotSlipPastLocks(t *testing.T) {
+	a, b := twoClients(t)
+	b.do("INSERT INTO t (n) VALUES (0)")
+	for outside, want := range map[string]string{
+		"UPDATE t SET n = n + 1 WHERE id = 1": "40001", "UPDATE t SET n = n + 1 WHERE id = 2": "40001",
+		"INSERT INTO t VALUES (100, 0)": "40001", "INSERT INTO t VALUES (200, 0)": "3",
+	} {
+		a.do("BEGIN", "UPDATE t SET n = -1 WHERE id = 1", "SELECT FROM t WHERE id = 2 FOR UPDATE", "INSERT INTO t VALUES (100, -1)")
+		b.do("DELETE FROM t WHERE false") // It has the other set aside.
+		otherProgram(t, a.path, outside)
+		a.expect("SELECT count(*) FROM t WHERE id <= 100", want)
+		a.do("ROLLBACK", "DELETE FROM t WHERE id > 2")
+	}
+}
+
 func TestSnapshotTransactions(t *testing.T) {
 	a, b := twoClients(t)
 	a.Configure(oltp.Settings{Snapshot: true})

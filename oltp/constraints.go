@@ -26,19 +26,28 @@ func (s *Session) SetConstraints(frame *eval.Frame, stmt *pg.ConstraintsSetStmt)
 			oids = append(oids, constraint.OID)
 		}
 	}
-	if s.tx == nil {
+	if !s.Pinned() || s.snapshot != nil {
 		// Nothing has been written, so nothing is waiting to be checked.
 		return s.writes.SetConstraints(frame, oids, stmt.Deferred)
 	}
-	return s.writer().SetConstraints(frame, oids, stmt.Deferred)
+	return s.withWriter(frame, func() error { return s.writer().SetConstraints(frame, oids, stmt.Deferred) })
 }
 
 // HasDeferredTriggers reports whether any have been left for the commit.
-func (s *Session) HasDeferredTriggers() bool { return s.tx != nil && s.writes.HasDeferredTriggers() }
+func (s *Session) HasDeferredTriggers() bool { return s.writes.HasDeferredTriggers() }
 
 // CheckDeferred does ahead of Commit what has waited for it.
 func (s *Session) CheckDeferred(frame *eval.Frame) error {
-	return s.change(func() error { return s.writer().CheckDeferred(frame) })
+	return s.withWriter(frame, func() error { return s.change(func() error { return s.writer().CheckDeferred(frame) }) })
+}
+
+func (s *Session) withWriter(frame *eval.Frame, work func() error) error {
+	return s.Attempt(frame, func() error {
+		if err := s.resume(frame.Ctx); err != nil {
+			return err
+		}
+		return work()
+	})
 }
 
 // findConstraints returns all the constraints of that name in the first schema that has any.

@@ -54,7 +54,11 @@ func (c *cursor) replace(rows pgtypes.Rows) {
 // other sessions. So the session keeps track of them.
 func (s *Session) writerCursor(rows pgtypes.Rows) *cursor {
 	c := &cursor{rows: rows}
-	c.release = func() { s.cursors = slices.DeleteFunc(s.cursors, func(other *cursor) bool { return other == c }) }
+	s.use()
+	c.release = func() {
+		s.cursors = slices.DeleteFunc(s.cursors, func(other *cursor) bool { return other == c })
+		s.leave()
+	}
 	s.cursors = append(s.cursors, c)
 	return c
 }

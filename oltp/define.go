@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
+	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -21,6 +22,14 @@ import (
 
 // Define runs a statement that ddl.Handles. It supplies the binder's catalog itself.
 func (s *Session) Define(frame *eval.Frame, binder bind.Context, stmt *parse.Statement) (result ddl.Result, err error) {
+	err = s.Attempt(frame, func() (err error) {
+		result, err = s.define(frame, binder, stmt)
+		return err
+	})
+	return result, err
+}
+
+func (s *Session) define(frame *eval.Frame, binder bind.Context, stmt *parse.Statement) (result ddl.Result, err error) {
 	if err := s.lockToWrite(frame.Ctx, "a schema change"); err != nil {
 		return ddl.Result{}, err
 	}
@@ -36,22 +45,60 @@ func (s *Session) Define(frame *eval.Frame, binder bind.Context, stmt *parse.Sta
 			return err
 		}
 		binder.Catalog = s.Catalog()
-		guard, _ := frame.Session.(TableGuard)
-		result, err = ddl.Run(frame, binder, &definition{s, s.tx, frame.Ctx, busy, guard}, stmt)
-		return err
+		before := s.tx.schema.catalog
+		if result, err = ddl.Run(frame, binder, &definition{s, s.tx, frame.Ctx, busy}, stmt); err != nil {
+			return err
+		}
+		return s.awaitAffected(frame.Ctx, before, stmt.Node)
 	})
 	return result, err
 }
 
-// Analyze gathers the statistics by which SQLite plans queries.
-func (s *Session) Analyze(ctx context.Context) error {
-	if err := s.Lock(ctx); err != nil {
+// awaitAffected waits for the transactions whose rows a schema change has not seen, although they may concern it.
+func (s *Session) awaitAffected(ctx context.Context, before *catalog.Catalog, node *pg.Node) error {
+	if !(*peers)(s).Any() {
+		return nil
+	}
+	after := s.tx.schema.catalog
+	var affected []*catalog.Relation
+	for _, old := range before.Relations() {
+		if after.Relation(old.OID) != old {
+			affected = append(affected, old)
+		}
+	}
+	for _, table := range after.Relations() {
+		if before.Relation(table.OID) == table {
+			continue
+		}
+		related := slices.Clone(table.Parents)
+		for _, constraint := range table.Constraints {
+			if constraint.Kind == catalog.ForeignKey && before.Relation(table.OID) != nil {
+				related = append(related, constraint.RefTable)
+			}
+		}
+		for _, oid := range related {
+			affected = append(affected, after.Tree(after.Relation(oid))...)
+		}
+	}
+	changesValues := node.GetAlterDomainStmt() != nil || node.GetAlterEnumStmt().GetOldVal() != "" ||
+		node.GetAlterTableStmt().GetObjtype() == pg.ObjectType_OBJECT_TYPE || node.GetRenameStmt().GetRenameType() == pg.ObjectType_OBJECT_ATTRIBUTE
+	if err := s.await(ctx, func(other *seat) bool { return changesValues && other.hasWrites }); err != nil {
 		return err
 	}
-	return s.change(func() error {
-		// The first run creates tables, and so moves SQLite's schema cookie.
-		s.tx.schema = s.tx.schema.with(s.tx.schema.counters)
-		return s.tx.conn.Exec(context.WithoutCancel(ctx), "PRAGMA analysis_limit = 1000; ANALYZE")
+	return s.awaitTables(ctx, affected...)
+}
+
+// Analyze gathers the statistics by which SQLite plans queries.
+func (s *Session) Analyze(frame *eval.Frame) error {
+	return s.Attempt(frame, func() error {
+		if err := s.Lock(frame.Ctx); err != nil {
+			return err
+		}
+		return s.change(func() error {
+			// The first run creates tables, and so moves SQLite's schema cookie.
+			s.tx.schema = s.tx.schema.with(s.tx.schema.counters)
+			return s.tx.conn.Exec(context.WithoutCancel(frame.Ctx), "PRAGMA analysis_limit = 1000; ANALYZE")
+		})
 	})
 }
 
@@ -61,12 +108,6 @@ type Feeder interface {
 	Feed(frame *eval.Frame, insert *plan.Statement, prepared *Statement) (fed *Statement, done func(), err error)
 }
 
-// TableGuard is a frame's session in whose database single rows can be locked.
-type TableGuard interface {
-	// AwaitTable returns once no other transaction has any of a table's.
-	AwaitTable(ctx context.Context, table pgtypes.OID) error
-}
-
 // definition is the transaction as a schema change sees it.
 type definition struct {
 	session *Session
@@ -74,8 +115,6 @@ type definition struct {
 	ctx     context.Context
 	// busy lists the tables on which deferred checks are waiting.
 	busy []pgtypes.OID
-	// guard may be nil.
-	guard TableGuard
 }
 
 func (d *definition) Conn() *sqlite.Conn { return d.tx.conn.Conn }
@@ -151,8 +190,5 @@ func (d *definition) refuseBusy(command string, table *catalog.Relation) error {
 	if slices.Contains(d.busy, table.OID) || command == "TRUNCATE" && d.HasPendingChecks(table.OID) {
 		return pgerr.New(codes.ObjectInUse, `cannot %s "%s" because it has pending trigger events`, command, table.Name)
 	}
-	if d.guard != nil {
-		return d.guard.AwaitTable(d.ctx, table.OID)
-	}
-	return nil
+	return d.session.awaitTables(d.ctx, table)
 }

@@ -16,7 +16,7 @@ var errLost = pgerr.New(codes.TransactionRollback, "the whole transaction was ro
 
 type savepoint struct {
 	name string
-	// schema is nil for a savepoint that was made before the write lock was taken.
+	// schema is nil if SQLite does not have the transaction, or has nothing of it from before the savepoint.
 	schema *schema
 	writes write.Mark
 	// changes is the writer's count of changed rows.
@@ -28,6 +28,8 @@ func savepointSQL(command string, depth int) string { return command + " s" + st
 
 // Savepoint is SAVEPOINT.
 func (s *Session) Savepoint(name string) error {
+	s.use()
+	defer s.leave()
 	point := savepoint{name: name, writes: s.writes.Mark()}
 	switch {
 	case s.failed:
@@ -56,6 +58,8 @@ func (s *Session) findSavepoint(name string) (depth int, err error) {
 
 // Release is RELEASE SAVEPOINT.
 func (s *Session) Release(name string) error {
+	s.use()
+	defer s.leave()
 	depth, err := s.findSavepoint(name)
 	if err == nil && s.tx != nil {
 		err = s.tx.conn.run(savepointSQL("RELEASE", depth))
@@ -87,12 +91,19 @@ func (s *Session) Abort() {
 }
 
 func (s *Session) rollbackTo(depth int) error {
+	s.use()
+	defer s.leave()
 	point, open := s.savepoints[depth], len(s.savepoints)
 	s.savepoints = s.savepoints[:depth+1]
-	s.writes.Restore(point.writes)
+	if s.writes.Restore(point.writes); s.seat != nil {
+		s.takeSeat(true)
+	}
+	if s.settings.Snapshot && s.tx != nil {
+		s.writes.Pin()
+	}
 	switch {
 	case point.schema == nil && !s.settings.Snapshot:
-		s.unlock()
+		s.stepAside()
 	case s.tx != nil && point.schema == s.tx.schema && point.changes == s.tx.conn.TotalChanges() && s.tx.conn.InTransaction() && !s.failed:
 		// There is nothing to undo, and SQLite might end a query that has called the routine which asks.
 		if open > depth+1 {

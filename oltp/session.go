@@ -7,6 +7,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/yoda-proxy/yoda/internal/pg/advisory"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -17,9 +18,8 @@ import (
 )
 
 var (
-	errLockTimeout = pgerr.New(codes.LockNotAvailable, "canceling statement due to lock timeout")
-	errStale       = pgerr.New(codes.SerializationFailure, "could not serialize access due to concurrent update")
-	errFailed      = pgerr.New(codes.InFailedSQLTransaction, "current transaction is aborted, commands ignored until end of transaction block")
+	errStale  = pgerr.New(codes.SerializationFailure, "could not serialize access due to concurrent update")
+	errFailed = pgerr.New(codes.InFailedSQLTransaction, "current transaction is aborted, commands ignored until end of transaction block")
 )
 
 // Settings are what the client has chosen for its transactions.
@@ -27,7 +27,9 @@ type Settings struct {
 	// Snapshot is REPEATABLE READ or SERIALIZABLE: all statements read the state that the first one saw.
 	Snapshot bool
 	ReadOnly bool
-	// LockTimeout bounds the wait for the write lock. Zero is no bound.
+	// Lasting says that more statements may follow in the transaction.
+	Lasting bool
+	// LockTimeout bounds each wait for a lock. Zero is no bound.
 	LockTimeout time.Duration
 	// Replica is session_replication_role: foreign keys are not enforced, and other triggers fire.
 	Replica bool
@@ -38,10 +40,23 @@ type Settings struct {
 type Session struct {
 	store    *Store
 	settings Settings
+	locks    *advisory.Holder
 
 	// At most one of snapshot and tx is set: what the write lock's holder reads cannot change.
 	snapshot *snapshot
 	tx       *writeTx
+	// uses counts what needs the transaction to stay in SQLite. While there is none, pause may be set. Whoever ends it signals evicted.
+	uses    int
+	pause   *pause
+	evicted chan struct{}
+	// seat is nil unless it has been set aside. asideAt is the writer's data version of that time.
+	seat    *seat
+	asideAt int64
+	// hadWriter is set if it may have read what others have yet to flush.
+	hadWriter bool
+	// mayRestart is set during an attempt that can be undone, and blocker once that must wait.
+	mayRestart bool
+	blocker    *seat
 	// forRetry is set while snapshot is only kept for a statement that must be bound again.
 	forRetry bool
 	// changesAtLock is the writer's count of changed rows when the lock was taken.
@@ -54,6 +69,7 @@ type Session struct {
 	// failed is set when a write is half done.
 	failed     bool
 	writes     write.Tx
+	author     temporal.Author
 	savepoints []savepoint
 	// cursors are the open results that read from the writer.
 	cursors []*cursor
@@ -65,7 +81,11 @@ type Session struct {
 }
 
 // NewSession starts a session. Close frees all that it holds, apart from open results.
-func (s *Store) NewSession() *Session { return &Session{store: s} }
+func (s *Store) NewSession() *Session {
+	session := &Session{store: s, evicted: make(chan struct{}, 1)}
+	session.locks = s.advisory.NewHolder(func() bool { return session.tx != nil && session.pause == nil })
+	return session
+}
 
 // Configure applies from the next statement on.
 func (s *Session) Configure(settings Settings) {
@@ -84,7 +104,7 @@ func (s *Session) Catalog() *catalog.Catalog { return s.temporary.viewOf(s.schem
 
 func (s *Session) schema() *schema {
 	switch {
-	case s.tx != nil:
+	case s.hasWriter():
 		return s.tx.schema
 	case s.snapshot != nil:
 		return s.snapshot.schema
@@ -93,36 +113,7 @@ func (s *Session) schema() *schema {
 }
 
 // Pinned reports whether the transaction has a view of its own, which no other engine can show.
-func (s *Session) Pinned() bool { return s.tx != nil || s.snapshot != nil }
-
-// Lock takes the write lock until the transaction ends. Meanwhile nobody else can change rows or the catalog.
-func (s *Session) Lock(ctx context.Context) error {
-	if s.tx != nil {
-		return nil
-	}
-	if s.endRetry(); s.settings.LockTimeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, s.settings.LockTimeout, errLockTimeout)
-		defer cancel()
-	}
-	s.lockState.Store(int32(Waiting))
-	defer s.noteLockState()
-	tx, err := s.store.beginWrite(ctx)
-	if err != nil {
-		return err
-	}
-	err = s.checkSnapshot(ctx, tx)
-	for depth := 0; err == nil && depth < len(s.savepoints); depth++ {
-		err = tx.conn.run(savepointSQL("SAVEPOINT", depth))
-	}
-	if err != nil {
-		tx.rollback()
-		return err
-	}
-	s.releaseSnapshot()
-	s.tx, s.changesAtLock = tx, tx.conn.TotalChanges()
-	return nil
-}
+func (s *Session) Pinned() bool { return s.hasWriter() || s.writes.HasWrites() || s.snapshot != nil }
 
 // checkSnapshot fails if anything has been committed since the transaction's snapshot was taken.
 func (s *Session) checkSnapshot(ctx context.Context, tx *writeTx) error {
@@ -148,66 +139,94 @@ func (s *Session) releaseSnapshot() {
 }
 
 // Sign says who has made the transaction's writes.
-func (s *Session) Sign(author temporal.Author) {
-	if s.tx != nil {
-		s.tx.author = author
-	}
-}
+func (s *Session) Sign(author temporal.Author) { s.author = author }
 
-// Commit runs the deferred checks, and returns once the transaction is durable. On an error it is rolled back.
-func (s *Session) Commit(frame *eval.Frame) error {
-	defer s.Rollback()
+// Settle runs the deferred checks. A transaction that has written then has the write lock until it ends, and so its place among the commits.
+func (s *Session) Settle(frame *eval.Frame) error {
 	switch {
 	case s.failed:
 		return errFailed
-	case s.tx == nil:
+	case !s.hasWriter() && !s.writes.HasWrites():
 		return nil
 	}
-	s.detachCursors()
-	if err := s.writer().CheckDeferred(frame); err != nil {
+	return s.Attempt(frame, func() error {
+		if s.tx == nil && !s.writes.HasWrites() {
+			return nil
+		}
+		err := s.resume(frame.Ctx)
+		if err == nil {
+			err = s.writer().CheckDeferred(frame)
+		}
+		if err == nil {
+			s.writes.Pin()
+		}
+		return err
+	})
+}
+
+// Commit settles the transaction, and returns once it is durable. On an error it is rolled back.
+func (s *Session) Commit(frame *eval.Frame) error {
+	defer s.Rollback()
+	if err := s.Settle(frame); err != nil {
 		return err
 	}
-	if !s.tx.conn.InTransaction() {
-		return errLost
+	s.use()
+	defer s.leave()
+	if s.tx != nil {
+		if durable, err := s.commitWriter(frame.Ctx); durable || err != nil {
+			return err
+		}
 	}
-	if err := s.applyOnCommit(frame.Ctx); err != nil {
-		return err
+	if s.leaveSeat(); !s.hadWriter {
+		return nil
 	}
-	if err := s.tx.conn.runner.Enter(frame.Ctx, s.tx.schema.catalog); err != nil {
-		return err
-	}
-	if err := s.tx.markCommit(s.changesAtLock); err != nil {
-		return err
-	}
-	if err := s.tx.commit(); err != nil || s.tx.mustSync {
-		return err
-	}
-	// The transaction wrote nothing, but may have read what others have yet to flush.
 	return s.store.log.await(context.Background())
+}
+
+func (s *Session) commitWriter(ctx context.Context) (durable bool, err error) {
+	if !s.tx.conn.InTransaction() {
+		return false, errLost
+	}
+	if err := s.applyOnCommit(ctx); err != nil {
+		return false, err
+	}
+	if err := s.tx.conn.runner.Enter(ctx, s.tx.schema.catalog); err != nil {
+		return false, err
+	}
+	s.tx.author = s.author
+	if err := s.tx.markCommit(s.changesAtLock); err != nil {
+		return false, err
+	}
+	s.leaveSeat() // Those who wait for it queue for the write lock next, and need not wait for the flush.
+	err = s.tx.commit()
+	return s.tx.mustSync, err
 }
 
 // Rollback undoes the transaction.
 func (s *Session) Rollback() {
+	s.use()
+	defer s.leave()
 	s.unlock()
 	s.releaseSnapshot()
 	s.writes.Reset()
-	s.savepoints, s.failed = nil, false
+	s.savepoints, s.failed, s.hadWriter, s.author = nil, false, false, temporal.Author{}
 }
 
-// unlock undoes all writes and gives up the write lock.
+// unlock undoes all writes and gives up all locks.
 func (s *Session) unlock() {
-	if s.tx == nil {
+	s.writes.Forget()
+	if s.leaveSeat(); s.tx == nil {
 		return
 	}
 	s.breakCursors()
 	s.tx.rollback()
 	s.tx = nil
-	s.noteLockState()
+	s.lockState.Store(int32(Unlocked))
 }
 
 // writer readies the transaction's write executor. It needs the lock.
 func (s *Session) writer() *write.Tx {
-	s.writes.Use(s.tx.conn.Conn, s.tx.conn.runner, s.tx.schema.rules, s.settings.Replica)
+	s.writes.Use(s.tx.conn.Conn, s.tx.conn.runner, s.tx.schema.rules, (*peers)(s), s.settings.Replica)
 	return &s.writes
 }
 

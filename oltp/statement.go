@@ -12,6 +12,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/internal/pg/spool"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/oltp/write"
@@ -21,11 +22,11 @@ import (
 // bound against. Bind it again to the session's.
 var ErrCatalogChanged error = pgerr.New(codes.SerializationFailure, "the schema changed while the statement was starting")
 
-// noWaitGrace is how long NOWAIT waits after all, since whoever has the one lock is seldom using the same rows.
+// noWaitGrace is how long NOWAIT waits for the write lock, whose holder is seldom using the same rows.
 const noWaitGrace = 500 * time.Millisecond
 
 var errNoWait = pgerr.New(codes.LockNotAvailable, "could not obtain lock on row").
-	WithDetail("Another transaction is writing, and locks cover the whole database.")
+	WithDetail("Another transaction has the write lock, which covers the whole database.")
 
 // Statement is a bound statement that is compiled on first use. Sessions may share it.
 type Statement struct {
@@ -91,31 +92,75 @@ func (s *Session) Run(frame *eval.Frame, st *Statement) (result Result, err erro
 	if st.trespasses {
 		return Result{}, errOtherTemp
 	}
-	if command := st.command(); command != "" {
-		ctx := frame.Ctx
-		if st.plan.NoWait {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeoutCause(ctx, noWaitGrace, errNoWait)
-			defer cancel()
-		}
-		if err := s.lockToWrite(ctx, command); err != nil {
+	command := st.command()
+	switch {
+	case command != "":
+		if err := s.refuseReadOnly(command); err != nil {
 			return Result{}, err
 		}
-	}
-	switch {
-	case s.tx != nil && s.Catalog() != st.catalog:
+		err = s.Attempt(frame, func() (err error) {
+			if result.Rows != nil {
+				result.Rows.Close()
+			}
+			result, err = s.runLocking(frame, st)
+			return err
+		})
+	case s.Pinned() && s.snapshot == nil && s.Catalog() != st.catalog:
 		return Result{}, ErrCatalogChanged
+	default:
+		result.Rows, err = s.read(frame, st)
+	}
+	return result, err
+}
+
+func (s *Session) runLocking(frame *eval.Frame, st *Statement) (result Result, err error) {
+	ctx, lock, hadLock := frame.Ctx, s.resume, s.tx != nil
+	if st.plan.NoWait {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, noWaitGrace, errNoWait)
+		defer cancel()
+	}
+	if st.plan.LocksUnlisted || s.settings.Snapshot {
+		lock = s.Lock
+	}
+	switch err = lock(ctx); {
+	case err != nil:
+	case s.Catalog() != st.catalog:
+		err = ErrCatalogChanged
 	case st.writes():
 		err = s.change(func() (err error) {
 			result, err = s.write(frame, st)
 			return err
 		})
-	case st.callsRoutines:
-		result.Rows, err = s.queryWithRoutines(frame, st)
 	default:
-		result.Rows, err = s.query(frame, st)
+		result.Rows, err = s.readAhead(frame, st)
+	}
+	// A queue's worker is about to be busy with its job, and other programs should not have to wait for that.
+	if err == nil && !hadLock && s.uses == 1 && !s.writes.Pinned() && !s.writes.HasWrites() && (s.writes.Size() == 0 || st.plan.SkipsLocked) {
+		s.stepAside()
 	}
 	return result, err
+}
+
+// readAhead runs a query to its end, so that all its rows are locked.
+func (s *Session) readAhead(frame *eval.Frame, st *Statement) (pgtypes.Rows, error) {
+	rows, err := s.read(frame, st)
+	if err != nil {
+		return nil, err
+	}
+	all, err := spool.Of(rows)
+	if err != nil {
+		all.Close()
+		return nil, err
+	}
+	return all.Consume(), nil
+}
+
+func (s *Session) read(frame *eval.Frame, st *Statement) (pgtypes.Rows, error) {
+	if st.callsRoutines {
+		return s.queryWithRoutines(frame, st)
+	}
+	return s.query(frame, st)
 }
 
 func (s *Session) write(frame *eval.Frame, st *Statement) (result Result, err error) {
@@ -135,12 +180,13 @@ func (s *Session) query(frame *eval.Frame, st *Statement) (pgtypes.Rows, error) 
 	if err != nil {
 		return nil, err
 	}
-	if s.tx != nil {
-		rows, err := s.tx.conn.runner.Query(frame, program, nil, nil)
-		if err != nil || program.ReadsAhead() {
-			return rows, err
+	if s.hasWriter() || s.writes.HasWrites() {
+		if rows := program.DirectRows(frame); rows != nil { // It may sleep, or wait for an advisory lock.
+			return rows, nil
 		}
-		return s.writerCursor(rows), nil
+		if s.hasWriter() || st.callsRoutines || slices.ContainsFunc(st.plan.Scans, func(scan *plan.Scan) bool { return s.writes.ChangedSince(scan.Relation.OID, 0) }) {
+			return s.queryWriter(frame, st, program)
+		}
 	}
 	view, err := s.view(frame.Ctx, st)
 	if err != nil {
@@ -155,6 +201,23 @@ func (s *Session) query(frame *eval.Frame, st *Statement) (pgtypes.Rows, error) 
 	}
 	s.endRetry()
 	return view.query(frame, program)
+}
+
+func (s *Session) queryWriter(frame *eval.Frame, st *Statement, program *litequery.Program) (pgtypes.Rows, error) {
+	s.use()
+	defer s.leave()
+	if s.tx == nil {
+		if err := s.resume(frame.Ctx); err != nil {
+			return nil, err
+		} else if s.Catalog() != st.catalog {
+			return nil, ErrCatalogChanged
+		}
+	}
+	rows, err := s.tx.conn.runner.Query(frame, program, nil, nil)
+	if err != nil || program.ReadsAhead() {
+		return rows, err
+	}
+	return s.writerCursor(rows), nil
 }
 
 // query hands the caller's hold on the snapshot to the result.
@@ -197,6 +260,8 @@ func (s *Session) Explain(ctx context.Context, st *Statement) (sql, steps string
 	if err != nil {
 		return "", "", err
 	}
+	s.use()
+	defer s.leave()
 	if s.tx != nil {
 		steps, err = s.tx.conn.runner.Explain(ctx, program)
 		return program.SQL(), steps, err
@@ -213,6 +278,8 @@ func (s *Session) Explain(ctx context.Context, st *Statement) (sql, steps string
 // CopyIn inserts rows that hold values for the columns at those positions, and closes the stream.
 func (s *Session) CopyIn(frame *eval.Frame, table *catalog.Relation, columns []int, rows pgtypes.Rows) (count int64, err error) {
 	defer rows.Close()
+	s.use()
+	defer s.leave()
 	if err := s.lockToWrite(frame.Ctx, "COPY FROM"); err != nil {
 		return 0, err
 	}

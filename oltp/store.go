@@ -1,6 +1,6 @@
 // Package oltp is the embedded transactional store: a SQLite file that behaves as a Postgres database does.
 //
-// One connection writes, and transactions queue for it from their first write on. Reads use a pool of others.
+// One connection writes, and transactions take turns with it from their first write on. Reads use a pool of others.
 package oltp
 
 import (
@@ -17,6 +17,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
+	"github.com/yoda-proxy/yoda/internal/pg/advisory"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -54,6 +55,13 @@ type Store struct {
 	// lock holds a token while a transaction has writer. A channel serves its waiters in order.
 	lock   chan struct{}
 	writer *connection
+	// paused is set while the holder of the lock does not use it. queued counts the sessions that wait for it, and watching is
+	// set while a goroutine looks after them. yielding counts those that wait for all other writers.
+	paused           atomic.Pointer[pause]
+	queued, yielding atomic.Int32
+	watching         atomic.Bool
+	seats            seats
+	advisory         advisory.Table
 	// dataVersion is SQLite's count of other programs' commits, as of the last that we have dealt with.
 	dataVersion int64
 	outside     outside
@@ -152,13 +160,20 @@ func (s *Store) load(ctx context.Context, system *catalog.Catalog) error {
 	return tx.commit()
 }
 
-// AwaitWriters returns once the transactions that have written, or are waiting to, have ended.
-func (s *Store) AwaitWriters(ctx context.Context) error {
-	err := s.acquire(ctx)
-	if err == nil {
-		<-s.lock
+// AwaitExclusive returns once no session holds or waits for what another process on the same file would not know of: a lock of any kind.
+func (s *Store) AwaitExclusive(ctx context.Context) error {
+	for {
+		if err := cmp.Or(s.advisory.AwaitNone(ctx), s.seats.awaitNone(ctx)); err != nil {
+			return err
+		}
+		if err := s.acquire(ctx, nil); err != nil {
+			return err
+		}
+		isAlone := len(s.seats.list()) == 0
+		if <-s.lock; isAlone {
+			return nil
+		}
 	}
-	return err
 }
 
 // Close shuts the database down. Reads that are running can finish, and all else fails from then on.
@@ -238,7 +253,7 @@ func (s *Store) MarkLoose(ctx context.Context, table pgtypes.OID, columns []int1
 
 // update runs a write transaction of the store's own.
 func (s *Store) update(ctx context.Context, work func(*writeTx) error) error {
-	tx, err := s.beginWrite(ctx)
+	tx, err := s.beginWrite(ctx, nil)
 	if err != nil {
 		return err
 	}

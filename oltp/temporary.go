@@ -112,7 +112,9 @@ func (s *Session) dropExpired(ctx context.Context, objects []depend.Object) erro
 	if objects == nil {
 		return nil
 	}
-	if err := s.Lock(ctx); err != nil {
+	s.use()
+	defer s.leave()
+	if err := s.pin(ctx); err != nil {
 		return err
 	}
 	return s.change(func() error {

@@ -60,7 +60,7 @@ func (s *Session) queryFrom(frame *eval.Frame, st *Statement, v *vantage) (_ pgt
 	if err != nil {
 		return nil, err
 	}
-	if s.tx == nil && v.view == nil && (st.readsTables || s.settings.Snapshot) {
+	if !s.hasWriter() && !s.writes.HasWrites() && v.view == nil && (st.readsTables || s.settings.Snapshot) {
 		if v.view, err = s.view(frame.Ctx, st); err != nil {
 			return nil, err
 		}

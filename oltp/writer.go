@@ -28,10 +28,13 @@ type writeTx struct {
 	author    temporal.Author
 }
 
-// beginWrite queues for the write lock, and then for any other program that is writing.
-func (s *Store) beginWrite(ctx context.Context) (*writeTx, error) {
+// queuer is told when a wait for the write lock begins, and when it ends.
+type queuer func() (dequeue func())
+
+// beginWrite queues for the write lock, and then for any other program that is writing. enqueue may be nil.
+func (s *Store) beginWrite(ctx context.Context, enqueue queuer) (*writeTx, error) {
 	for {
-		if err := s.acquire(ctx); err != nil {
+		if err := s.acquire(ctx, enqueue); err != nil {
 			return nil, err
 		}
 		tx := &writeTx{store: s, conn: s.writer, schema: s.published.Load()}
@@ -54,11 +57,14 @@ func (s *Store) beginWrite(ctx context.Context) (*writeTx, error) {
 	}
 }
 
-func (s *Store) acquire(ctx context.Context) error {
+func (s *Store) acquire(ctx context.Context, enqueue queuer) error {
 	select {
 	case s.lock <- struct{}{}:
 		return nil
 	default:
+	}
+	if enqueue != nil {
+		defer enqueue()()
 	}
 	select {
 	case s.lock <- struct{}{}:

@@ -54,6 +54,9 @@ func (l *loader) add(m *member, row []pgtypes.Value) error {
 		}
 		return err
 	}
+	if _, err := l.run.lockWrite(l.table.insertion, nil, row); err != nil {
+		return err
+	}
 	l.count++
 	l.waiting = append(l.waiting, row...)
 	for _, v := range row {
@@ -127,10 +130,28 @@ func (l *loader) writeBatch(rows []pgtypes.Value) (err error) {
 	}
 	r.wrote = true
 	r.bypassTriggers(l.packs)
-	if err := r.tx.conn.Run(ctx, l.sql, r.args...); err != nil || !l.packs {
+	stmt, err := r.tx.conn.Cached(l.sql)
+	if err == nil {
+		_, err = stmt.First(ctx, r.args...)
+	}
+	if err != nil {
 		return err
 	}
+	if l.journalBatch(rows, stmt.InsertedRowID()); !l.packs {
+		return nil
+	}
 	return litecapture.LogInserts(ctx, r.tx.conn, t.Relation, r.args)
+}
+
+// journalBatch counts on SQLite to number the rows of one statement in turn.
+func (l *loader) journalBatch(rows []pgtypes.Value, lastID int64) {
+	t, id := l.table, lastID-int64(l.table.batchRows())
+	for row := range slices.Chunk(rows, len(t.Columns)) {
+		if id++; t.rowIDColumn >= 0 {
+			id = row[t.rowIDColumn].Int()
+		}
+		l.run.tx.journal.add(entry{table: t, change: t.insertion, row: row, id: id})
+	}
 }
 
 // bypassTriggers holds until the next single row is written, or the statement ends.

@@ -78,10 +78,24 @@ func (t *table) newDeletion() *change {
 // apply writes a row, and returns its rowid. old is nil for an insert, and row for a delete. An adopted table's
 // own triggers and conflict clauses can leave the row unwritten.
 func (r *run) apply(c *change, old *storedRow, row []pgtypes.Value) (id int64, written bool, err error) {
-	t := c.table
-	if err := r.tx.noteWrite(t); err != nil {
+	if err := r.tx.noteWrite(c.table); err != nil {
 		return 0, false, err
 	}
+	e, err := r.lockWrite(c, old, row)
+	if err != nil {
+		return 0, false, err
+	}
+	if e.id, written, err = r.store(c, old, row); !written || err != nil {
+		return 0, false, err
+	}
+	r.wrote = true
+	r.tx.journal.add(e)
+	return e.id, true, r.tx.recorder.record(c, old, row)
+}
+
+// store is SQLite's part of apply.
+func (r *run) store(c *change, old *storedRow, row []pgtypes.Value) (id int64, written bool, err error) {
+	t := c.table
 	r.bypassTriggers(false)
 	stmt, err := r.tx.conn.Cached(c.sql)
 	if err != nil {
@@ -109,8 +123,7 @@ func (r *run) apply(c *change, old *storedRow, row []pgtypes.Value) (id int64, w
 	default:
 		id = old.id
 	}
-	r.wrote = true
-	return id, true, r.tx.recorder.record(c, old, row)
+	return id, true, nil
 }
 
 func (r *run) arguments(c *change, old *storedRow, row []pgtypes.Value) []sqlite.Value {

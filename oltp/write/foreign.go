@@ -8,6 +8,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/spool"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/oltp/rowlock"
 )
 
 const (
@@ -142,11 +143,17 @@ func (r *run) findParent(fk *foreignKey, key []pgtypes.Value) error {
 	return nil
 }
 
-func (fk *foreignKey) hasParent(r *run, key []pgtypes.Value) (found bool, err error) {
-	for i := 0; !found && err == nil && i < len(fk.anyParent); i++ {
-		found, err = fk.anyParent[i].exists(r, key)
+// hasParent locks the row that it finds, so that its key stays.
+func (fk *foreignKey) hasParent(r *run, key []pgtypes.Value) (bool, error) {
+	for _, parents := range fk.anyParent {
+		switch id, found, err := parents.firstRowID(r, key); {
+		case err != nil:
+			return false, err
+		case found:
+			return true, r.lock(r.rules.table(parents.table), rowlock.OnRow(parents.table, id, rowlock.KeyShare))
+		}
 	}
-	return found, err
+	return false, nil
 }
 
 // noteRemovedKeys queues the work that follows when a parent row is deleted (row is nil) or changes its key.
@@ -202,9 +209,9 @@ func (fk *foreignKey) recheck(r *run, kind eventKind, keys [][]pgtypes.Value) er
 
 func (fk *foreignKey) refuseChildren(r *run, kind eventKind, keys [][]pgtypes.Value) error {
 	first := len(keys)
-	err := fk.eachChild(r, fk.anyChild, keys, func(key int, _ []pgtypes.Value) error {
+	err := fk.eachChild(r, fk.anyChild, keys, func(key int, child []pgtypes.Value) error {
 		first = min(first, key)
-		return nil
+		return r.awaitRow(fk.child.OID, child[0].Int(), rowlock.KeyShare) // It may be on its way out.
 	})
 	if err != nil || first == len(keys) {
 		return err

@@ -76,7 +76,7 @@ func (k *keyedScan) matching(limit int64, targets ...plan.Expr) *lookup {
 
 // all selects targets from every row.
 func (k *keyedScan) all(targets ...plan.Expr) *lookup {
-	l := &lookup{query: &plan.Select{From: k.scan}, lastID: firstColumnID + len(k.scan.Columns)}
+	l := &lookup{table: k.scan.Relation.OID, query: &plan.Select{From: k.scan}, lastID: firstColumnID + len(k.scan.Columns)}
 	for _, target := range targets {
 		l.query.Targets = append(l.query.Targets, plan.Projection{Expr: target, Column: l.newColumn(target.Type())})
 	}
@@ -85,6 +85,7 @@ func (k *keyedScan) all(targets ...plan.Expr) *lookup {
 
 // lookup is a query that is compiled when it first runs.
 type lookup struct {
+	table   pgtypes.OID
 	query   *plan.Select
 	inputs  []*plan.Column
 	lastID  int
@@ -113,14 +114,18 @@ func (l *lookup) collect(r *run, key []pgtypes.Value) ([][]pgtypes.Value, error)
 	return pgtypes.Collect(rows)
 }
 
-func (l *lookup) exists(r *run, key []pgtypes.Value) (bool, error) {
+// firstRowID runs a lookup whose results start with the rowid.
+func (l *lookup) firstRowID(r *run, key []pgtypes.Value) (id int64, found bool, err error) {
 	rows, err := l.rows(r, key)
 	if err != nil {
-		return false, err
+		return 0, false, err
 	}
 	defer rows.Close()
 	row, err := rows.Next()
-	return row != nil, err
+	if row == nil {
+		return 0, false, err
+	}
+	return row[0].Int(), true, err
 }
 
 // keyCodec computes a key from a row.
@@ -147,11 +152,15 @@ func (c keyCodec) of(frame *eval.Frame, row []pgtypes.Value) (_ []pgtypes.Value,
 	return key, nil
 }
 
-// identity returns a string that is the same for equal keys without NULLs.
+// identity returns a string that is the same for equal keys.
 func (c keyCodec) identity(key []pgtypes.Value) string {
 	var identity []byte
 	for i, t := range c.types {
-		identity = pgtypes.AppendKey(identity, pgtypes.Canonical, t, key[i])
+		if key[i].IsNull() {
+			identity = append(identity, 0)
+		} else {
+			identity = pgtypes.AppendKey(append(identity, 1), pgtypes.Canonical, t, key[i])
+		}
 	}
 	return string(identity)
 }

@@ -54,6 +54,9 @@ func (tx *Tx) start(frame *eval.Frame) *run {
 	return r
 }
 
+// IsRunning reports whether any statement is.
+func (tx *Tx) IsRunning() bool { return tx.running != nil }
+
 // IsWriting reports whether a running statement has a table as its target.
 func (tx *Tx) IsWriting(table pgtypes.OID) bool {
 	for r := tx.running; r != nil; r = r.outer {

@@ -1,13 +1,13 @@
 package write
 
 import (
-	"context"
 	"slices"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite/litecodec"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
+	"github.com/yoda-proxy/yoda/oltp/rowlock"
 )
 
 func (r *run) defaultOf(t *table, at int) (pgtypes.Value, error) {
@@ -75,19 +75,11 @@ func (r *run) beforeInsert(m *member, row []pgtypes.Value) (proceed bool, err er
 	return true, r.checkBound(t, row)
 }
 
-// RowGuard is a frame's session in whose database single rows can be locked.
-type RowGuard interface {
-	// AwaitRow returns once no other transaction has a row.
-	AwaitRow(ctx context.Context, table pgtypes.OID, rowID int64) error
-}
-
 // beforeChange is the same for a row that is to be updated or deleted. It does not complete it.
 func (r *run) beforeChange(op operation, old *storedRow, row []pgtypes.Value) (proceed bool, err error) {
 	t := op.table
-	if guard, guards := r.frame.Session.(RowGuard); guards {
-		if err := guard.AwaitRow(r.frame.Ctx, t.OID, old.id); err != nil {
-			return false, err
-		}
+	if err := r.awaitRow(t.OID, old.id, rowlock.NoKeyUpdate); err != nil {
+		return false, err
 	}
 	if err := r.checkOvertaken(t, old, op.event); err != nil || t.triggers == nil {
 		return err == nil, err

@@ -2,7 +2,7 @@
 // columns and constraints follow Postgres's rules here; SQLite itself only keeps unique indexes unique.
 //
 // A failed statement is not undone: as in Postgres, the caller must roll back to a savepoint or altogether.
-// Only the holder of the write lock may use anything in this package.
+// Only the holder of the write lock may run anything in this package.
 package write
 
 import (
@@ -55,6 +55,8 @@ type table struct {
 	// members are the table itself and those of its heirs that have been written to through it.
 	members             map[pgtypes.OID]*member
 	insertion, deletion *change
+	// byRowID is made when it is first needed.
+	byRowID *lookup
 	// callsRoutines is set if a default or a check does.
 	callsRoutines bool
 

@@ -11,6 +11,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/spool"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/oltp/rowlock"
 )
 
 // stepRun is one execution of a step.
@@ -254,7 +255,12 @@ func (x *stepRun) insertOrResolve(a *action) (written *storedRow, err error) {
 func (x *stepRun) findConflict(row []pgtypes.Value) (existing *storedRow, err error) {
 	arbiters, err := x.arbitersIn(x.member, x.onConflict)
 	for i := 0; existing == nil && err == nil && i < len(arbiters); i++ {
-		_, existing, err = arbiters[i].conflict(x.run, row, nil)
+		if lock := arbiters[i].lockOf(x.frame, row); lock.Index != 0 {
+			err = x.tx.peers.Await(x.frame.Ctx, lock)
+		}
+		if err == nil {
+			_, existing, err = arbiters[i].conflict(x.run, row, nil)
+		}
 	}
 	return existing, err
 }
@@ -267,6 +273,9 @@ func (x *stepRun) resolve(existing *storedRow, excluded []pgtypes.Value) (*store
 	if x.touched.has(x.member.table, existing) {
 		return nil, pgerr.New(codes.CardinalityViolation, "ON CONFLICT DO UPDATE command cannot affect row a second time").
 			WithHint("Ensure that no rows proposed for insertion within the same command have duplicate constrained values.")
+	}
+	if err := x.lock(x.member.table, rowlock.OnRow(x.member.OID, existing.id, rowlock.NoKeyUpdate)); err != nil {
+		return nil, err
 	}
 	x.overtaken.remove(x.member.table, existing) // It has only now been read.
 	copy(x.scope[x.inputWidth:], slices.Concat(x.member.asRoot(existing.values), x.member.asRoot(excluded)))

@@ -20,12 +20,14 @@ type Tx struct {
 	conn   *sqlite.Conn
 	runner *litequery.Runner
 	rules  *Rules
+	peers  Peers
 
 	// replica is session_replication_role.
 	replica bool
 
 	deferred, deferredTriggers spool.Spool
 	timing
+	journal journal
 
 	// running is the innermost statement, and recorder the rehearsal that is going on. Either may be nil.
 	running  *run
@@ -62,16 +64,17 @@ func (tx *Tx) HasPendingChecks(table pgtypes.OID) bool {
 type Mark struct {
 	timing
 	checks, triggers, rehearsed int64
+	journal                     journalMark
 }
 
 // Use gives the transaction its connection and the rules of its current catalog.
-func (tx *Tx) Use(conn *sqlite.Conn, runner *litequery.Runner, rules *Rules, replica bool) {
-	tx.conn, tx.runner, tx.rules, tx.replica = conn, runner, rules, replica
+func (tx *Tx) Use(conn *sqlite.Conn, runner *litequery.Runner, rules *Rules, peers Peers, replica bool) {
+	tx.conn, tx.runner, tx.rules, tx.peers, tx.replica = conn, runner, rules, peers, replica
 }
 
 // Mark notes the present state.
 func (tx *Tx) Mark() Mark {
-	mark := Mark{timing: tx.timing, checks: tx.deferred.End(), triggers: tx.deferredTriggers.End()}
+	mark := Mark{timing: tx.timing, checks: tx.deferred.End(), triggers: tx.deferredTriggers.End(), journal: tx.journal.journalMark}
 	if tx.recorder != nil {
 		mark.rehearsed = tx.recorder.log.End()
 	}
@@ -81,6 +84,7 @@ func (tx *Tx) Mark() Mark {
 // Restore goes back to a mark.
 func (tx *Tx) Restore(mark Mark) {
 	tx.timing = mark.timing
+	tx.journal.restore(mark.journal)
 	tx.deferred.Truncate(mark.checks)
 	tx.deferredTriggers.Truncate(mark.triggers)
 	if tx.recorder != nil {

@@ -17,6 +17,8 @@ type uniqueKey struct {
 	// deferrable is the index's constraint, if duplicates may stand until the statement or transaction ends.
 	deferrable *catalog.Constraint
 	key        keyCodec
+	// columns are the positions of the key's, if a foreign key could point at them. Otherwise it is nil.
+	columns []int
 	// covers tells which rows a partial index holds. It is nil for any other.
 	covers eval.Program
 	// find returns up to two whole rows.
@@ -37,6 +39,11 @@ func (r *Rules) newUniqueKey(t *table, index *catalog.Index) *uniqueKey {
 	}
 	if scan.where != nil {
 		u.covers = compileOrFail(scan.where, scan.scan.Columns)
+	}
+	if index.Unique && index.Where == "" && !slices.ContainsFunc(index.Keys, func(key catalog.IndexKey) bool { return key.Expr != "" }) {
+		for _, key := range index.Keys {
+			u.columns = append(u.columns, t.IndexOfNum(key.Column))
+		}
 	}
 	u.key, u.find = scan.codec(), scan.matching(2, scan.wholeRow()...)
 	if index.Excludes() {

@@ -63,12 +63,16 @@ func onlyInputReads(insert *plan.Insert) bool {
 }
 
 // runFed runs both halves of an insert that has a feed.
-func (s *session) runFed(frame *eval.Frame, b *binding) (oltp.Result, error) {
-	if err := s.openFeed(frame, b); err != nil {
-		return oltp.Result{}, err
-	}
-	defer s.closeFeed()
-	return s.store.Run(frame, b.stored)
+func (s *session) runFed(frame *eval.Frame, b *binding) (result oltp.Result, err error) {
+	err = s.store.Attempt(frame, func() error {
+		if err := s.openFeed(frame, b); err != nil {
+			return err
+		}
+		defer s.closeFeed()
+		result, err = s.store.Run(frame, b.stored)
+		return err
+	})
+	return result, err
 }
 
 // Feed implements oltp.Feeder.

@@ -140,7 +140,6 @@ func (s *session) limitTime(p *portal) (stop func() bool) {
 func (s *session) finishRun(p *portal) {
 	s.running.Store(nil)
 	s.tx.executed = true
-	s.locks.NeedsWriter(false)
 	s.conn.SetCharset(s.settings.Current().Charset)
 	if s.portals[p.name] != p {
 		p.close()

@@ -25,8 +25,7 @@ func (s *session) runQuery(frame *eval.Frame, p *prepared) (result outcome, err 
 		return outcome{}, err
 	}
 	s.tx.changed.noteStatement(tree)
-	locks := tree.Write != nil || len(tree.Writes) > 0 || tree.LocksRows
-	s.useStore(locks)
+	s.useStore(tree.Write != nil || len(tree.Writes) > 0 || tree.LocksRows)
 	for range maxRebinds {
 		if err := s.refresh(p); err != nil {
 			return outcome{}, err
@@ -34,8 +33,8 @@ func (s *session) runQuery(frame *eval.Frame, p *prepared) (result outcome, err 
 		if err := cmp.Or(p.binding.tree.Denied, p.binding.tree.CheckPopulated(), p.binding.folding.Check(frame)); err != nil {
 			return outcome{}, err
 		}
-		if locks {
-			result, err = s.runLocking(frame, p)
+		if p.binding.tree.Write != nil {
+			result, err = s.write(frame, p.binding)
 		} else {
 			result, err = s.read(frame, p)
 		}
@@ -46,24 +45,6 @@ func (s *session) runQuery(frame *eval.Frame, p *prepared) (result outcome, err 
 	}
 	result.columns = p.binding.columns
 	return result, s.hintReadOnly(err)
-}
-
-// runLocking starts a statement that takes the write lock.
-func (s *session) runLocking(frame *eval.Frame, p *prepared) (result outcome, err error) {
-	err = s.yielding(frame.Ctx, func() (spare bool, err error) {
-		if result.rows != nil {
-			result.rows.Close()
-		}
-		tree := p.binding.tree
-		if tree.Write == nil {
-			result, spare, err = s.readLocking(frame, p)
-			return spare, err
-		}
-		result, err = s.write(frame, p.binding)
-		_, inserts := tree.Write.(*plan.Insert) // It may have locked the row that it conflicts with.
-		return !inserts && !tree.LocksRows && tree.Writes == nil, err
-	})
-	return result, err
 }
 
 func (s *session) write(frame *eval.Frame, b *binding) (outcome, error) {

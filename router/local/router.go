@@ -14,7 +14,6 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/yoda-proxy/yoda/cdc"
-	"github.com/yoda-proxy/yoda/internal/pg/advisory"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/notify"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -77,7 +76,6 @@ type Router struct {
 	// templates has nil for a statement that can have none.
 	templates *repeats[*template]
 	loads     recentLoads
-	locks     advisory.Table
 
 	hub       notify.Hub
 	following atomic.Pointer[following]
@@ -109,12 +107,9 @@ func New(options Options) *Router {
 // Stats counts the statements that the router has run.
 func (r *Router) Stats() *policy.Stats { return r.reader.Stats() }
 
-// AwaitExclusive returns once no session holds what another process on the same file would not know of: the write lock, or an advisory one.
+// AwaitExclusive returns once no session holds a lock, which another process on the same file would not know of.
 func (r *Router) AwaitExclusive(ctx context.Context) error {
-	if err := r.locks.AwaitNone(ctx); err != nil {
-		return err
-	}
-	return r.options.Store.AwaitWriters(ctx)
+	return r.options.Store.AwaitExclusive(ctx)
 }
 
 // ChecksLogins implements wire.Handler.
@@ -143,7 +138,7 @@ func (r *Router) Handle(ctx context.Context, conn *wire.Conn) (err error) {
 		store: r.options.Store.NewSession(), settings: settings.New(conn.Startup.User),
 		statements: map[string]*prepared{}, portals: map[string]*portal{},
 	}
-	s.locks, s.routines, s.notifications = r.locks.NewHolder(s.holdsWriteLock), routine.NewMachine(s), r.hub.NewClient(s.processID)
+	s.locks, s.routines, s.notifications = s.store.Locks(), routine.NewMachine(s), r.hub.NewClient(s.processID)
 	s.activity.connected = pgtypes.TimestampOf(time.Now())
 	s.noteActivity("")
 	r.register(s)

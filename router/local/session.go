@@ -48,9 +48,6 @@ type session struct {
 	pin router.Pin
 	// mask is that of the latest simple query.
 	mask skim.Mask
-	// mayRetreat is set while the running statement can give up the write lock to wait for a row. blocker is that row.
-	mayRetreat bool
-	blocker    *advisory.Key
 	// feed is the mirror's answer while an INSERT consumes it.
 	feed pgtypes.Rows
 

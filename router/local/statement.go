@@ -123,8 +123,6 @@ type binding struct {
 	tree     *plan.Statement
 	profile  *policy.Profile
 	stored   *oltp.Statement
-	// claiming is stored with the rowids of the rows that it locks, or nil.
-	claiming *oltp.Statement
 	folding  *eval.Folding
 	// feed is the query of an INSERT that reads the mirror, or nil.
 	feed *binding
@@ -171,9 +169,6 @@ func (s *session) sharedBinding(stmt *statement, declared []pgtypes.OID) (*bindi
 		for i, output := range outputs {
 			b.columns[i] = wire.Column{Name: output.Name, Type: output.T, Table: output.Table, Num: output.Num}
 		}
-	}
-	if wider := tree.WithRowIDs(); wider != nil {
-		b.claiming = oltp.Prepare(scope.catalog, wider)
 	}
 	b.folding = eval.FoldingOf(tree)
 	splitInsert(scope.catalog, b)

@@ -37,10 +37,8 @@ type transaction struct {
 	// executed is set once a statement has run.
 	executed bool
 	// wrote is set once a statement has asked for the write lock.
-	wrote bool
-	// needsWriter is set when a statement inside another has counted on that lock.
-	needsWriter bool
-	changed     changedTables
+	wrote   bool
+	changed changedTables
 	// author is as of its writes so far.
 	author temporal.Author
 	// cluster is its own version of the server's roles, if it has changed them.
@@ -154,7 +152,9 @@ func (s *session) commit() error {
 	if err == nil && s.tx.wrote {
 		s.noteAuthor()
 		s.store.Sign(s.tx.author)
-		err = s.router.options.Database.claim(s.conn)
+		if err = s.store.Settle(s.frame(s.ctx, nil)); err == nil { // Notifications take their turn under the write lock.
+			err = s.router.options.Database.claim(s.conn)
+		}
 	}
 	if err == nil {
 		err = s.storeCluster()

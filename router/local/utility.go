@@ -120,10 +120,10 @@ func (s *session) useStore(writes bool) {
 		s.tx.wrote = true
 		s.noteAuthor()
 	}
-	s.locks.NeedsWriter(writes)
 	values, mode := s.settings.Current(), s.settings.Mode()
 	s.store.Configure(oltp.Settings{
 		Snapshot: mode.HoldsSnapshot(), ReadOnly: mode.ReadOnly || s.whyReadOnly() != "", LockTimeout: values.LockTimeout, Replica: values.Replica,
+		Lasting: s.inBlock(),
 	})
 }
 
@@ -166,11 +166,7 @@ func (s *session) define(frame *eval.Frame, stmt *statement) (string, error) {
 	if stmt.Node.GetCreateTableAsStmt() != nil {
 		binder.Variables = stmt.variables
 	}
-	var result ddl.Result
-	err := s.yielding(frame.Ctx, func() (_ bool, err error) {
-		result, err = s.store.Define(frame, binder, stmt.Statement)
-		return false, err
-	})
+	result, err := s.store.Define(frame, binder, stmt.Statement)
 	for _, notice := range result.Notices {
 		s.Notice(notice)
 	}
@@ -284,13 +280,7 @@ func (s *session) lock(frame *eval.Frame, node *pg.LockStmt) error {
 		return pgerr.New(codes.InsufficientPrivilege, "permission denied for a lock that keeps writers out")
 	}
 	s.useStore(true)
-	return s.yielding(frame.Ctx, func() (bool, error) {
-		err := s.store.Lock(frame.Ctx)
-		for i := 0; err == nil && i < len(tables); i++ {
-			err = s.AwaitTable(frame.Ctx, tables[i].OID)
-		}
-		return false, err
-	})
+	return s.store.LockTables(frame, tables)
 }
 
 // withoutPosition drops an error's position, which Postgres gives only for names in queries.
@@ -321,5 +311,5 @@ func (s *session) vacuum(frame *eval.Frame, node *pg.VacuumStmt) (tag string, er
 		return tag, nil
 	}
 	s.useStore(true)
-	return tag, s.store.Analyze(frame.Ctx)
+	return tag, s.store.Analyze(frame)
 }

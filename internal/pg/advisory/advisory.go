@@ -1,25 +1,17 @@
-// Package advisory keeps the advisory locks, and the row locks, of one server's connections.
+// Package advisory keeps the advisory locks of one database's connections, and finds the deadlocks among all their waits.
 package advisory
 
 import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/jeroenrinzema/psql-wire/codes"
-
-	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
-	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
 // Key names a lock. One bigint and a pair of integers never name the same one.
 type Key struct {
 	Number int64
 	Pair   bool
-	// Table is set for a row, whose rowid Number is.
-	Table pgtypes.OID
 }
 
 // Lock is a key in a mode.
@@ -34,8 +26,8 @@ func (l Lock) conflicts(other Lock) bool { return l.Key == other.Key && (!l.Shar
 type Table struct {
 	mu     sync.Mutex
 	grants map[Key][]grant
-	// rows counts the grants that are of rows.
-	rows atomic.Int64
+	// writerWaits is set while the holder of the write lock waits.
+	writerWaits bool
 	// released is closed when waiters should look again. It is nil while nobody waits.
 	released chan struct{}
 }
@@ -50,11 +42,11 @@ type Holder struct {
 	table *Table
 	// A lock is listed once for each time that it was taken.
 	ofSession, ofTransaction []Lock
-	// holdsWriter reports whether the connection has the store's one write lock.
-	holdsWriter func() bool
+	// keepsWriter reports whether the connection has the store's one write lock, and cannot give it up.
+	keepsWriter func() bool
 	// These are written under the table's mutex.
-	awaited     *Lock
-	needsWriter bool
+	awaited               *wait
+	needsWriter, yielding bool
 }
 
 // AwaitNone returns once no lock is held.
@@ -77,21 +69,9 @@ func (t *Table) AwaitNone(ctx context.Context) error {
 	}
 }
 
-// NewHolder returns a holder of no locks. holdsWriter reports whether it has the store's one write lock.
-func (t *Table) NewHolder(holdsWriter func() bool) *Holder {
-	return &Holder{table: t, holdsWriter: holdsWriter}
-}
-
-// NeedsWriter says whether the holder is in a statement that takes the write lock. If the one who has that lock
-// then waits for this holder, neither could ever go on, so that one fails.
-func (h *Holder) NeedsWriter(needs bool) {
-	if needs == h.needsWriter || needs && len(h.ofSession)+len(h.ofTransaction) == 0 {
-		return
-	}
-	h.table.mu.Lock()
-	defer h.table.mu.Unlock()
-	h.needsWriter = needs
-	h.table.wake()
+// NewHolder returns a holder of no locks. keepsWriter reports whether it has the store's one write lock, and cannot give it up.
+func (t *Table) NewHolder(keepsWriter func() bool) *Holder {
+	return &Holder{table: t, keepsWriter: keepsWriter}
 }
 
 // blockers returns the others that hold lock's key in a conflicting mode.
@@ -120,9 +100,6 @@ func (h *Holder) take(lock Lock, forSession bool) bool {
 		h.table.grants = map[Key][]grant{}
 	}
 	h.table.grants[lock.Key] = append(h.table.grants[lock.Key], grant{lock, h})
-	if lock.Table != 0 {
-		h.table.rows.Add(1)
-	}
 	if forSession {
 		h.ofSession = append(h.ofSession, lock)
 	} else {
@@ -133,45 +110,7 @@ func (h *Holder) take(lock Lock, forSession bool) bool {
 
 // Lock is TryLock that waits: until ctx ends, and for at most timeout if that is positive.
 func (h *Holder) Lock(ctx context.Context, lock Lock, forSession bool, timeout time.Duration) error {
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout, pgerr.New(codes.LockNotAvailable, "canceling statement due to lock timeout"))
-		defer cancel()
-	}
-	t := h.table
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	h.awaited = &lock
-	defer func() { h.awaited = nil }()
-	for !h.take(lock, forSession) {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if h.waitsFor(h, map[*Holder]bool{}) {
-			return pgerr.New(codes.DeadlockDetected, "deadlock detected")
-		}
-		if t.released == nil {
-			t.released = make(chan struct{})
-		}
-		released := t.released
-		t.mu.Unlock()
-		select {
-		case <-released:
-		case <-ctx.Done():
-		}
-		t.mu.Lock()
-	}
-	return nil
-}
-
-func (h *Holder) waitsFor(target *Holder, seen map[*Holder]bool) bool {
-	if h.awaited == nil || seen[h] {
-		return false
-	}
-	seen[h] = true
-	return slices.ContainsFunc(h.blockers(*h.awaited), func(blocker *Holder) bool {
-		return blocker == target || blocker.needsWriter && target.holdsWriter() || blocker.waitsFor(target, seen)
-	})
+	return h.await(ctx, &wait{lock: lock}, timeout, func() bool { return h.take(lock, forSession) })
 }
 
 // Unlock gives up one taking of a session's lock, and reports whether there was one.
@@ -207,9 +146,6 @@ func (h *Holder) release(locks []Lock) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, lock := range locks {
-		if lock.Table != 0 {
-			t.rows.Add(-1)
-		}
 		at := slices.Index(t.grants[lock.Key], grant{lock, h})
 		if t.grants[lock.Key] = slices.Delete(t.grants[lock.Key], at, at+1); len(t.grants[lock.Key]) == 0 {
 			delete(t.grants, lock.Key)
@@ -223,4 +159,27 @@ func (t *Table) wake() {
 		close(t.released)
 		t.released = nil
 	}
+}
+
+// Entry is a lock that is held or awaited.
+type Entry struct {
+	Lock
+	Granted bool
+}
+
+// Entries lists the holder's. Any goroutine may call it.
+func (h *Holder) Entries() (entries []Entry) {
+	h.table.mu.Lock()
+	defer h.table.mu.Unlock()
+	for _, grants := range h.table.grants {
+		for i, held := range grants {
+			if held.holder == h && slices.Index(grants, held) == i {
+				entries = append(entries, Entry{held.Lock, true})
+			}
+		}
+	}
+	if h.awaited != nil && h.awaited.followed == nil {
+		entries = append(entries, Entry{h.awaited.lock, false})
+	}
+	return entries
 }

@@ -79,6 +79,7 @@ type binder struct {
 	// needs are the privileges that the statement takes, and written the tables that it writes.
 	needs   []*need
 	written []*target
+	lockings []*locking
 
 	// where remembers the text position of nodes that later errors may point at.
 	where map[plan.Expr]int32
@@ -182,6 +183,7 @@ func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
 	} else {
 		b.out.Write = b.write(root, node)
 	}
+	b.lockResults()
 	b.applyRowSecurity()
 	b.out.Denied = b.lackingPrivilege()
 	for i, param := range b.params {

@@ -15,22 +15,60 @@ import (
 
 // RowGuard is a session in whose database single rows can be locked.
 type RowGuard interface {
-	// MayLock reports whether no other transaction has a row. The policy may have it wait for that one, or fail, instead.
-	MayLock(ctx context.Context, table pgtypes.OID, rowID int64, policy pg.LockWaitPolicy) (bool, error)
+	// LockRow reports whether the row is to be had. The policy may have it wait for another transaction, or fail, instead.
+	LockRow(ctx context.Context, request RowRequest) (bool, error)
 }
 
-// mayLock is the condition that a locking clause adds for each table. SQL cannot name it.
-var mayLock = &pgsig.Proc{Name: "may_lock", Signature: "may_lock", Kind: pgsig.Function, Volatility: pgsig.Stable}
+// RowRequest asks for a row under a locking clause.
+type RowRequest struct {
+	Table    pgtypes.OID
+	RowID    int64
+	Strength pg.LockClauseStrength
+	Policy   pg.LockWaitPolicy
+	// Takes is set for a row of the result. Any other is only looked at.
+	Takes bool
+}
+
+// lockRow is the condition that a locking clause adds for each table. SQL cannot name it.
+var lockRow = &pgsig.Proc{Name: "lock_row", Signature: "lock_row", Kind: pgsig.Function, Volatility: pgsig.Stable}
 
 func init() {
-	pgfunc.RegisterSessionScalar(mayLock.Signature, func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
+	pgfunc.RegisterSessionScalar(lockRow.Signature, func(call *pgfunc.Call, args []pgtypes.Value) (pgtypes.Value, error) {
 		guard, guards := call.Session.(RowGuard)
 		if !guards || args[1].IsNull() {
 			return pgtypes.BoolValue(true), nil
 		}
-		free, err := guard.MayLock(call.Ctx, pgtypes.OID(args[0].Int()), args[1].Int(), pg.LockWaitPolicy(args[2].Int()))
+		free, err := guard.LockRow(call.Ctx, RowRequest{
+			Table: pgtypes.OID(args[0].Int()), RowID: args[1].Int(),
+			Strength: pg.LockClauseStrength(args[2].Int()), Policy: pg.LockWaitPolicy(args[3].Int()), Takes: args[4].Bool(),
+		})
 		return pgtypes.BoolValue(free), err
 	})
+}
+
+// lockedScan is a table under a locking clause, and the query that reads it.
+type lockedScan struct {
+	*plan.Scan
+	reader *plan.Select
+	clause *pg.LockingClause
+}
+
+func (l lockedScan) condition(rowID *plan.Column, takes bool) plan.Expr {
+	number := func(n int64) plan.Expr { return &plan.Const{Value: pgtypes.IntValue(n), T: pgtypes.Int8} }
+	return &plan.Call{Proc: lockRow, T: pgtypes.Bool, Args: []plan.Expr{
+		number(int64(l.Relation.OID)), rowID, number(int64(l.clause.Strength)), number(int64(l.clause.WaitPolicy)),
+		&plan.Const{Value: pgtypes.BoolValue(takes), T: pgtypes.Bool},
+	}}
+}
+
+// locking is a query with locking clauses.
+type locking struct {
+	binder *binder
+	scope *scope
+	query *plan.Select
+	scans []lockedScan
+	// unlisted is set if the query cannot tell the rowids of all the rows that it locks.
+	unlisted bool
 }
 
 // lockRows binds FOR UPDATE and its kin.
@@ -38,8 +76,10 @@ func (b *binder) lockRows(s *scope, query *plan.Select, clauses []*pg.Node) {
 	if query.Group != nil || query.DistinctOn != nil || query.Windows != nil {
 		failAt(-1, codes.FeatureNotSupported, "FOR UPDATE is not allowed with DISTINCT, GROUP BY, aggregates or window functions")
 	}
-	first := !b.out.LocksRows
-	b.out.LocksRows, b.out.Claim = true, nil
+	b.out.LocksRows = true
+	// The rows before an OFFSET are locked too, and a routine that writes must stay in the outermost select list.
+	l := &locking{binder: b, scope: s, query: query, unlisted: query.Offset != nil ||
+		slices.ContainsFunc(query.Targets, func(target plan.Projection) bool { return plan.CallsVolatileRoutine(target.Expr) })}
 	for _, node := range clauses {
 		clause, sources := node.GetLockingClause(), []plan.Source{query.From}
 		if clause.LockedRels != nil {
@@ -48,17 +88,58 @@ func (b *binder) lockRows(s *scope, query *plan.Select, clauses []*pg.Node) {
 		for _, name := range clause.LockedRels {
 			sources = append(sources, lockable(s, name.GetRangeVar()))
 		}
-		if b.out.NoWait = b.out.NoWait || clause.WaitPolicy == pg.LockWaitPolicy_LockWaitError; !b.Version15 {
-			continue // An upstream does its own locking.
-		}
-		guard := &rowGuards{binder: b, scope: s, policy: clause.WaitPolicy}
+		b.out.NoWait = b.out.NoWait || clause.WaitPolicy == pg.LockWaitPolicy_LockWaitError
+		b.out.SkipsLocked = b.out.SkipsLocked || clause.WaitPolicy == pg.LockWaitPolicy_LockWaitSkip
 		for _, source := range sources {
-			guard.source(query, source)
+			l.addSource(query, source, clause)
 		}
-		exclusive := clause.Strength == pg.LockClauseStrength_LCS_FORUPDATE && clause.WaitPolicy == pg.LockWaitPolicy_LockWaitSkip
-		if first && exclusive && len(clauses) == 1 && !guard.indirect && guard.scans != nil {
-			b.out.Claim = &plan.Claim{Query: query, Scans: guard.scans}
+	}
+	if !b.Version15 {
+		return // An upstream does its own locking.
+	}
+	for _, scan := range l.scans {
+		if scan.RowID == nil {
+			scan.RowID, scan.Locked = b.newColumn(s, "rowid", pgtypes.Int8), true
 		}
+		if l.unlisted || scan.clause.WaitPolicy == pg.LockWaitPolicy_LockWaitSkip {
+			scan.reader.Where = conjoin(false, append(plan.Conjuncts(scan.reader.Where), scan.condition(scan.RowID, false))...)
+		}
+	}
+	if b.out.LocksUnlisted = b.out.LocksUnlisted || l.unlisted; !l.unlisted && l.scans != nil {
+		b.lockings = append(b.lockings, l)
+	}
+}
+
+// lockResults puts each locking query inside one that locks its rows, so that none is locked which a condition or LIMIT drops.
+// It comes last, when their columns have their types.
+func (b *binder) lockResults() {
+	for _, l := range b.lockings {
+		inner, renamed := *l.query, map[plan.Expr]plan.Expr{}
+		inner.Targets, inner.OrderBy, inner.Offset = nil, slices.Clone(inner.OrderBy), &plan.Const{Value: pgtypes.IntValue(0), T: pgtypes.Int8}
+		pass := func(e plan.Expr, as *plan.Column) *plan.Column {
+			column := b.newColumn(l.scope, as.Name, as.T)
+			inner.Targets = append(inner.Targets, plan.Projection{Expr: e, Column: column})
+			return column
+		}
+		outer := plan.Select{From: &plan.Derived{Query: &inner, Alias: "locked"}}
+		for _, target := range l.query.Targets {
+			renamed[target.Column] = pass(target.Expr, target.Column)
+			outer.Targets = append(outer.Targets, plan.Projection{Expr: renamed[target.Column], Column: target.Column})
+		}
+		var rename func(e plan.Expr) plan.Expr
+		rename = func(e plan.Expr) plan.Expr {
+			if column, is := renamed[e]; is {
+				return column
+			}
+			return plan.Map(e, rename)
+		}
+		for i, key := range inner.OrderBy {
+			inner.OrderBy[i].Expr = rename(key.Expr)
+		}
+		for _, scan := range l.scans {
+			outer.Where = conjoin(false, append(plan.Conjuncts(outer.Where), scan.condition(pass(scan.RowID, scan.RowID), true))...)
+		}
+		*l.query = outer
 	}
 }
 
@@ -75,48 +156,32 @@ func lockable(s *scope, name *pg.RangeVar) plan.Source {
 	return s.items[at].source
 }
 
-// rowGuards adds mayLock to the queries that read the tables of one clause.
-type rowGuards struct {
-	*binder
-	scope  *scope
-	policy pg.LockWaitPolicy
-	scans  []*plan.Scan
-	// indirect is set if the locking query cannot tell the rowids of all its rows.
-	indirect bool
-}
-
-func (g *rowGuards) source(query *plan.Select, source plan.Source) {
-	g.needLock(source)
+func (l *locking) addSource(reader *plan.Select, source plan.Source, clause *pg.LockingClause) {
+	l.binder.needLock(source)
 	switch source := source.(type) {
 	case *plan.Join:
-		g.indirect = g.indirect || source.Kind != plan.InnerJoin
-		g.source(query, source.Left)
-		g.source(query, source.Right)
+		l.addSource(reader, source.Left, clause)
+		l.addSource(reader, source.Right, clause)
 	case *plan.Derived:
-		g.indirect = true
-		g.query(source.Query)
+		l.unlisted = true
+		l.addQuery(source.Query, clause)
 	case *plan.Scan:
 		if table := source.Relation; table.StoredAs == "" || table.WithoutRowID || source.Period != nil {
-			g.indirect = true
-			return
+			l.unlisted = true
+		} else {
+			l.scans = append(l.scans, lockedScan{source, reader, clause})
 		}
-		if source.RowID == nil {
-			source.RowID, source.Locked = g.newColumn(g.scope, "rowid", pgtypes.Int8), true
-		}
-		number := func(n int64) plan.Expr { return &plan.Const{Value: pgtypes.IntValue(n), T: pgtypes.Int8} }
-		guard := &plan.Call{Proc: mayLock, Args: []plan.Expr{number(int64(source.Relation.OID)), source.RowID, number(int64(g.policy))}, T: pgtypes.Bool}
-		query.Where, g.scans = conjoin(false, append(plan.Conjuncts(query.Where), guard)...), append(g.scans, source)
 	}
 }
 
-func (g *rowGuards) query(query plan.Query) {
+func (l *locking) addQuery(query plan.Query, clause *pg.LockingClause) {
 	switch query := query.(type) {
 	case *plan.Select:
-		g.source(query, query.From)
+		l.addSource(query, query.From, clause)
 	case *plan.SetOp:
-		g.query(query.Left)
-		g.query(query.Right)
+		l.addQuery(query.Left, clause)
+		l.addQuery(query.Right, clause)
 	case *plan.With:
-		g.query(query.Body)
+		l.addQuery(query.Body, clause)
 	}
 }

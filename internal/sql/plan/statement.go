@@ -28,8 +28,8 @@ type Statement struct {
 	LocksRows bool
 	// NoWait is set if one of those clauses has NOWAIT.
 	NoWait bool
-	// Claim is set if its one such clause is of that kind.
-	Claim *Claim
+	// SkipsLocked is set if one has SKIP LOCKED, and LocksUnlisted if one cannot tell which rows it locks.
+	SkipsLocked, LocksUnlisted bool
 	// ReadsClock is set when a literal such as 'now' was read while binding, so the tree must not be reused.
 	ReadsClock bool
 }

@@ -29,6 +29,8 @@ type Session interface {
 	TriggerDepth() int
 	Notice(notice *pgerr.Error)
 	ProcessID() uint32
+	// BlockingProcesses lists those for whose locks one is waiting.
+	BlockingProcesses(processID int64) []int64
 	ServerStart() time.Time
 	// TransactionID returns the transaction's number. It has none, and returns zero, until asked to assign one.
 	TransactionID(assign bool) int64
@@ -99,6 +101,13 @@ func init() {
 
 	registerFact("pg_client_encoding", func(s Session) value { return pgtypes.TextValue(s.Parameters().Current().Charset.Name) })
 	registerFact("pg_backend_pid", func(s Session) value { return pgtypes.IntValue(int64(s.ProcessID())) })
+	register("pg_blocking_pids(int4)", func(call *pgfunc.Call, s Session, args []value) (value, error) {
+		var blockers []value
+		for _, processID := range s.BlockingProcesses(args[0].Int()) {
+			blockers = append(blockers, pgtypes.IntValue(processID))
+		}
+		return pgtypes.ArrayValue(call.Result, blockers), nil
+	})
 	for _, name := range []string{"pg_postmaster_start_time", "pg_conf_load_time"} {
 		registerFact(name, func(s Session) value { return pgtypes.IntValue(pgtypes.TimestampOf(s.ServerStart())) })
 	}
