@@ -227,7 +227,7 @@ func (r *run) move(from, to *member, old *storedRow, row []pgtypes.Value) (*stor
 		if written != nil && r.rules.binder.Catalog.IsPartOf(to.Relation, from.referrers[i].RefTable) {
 			moved = from.fromRoot(to.asRoot(row), nil)
 		}
-		err = r.noteRemovedKey(from.referrers[i], old.values, moved)
+		err = r.noteRemovedKey(from.table, from.referrers[i], old.values, moved)
 	}
 	if written != nil {
 		r.touched.add(to.table, written)

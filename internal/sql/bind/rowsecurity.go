@@ -168,9 +168,6 @@ func (b *binder) applyRowSecurity() {
 	if b.Authority == nil && (b.out.Query == nil || len(b.out.Writes) > 0 || b.out.LocksRows && len(b.secured) > 0) {
 		unsupported(-1, "changing or locking rows under row security")
 	}
-	if len(b.secured) > 0 {
-		b.out.Claim = nil // The rowids are now below the filters.
-	}
 	for i := 0; i < len(b.secured); i++ { // The policies' subqueries add to the list.
 		b.filter(b.secured[i])
 	}
