@@ -10,8 +10,8 @@ import (
 	"github.com/yoda-proxy/yoda/internal/testkit/proxytest"
 )
 
-// inBothModes runs a test in front of Postgres, and on an embedded server, which is then its own upstream.
-func inBothModes(t *testing.T, schema string, test func(*testing.T, *sidecar)) {
+// onBothStores runs a test in front of Postgres, and on an embedded server, which is then its own upstream.
+func onBothStores(t *testing.T, schema string, test func(*testing.T, *sidecar)) {
 	t.Run("sidecar", func(t *testing.T) { test(t, start(t, schema)) })
 	t.Run("embedded", func(t *testing.T) {
 		server := proxytest.Serve(t, t.TempDir(), "--sync-mode", "temporal")

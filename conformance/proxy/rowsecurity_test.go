@@ -219,7 +219,7 @@ func executeAfter(t *testing.T, c client, sql, between string) (value string) {
 }
 
 func TestPoliciesApplyToEachVersion(t *testing.T) {
-	inBothModes(t, fmt.Sprintf(tenantSchema, 9, "historian"), checkPoliciesOnVersions)
+	onBothStores(t, fmt.Sprintf(tenantSchema, 9, "historian"), checkPoliciesOnVersions)
 }
 
 func checkPoliciesOnVersions(t *testing.T, s *sidecar) {

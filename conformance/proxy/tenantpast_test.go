@@ -17,7 +17,7 @@ const ticketSchema = `CREATE EXTENSION citext; CREATE ROLE %[1]s LOGIN;
 	GRANT ALL ON tickets, seats TO %[1]s`
 
 func TestEveryFormOfThePastFollowsPolicies(t *testing.T) {
-	inBothModes(t, fmt.Sprintf(ticketSchema, "past_reader"), checkEveryFormOfThePast)
+	onBothStores(t, fmt.Sprintf(ticketSchema, "past_reader"), checkEveryFormOfThePast)
 }
 
 func checkEveryFormOfThePast(t *testing.T, s *sidecar) {
@@ -74,7 +74,7 @@ func checkEveryFormOfThePast(t *testing.T, s *sidecar) {
 }
 
 func TestTenantRestoresOnlyItsOwnRows(t *testing.T) {
-	inBothModes(t, fmt.Sprintf(ticketSchema, "past_writer"), checkTenantRestores)
+	onBothStores(t, fmt.Sprintf(ticketSchema, "past_writer"), checkTenantRestores)
 }
 
 func checkTenantRestores(t *testing.T, s *sidecar) {
