@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -41,7 +42,7 @@ var (
 		`tags @> '{t1}'`, `tags @> '{t1,"a \"b\", 1"}'`, `tags && '{t2,t3}'`, `tags <@ '{t1,t2}'`, `tags @> '{NULL}'`, `tags @> '{}'`, `'t9' = ANY (tags)`, `tags = '{}'`, `sizes @> '{7.00}'`,
 		`tags @> '{t1}' OR doc ? 'key2'`, `pairs ? 'h7'`, `pairs @> 'h8=>NULL'`, `title ILIKE '%éMILE_S C4CA%'`, `title LIKE '%g\ w17'`, `title LIKE '%w1%'`,
 		`to_tsvector('english', coalesce(title, '')) @@ to_tsquery('english', 'runs & (w7 | w17:*) & !w8')`, `to_tsvector('english', coalesce(title, '')) @@ '!run'`),
-		`SELECT amount FROM item ORDER BY amount LIMIT 400`, `SELECT trim_scale(amount) FROM item WHERE amount > -5 ORDER BY amount DESC`, `SELECT price FROM item WHERE owner = 2 ORDER BY price DESC LIMIT 9`,
+		`SELECT trim_scale(amount) FROM item ORDER BY amount LIMIT 400`, `SELECT trim_scale(amount) FROM item WHERE amount > -5 ORDER BY amount DESC`, `SELECT price FROM item WHERE owner = 2 ORDER BY price DESC LIMIT 9`,
 		`SELECT n, id FROM generate_series(1, 3) n LEFT JOIN item ON doc @> jsonb_build_object('kind', 'k' || n * 20)`,
 		`SELECT n, (SELECT count(*) FROM item WHERE sizes && ARRAY[n::numeric]) FROM generate_series(68, 71) n`)
 	// hazards are those in which an index could lose rows.
@@ -72,10 +73,12 @@ func TestIndexesFindRowsWithoutAScan(t *testing.T) {
 				t.Errorf("after %.40s: %s\n%s", change, sql, got.Against(want))
 			}
 		}
-	}
-	for _, sql := range searches {
-		if plan := answerOf(subject, "EXPLAIN "+sql); scansItems.MatchString(plan) {
-			t.Errorf("%s: %s", sql, plan)
+		for _, sql := range searches {
+			// SQLite also calls it a scan when it reads what a co-routine yields.
+			plan := answerOf(subject, "EXPLAIN "+sql)
+			if len(scansItems.FindAllString(plan, -1)) > strings.Count(plan, "CO-ROUTINE") {
+				t.Errorf("after %.40s: %s: %s", change, sql, plan)
+			}
 		}
 	}
 }
@@ -85,12 +88,12 @@ func TestIndexesFollowOtherPrograms(t *testing.T) {
 	a.define(`CREATE TABLE t (id int PRIMARY KEY, doc jsonb, n numeric); CREATE INDEX ON t USING gin (doc); CREATE INDEX ON t (n); INSERT INTO t VALUES (1, '{"a": 1}', 10)`)
 	const search = `SELECT string_agg(id::text, ' ' ORDER BY id) FROM t WHERE doc @> '{"a": 1}' AND n > 2`
 	writeAsAnotherProgram(t, a.path, `INSERT INTO t VALUES (2, '{"a": 1}', '9'), (3, '{"a": 1}', '3'); UPDATE OR ABORT t SET rowid = 4 WHERE id = 3; VACUUM`)
-	a.bothGive("1 2 4", search)
+	a.bothGive("[[1 2 4]]", search)
 	a.restart(func() {
 		trigger := regexp.MustCompile(`_yoda_\w+`).FindString(askSQLite(t, a.path, "SELECT name FROM sqlite_schema WHERE name GLOB '*_aid_insert_*'"))
 		writeAsAnotherProgram(t, a.path, `DROP TRIGGER `+trigger+`; REPLACE INTO t VALUES (1, '{}', '10'), (5, '{"a": 1}', '100')`)
 	})
-	a.bothGive("2 4 5", search)
+	a.bothGive("[[2 4 5]]", search)
 	if left := askSQLite(t, a.path, "SELECT count(*) FROM _yoda_pending"); left != "[[0]]" {
 		t.Errorf("%s rows are pending", left)
 	}

@@ -66,12 +66,14 @@ func TestInterleavedTransactions(t *testing.T) {
 	random, waits := rand.New(rand.NewPCG(*interleaveSeed, 0)), 0
 	var trace []string
 	ask := func(session int, sql string) string {
-		trace = append(trace, fmt.Sprint(session, ": ", sql))
 		want := answerOf(conns[0][session], "SET lock_timeout = 1; "+sql)
+		if !strings.HasSuffix(sql, "guard") {
+			trace = append(trace, fmt.Sprint(session, ": ", sql, " -> ", want))
+		}
 		// A wait must show as one, however slow this machine is, and a statement that need not wait has the time to show that.
 		patience := map[bool]string{true: "5", false: "5000"}[want == "55P03"]
 		if got := answerOf(conns[1][session], "SET lock_timeout = "+patience+"; "+sql); got != want {
-			t.Fatalf("got %s, want %s, after:\n%s", got, want, strings.Join(trace[max(len(trace)-60, 0):], "\n"))
+			t.Fatalf("got %s, want %s, after:\n%s", got, want, strings.Join(trace[max(len(trace)-50, 0):], "\n"))
 		}
 		return want
 	}

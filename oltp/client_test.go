@@ -87,7 +87,7 @@ func (*client) VirtualRows(context.Context, *catalog.Relation) (pgtypes.Rows, er
 func (c *client) scope() (*eval.Frame, bind.Context) {
 	env, cat := *pgtypes.Canonical, c.Catalog()
 	env.Objects = deparse.Names{Catalog: cat, SearchPath: c.SearchPath()}
-	return &eval.Frame{Ctx: c.ctx, Env: &env, Session: c}, bind.Context{Catalog: cat, SearchPath: c.SearchPath(), Env: &env}
+	return &eval.Frame{Ctx: c.ctx, Env: &env, Session: c}, bind.Context{Catalog: cat, SearchPath: c.SearchPath(), Env: &env, Version15: true}
 }
 
 // start runs a query or write, and leaves its result open.

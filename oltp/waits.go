@@ -88,6 +88,10 @@ type peers Session
 
 func (p *peers) Any() bool { return (*Session)(p).findSeat(func(*seat) bool { return true }) != nil }
 
+func (p *peers) Block(lock rowlock.Lock) bool {
+	return (*Session)(p).findSeat(func(other *seat) bool { return other.locks.Blocks(lock) }) != nil
+}
+
 func (p *peers) Await(ctx context.Context, lock rowlock.Lock) error {
 	return (*Session)(p).await(ctx, func(other *seat) bool { return other.locks.Blocks(lock) })
 }
@@ -99,7 +103,7 @@ func (s *Session) LockRow(ctx context.Context, request bind.RowRequest) (bool, e
 	}
 	lock := rowlock.OnRow(request.Table, request.RowID, rowlock.Strength(request.Strength-pg.LockClauseStrength_LCS_FORKEYSHARE))
 	switch {
-	case s.findSeat(func(other *seat) bool { return other.locks.Blocks(lock) }) == nil:
+	case !(*peers)(s).Block(lock):
 	case request.Policy == pg.LockWaitPolicy_LockWaitSkip:
 		return false, nil
 	case request.Policy == pg.LockWaitPolicy_LockWaitError:

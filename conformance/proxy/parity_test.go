@@ -38,7 +38,8 @@ func TestReadsOnPostgres18(t *testing.T) {
 
 func TestWrites(t *testing.T) {
 	s := start(t, "")
-	parity.Run{Judge: pgtest.Shared(t).NewDatabase(t), Subject: s.proxied, Protocol: parity.ExtendedText}.Check(t, suite.Cases(t, "writes"))
+	judge := pgtest.Start(t, pgtest.Options{}).NewDatabase(t) // Roles belong to a whole server.
+	parity.Run{Judge: judge, Subject: s.proxied, Protocol: parity.ExtendedText}.Check(t, suite.Cases(t, "writes"))
 	s.sync()
 	mirror, source := s.client(), s.upstream()
 	tables := pgtest.Exec(t, mirror.PgConn, "SELECT format('%I.%I', schema_name, table_name) FROM yoda.tables WHERE state = 'ready'")

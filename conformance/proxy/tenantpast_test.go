@@ -36,7 +36,7 @@ func checkEveryFormOfThePast(t *testing.T, s *sidecar) {
 	} {
 		admin.exec(fmt.Sprintf("ALTER POLICY own ON tickets USING (%s); ALTER POLICY own ON earlier USING (%[1]s)", condition))
 		want := judge.exec(`SELECT CASE WHEN e.code IS NULL THEN 'I' WHEN t.code IS NULL THEN 'D' ELSE 'U' END, code, e.words, t.words
-			FROM earlier e FULL JOIN tickets t USING (code) WHERE e::text IS DISTINCT FROM t::text ORDER BY code COLLATE "C"`)
+			FROM earlier e FULL JOIN tickets t USING (code) WHERE ROW(e.*)::text IS DISTINCT FROM ROW(t.*)::text ORDER BY code COLLATE "C"`)
 		if strings.Count(want, "|")/3 != 5 {
 			t.Fatalf("under %s, Postgres shows these changes: %s", condition, want)
 		}

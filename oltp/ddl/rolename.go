@@ -107,7 +107,7 @@ func (r *runner) checkRestriction(stmt *pg.GrantStmt) error {
 		case name == r.who.OwnerAlias: // Dumps revoke all from an owner before they grant to it again.
 			unrestricted = r.takesAnyRole() && name != catalog.OwnerName && len(stmt.Privileges) > 0
 		case len(r.tx.Logins()) == 0:
-			unrestricted = r.takesAnyRole() && r.who.AccountNamed(name) == nil
+			unrestricted = r.takesAnyRole() && r.who.AccountNamed(name) == nil && !r.cat.MeansToRestrict(name)
 		default:
 			unrestricted = r.isBareLogin(name)
 		}

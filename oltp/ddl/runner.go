@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -39,7 +40,7 @@ type runner struct {
 func newRunner(frame *eval.Frame, binder bind.Context, tx Tx, stmt *parse.Statement) *runner {
 	caller, who := binder, binder.Authority
 	if binder.Role, binder.Readable = "", nil; who == nil {
-		who = catalog.OwnerAuthority(catalog.OwnerName)
+		who = catalog.OwnerAuthority(cmp.Or(binder.OwnerAlias, catalog.OwnerName))
 	}
 	return &runner{
 		caller: caller, who: who, firstOID: binder.Catalog.NextOID,

@@ -26,6 +26,8 @@ type Target struct {
 	Table, Index pgtypes.OID
 	RowID        int64
 	Key          string
+	// Version stands for the row's present values. Only a write locks it.
+	Version bool
 }
 
 // Lock is a target in a mode.
@@ -37,6 +39,11 @@ type Lock struct {
 // OnRow is the lock on a row.
 func OnRow(table pgtypes.OID, rowID int64, strength Strength) Lock {
 	return Lock{Target{Table: table, RowID: rowID}, strength}
+}
+
+// OnVersion is what a write holds beside that. Whoever finds a duplicate in the row waits for it, but not for a mere lock.
+func OnVersion(table pgtypes.OID, rowID int64) Lock {
+	return Lock{Target{Table: table, RowID: rowID, Version: true}, Update}
 }
 
 // Set is all that one transaction has.

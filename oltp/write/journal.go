@@ -97,7 +97,9 @@ func (tx *Tx) Locks() (locks rowlock.Set) {
 	for i := range tx.journal.entries {
 		e := &tx.journal.entries[i]
 		if locks.AddTable(e.table.OID); !e.inserts() && !own[e.lock.Target] {
-			locks.Add(e.lock)
+			if locks.Add(e.lock); e.change != nil {
+				locks.Add(rowlock.OnVersion(e.table.OID, e.lock.RowID))
+			}
 		}
 		if e.makesRowID() {
 			own[rowlock.Target{Table: e.table.OID, RowID: e.id}] = true

@@ -14,6 +14,8 @@ import (
 type Peers interface {
 	// Any reports whether there are some.
 	Any() bool
+	// Block reports whether one of them keeps a lock from being taken.
+	Block(lock rowlock.Lock) bool
 	// Await returns once none of them blocks a lock.
 	Await(ctx context.Context, lock rowlock.Lock) error
 }
@@ -81,7 +83,13 @@ func (r *run) lockWrite(c *change, old *storedRow, row []pgtypes.Value) (entry, 
 			return e, err
 		}
 	}
-	for _, u := range t.uniqueKeys {
+	for i, u := range t.uniqueKeys {
+		// Postgres goes through the indexes in turn, so it reports a duplicate in one before it waits for a later one.
+		if i > 0 && r.tx.peers.Any() && r.tx.peers.Block(u.lockOf(r.frame, row)) {
+			if err := r.duplicateIn(t.uniqueKeys[:i], row, old); err != nil {
+				return e, err
+			}
+		}
 		if err := u.lockKeys(r, e.old, row); err != nil {
 			return e, err
 		}

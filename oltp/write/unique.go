@@ -8,6 +8,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
+	"github.com/yoda-proxy/yoda/oltp/rowlock"
 )
 
 // uniqueKey is a unique index, or that of an exclusion constraint.
@@ -102,6 +103,11 @@ func (u *uniqueKey) conflict(r *run, row []pgtypes.Value, self *storedRow) (key 
 	results, err := u.find.collect(r, key)
 	for _, result := range results {
 		if other = rowFrom(result); self == nil || !u.table.sameRow(other, self) {
+			if u.deferrable == nil {
+				if err := r.tx.peers.Await(r.frame.Ctx, rowlock.OnVersion(u.table.OID, other.id)); err != nil {
+					return nil, nil, err
+				}
+			}
 			return key, other, nil
 		}
 	}
@@ -155,8 +161,17 @@ func (u *uniqueKey) recheck(r *run, keys [][]pgtypes.Value) error {
 
 // explainDuplicate names the key for which SQLite refused a row, or returns nil if it is none of the catalog's.
 func (r *run) explainDuplicate(t *table, row []pgtypes.Value, self *storedRow) error {
-	for _, u := range t.uniqueKeys {
-		if key, other, _ := u.conflict(r, row, self); other != nil && u.deferrable == nil {
+	return r.duplicateIn(t.uniqueKeys, row, self)
+}
+
+func (r *run) duplicateIn(keys []*uniqueKey, row []pgtypes.Value, self *storedRow) error {
+	for _, u := range keys {
+		if u.deferrable != nil {
+			continue
+		}
+		if key, other, err := u.conflict(r, row, self); err != nil {
+			return err
+		} else if other != nil {
 			return u.conflictWith(r, key, other)
 		}
 	}

@@ -163,6 +163,7 @@ func (s *session) define(frame *eval.Frame, stmt *statement) (string, error) {
 	s.tx.changed.defined = true
 	defer s.router.reader.Reconsider()
 	binder := s.binder()
+	binder.OwnerAlias = s.Authority().OwnerAlias
 	if stmt.Node.GetCreateTableAsStmt() != nil {
 		binder.Variables = stmt.variables
 	}

@@ -126,16 +126,19 @@ func (u *undoing) read(t *olap.Table, grant Grant) (*reversal, error) {
 	}
 	r := newReversal(newSubject(u.host, u.call, t), t, u)
 	u.tables = append(u.tables, r)
+	purpose := Undo
 	switch whole := grant.Whole || len(grant.Columns) >= len(t.Relation.Columns); {
-	case !whole:
-		r.seen, r.hidden = grant.Any() && !grant.Restricted, true
+	case !whole && (!grant.Any() || !grant.Restricted):
+		r.seen, r.hidden = grant.Any(), true
 		return r, nil
+	case !whole: // The policies decide whether the role knows of the transaction, as they do in the feed.
+		r.hidden, purpose = true, Changes
 	case t.State == olap.Dropped:
 		r.seen, r.obstacle = true, pgerr.New(codes.ObjectNotInPrerequisiteState, `table "%s" has been dropped`, t.Relation.Name).
 			WithHint("Create it again, and call yoda.restore().")
 		return r, nil
 	}
-	if err := r.admit(Undo); err != nil {
+	if err := r.admit(purpose); err != nil {
 		return nil, err
 	}
 	sees, err := r.sightOf(changes, u.span())

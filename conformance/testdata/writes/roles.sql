@@ -261,7 +261,8 @@ REASSIGN OWNED BY w_maker TO w_guest;
 SELECT tablename, tableowner FROM pg_tables WHERE schemaname = 'w_shop' ORDER BY 1;
 -- error: 2BP01
 DROP ROLE w_maker;
-DROP OWNED BY w_maker, w_guest;
+DROP OWNED BY w_maker;
+DROP OWNED BY w_guest;
 SELECT to_regnamespace('w_shop'), (SELECT count(*) FROM pg_default_acl);
 DROP ROLE w_maker, w_guest;
 

@@ -245,3 +245,5 @@ INSERT INTO kiosk VALUES ('0800.2b01.0203', '$1,200.505', '(3,4)'), ('08:00:2b:0
 INSERT INTO kiosk VALUES ('08002B010203');
 SELECT *, place <-> '(0,0)' FROM kiosk WHERE takings > '-8' ORDER BY takings;
 SELECT trunc(mac), sum(takings), max(takings)::numeric FROM kiosk GROUP BY 1 ORDER BY 1;
+-- error: 22003
+SELECT sum(m) FROM unnest(ARRAY['0.05'::money, NULL, '92233720368547758.07']) m;

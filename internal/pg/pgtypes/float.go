@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -35,6 +36,8 @@ var (
 	float8Width = floatWidth{bits: 64, digits: 15, sparseFrom: 1 << 53}
 )
 
+var leadingFloat = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`)
+
 func (w floatWidth) parse(_ *Env, t Type, text string) (Value, error) {
 	trimmed := strings.Trim(text, inputSpaces)
 	number, exponentMark := strings.ToLower(trimmed), "e"
@@ -51,6 +54,11 @@ func (w floatWidth) parse(_ *Env, t Type, text string) (Value, error) {
 	}
 	f, err := strconv.ParseFloat(number, w.bits)
 	if errors.Is(err, strconv.ErrSyntax) {
+		if start := leadingFloat.FindString(trimmed); start != "" && start != trimmed { // Postgres checks its range before what follows it.
+			if _, err := w.parse(nil, t, start); err != nil {
+				return Null, err
+			}
+		}
 		return Null, invalidInput(t, text)
 	}
 	if mantissa, _, _ := strings.Cut(number, exponentMark); err != nil || f == 0 && strings.Trim(mantissa, "+-0.x") != "" {

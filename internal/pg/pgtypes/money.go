@@ -52,21 +52,23 @@ func (v Value) Cents() int64 {
 }
 
 // moneyInput has what comes before an amount, its whole part, its cents, any further digits, and what comes after.
-var moneyInput = regexp.MustCompile(`^(\s*\$?\s*[-(+]?\s*\$?\s*)([\d,]*)(?:\.((?:,*\d){0,2},*)(\d*))?([\s)$+-]*)$`)
+var moneyInput = regexp.MustCompile(`^(\s*\$?\s*[-(+]?\s*\$?\s*)([\d,]*)(?:\.((?:,*\d){0,2},*)(\d*))?((?s).*)$`)
 
 func parseMoney(_ *Env, t Type, text string) (Value, error) {
 	parts := moneyInput.FindStringSubmatch(text)
-	if parts == nil {
-		return Null, invalidInput(t, text)
-	}
 	const longest = 30
 	digits := strings.TrimLeft(moneyMarks.Replace(parts[2])+(moneyMarks.Replace(parts[3]) + "00")[:2], "0")
 	cents, _ := new(big.Int).SetString("0"+digits[:min(len(digits), longest)], 10)
 	if parts[4] >= "5" {
 		cents.Add(cents, big.NewInt(1))
 	}
+	// Postgres finds an amount too large for either sign before it looks at what follows.
+	negated := new(big.Int).Neg(cents)
+	if negated.IsInt64() && strings.Trim(parts[5], inputSpaces+")$+-") != "" {
+		return Null, invalidInput(t, text)
+	}
 	if strings.ContainsAny(parts[1]+parts[5], "-(") {
-		cents.Neg(cents)
+		cents = negated
 	}
 	if !cents.IsInt64() {
 		return Null, pgerr.New(codes.NumericValueOutOfRange, `value "%s" is out of range for type money`, text)

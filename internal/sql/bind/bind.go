@@ -32,6 +32,8 @@ type Context struct {
 	// Env is used to read literals.
 	Env      *pgtypes.Env
 	Database string
+	// OwnerAlias is the session's name for the owner, where it has no Authority to tell.
+	OwnerAlias string
 	// Version15 refuses what only later versions of Postgres allow. It is for a server that has no upstream to ask.
 	Version15 bool
 	// AsOf, unless NULL, is the timestamptz at which tables without a period of their own are read.
@@ -77,8 +79,8 @@ type binder struct {
 	secured  []*securedScan
 	barriers []*plan.Select
 	// needs are the privileges that the statement takes, and written the tables that it writes.
-	needs   []*need
-	written []*target
+	needs    []*need
+	written  []*target
 	lockings []*locking
 
 	// where remembers the text position of nodes that later errors may point at.

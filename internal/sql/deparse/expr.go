@@ -411,6 +411,7 @@ func (w *writer) wholeRow(e plan.Expr) *fromItem {
 }
 
 func (w *writer) subquery(e *plan.Subquery) {
+	w.nameless = append(w.nameless, e.Query)
 	inner := func() { w.enclosed(true, func() { w.query(e.Query, nil) }) }
 	switch e.Kind {
 	case plan.ScalarSubquery:

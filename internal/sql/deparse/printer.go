@@ -70,7 +70,9 @@ type writer struct {
 	// items are the FROM items of this query and those around it.
 	items []*fromItem
 	ctes  map[*plan.CTE][]string
-	err   error
+	// nameless are the queries whose columns' names nothing can see.
+	nameless []plan.Query
+	err      error
 }
 
 func (p Printer) newWriter() *writer {

@@ -51,9 +51,16 @@ func (w *writer) query(q plan.Query, names []string) {
 		each(w, q.Rows, ", ", func(row []plan.Expr) { w.enclosed(true, func() { each(w, row, ",", w.expr) }) })
 	case *plan.With:
 		w.with(q)
+		w.passNamelessness(q, q.Body)
 		w.query(q.Body, names)
 	}
 	w.depth, w.items = depth, w.items[:items]
+}
+
+func (w *writer) passNamelessness(whole, part plan.Query) {
+	if slices.Contains(w.nameless, whole) {
+		w.nameless = append(w.nameless, part)
+	}
 }
 
 func (w *writer) with(q *plan.With) {
@@ -90,6 +97,8 @@ func startsWithValues(q plan.Query) bool {
 }
 
 func (w *writer) setOperation(q *plan.SetOp, names []string) {
+	w.passNamelessness(q, q.Left)
+	w.nameless = append(w.nameless, q.Right)
 	left, chained := q.Left.(*plan.SetOp)
 	if chained && left.Kind == q.Kind && left.All == q.All {
 		w.query(left, names)
@@ -128,7 +137,11 @@ func (w *writer) selection(q *plan.Select, names []string) {
 			w.write(",")
 			w.line(4-level, "")
 		}
-		w.target(target.Expr, names[i], items)
+		name := names[i]
+		if name == "?column?" && slices.Contains(w.nameless, plan.Query(q)) {
+			name = ""
+		}
+		w.target(target.Expr, name, items)
 	}
 	if q.From != nil {
 		w.line(2-level, " FROM ")
@@ -176,7 +189,9 @@ func (w *writer) target(e plan.Expr, name string, items map[plan.Source]*fromIte
 			}
 		}
 	}
-	w.write(" AS ", pgtypes.QuoteIdent(name))
+	if name != "" {
+		w.write(" AS ", pgtypes.QuoteIdent(name))
+	}
 }
 
 // declareStages has the columns that a query computes print as what computes them.

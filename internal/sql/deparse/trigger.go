@@ -57,8 +57,8 @@ func (p Printer) TriggerAction(trigger *catalog.Trigger) string {
 	for i, argument := range trigger.Arguments {
 		arguments[i] = literal(argument)
 	}
-	name := trigger.FunctionName
-	if f := p.Catalog.Routine(trigger.Function, name); f != nil {
+	name := pgtypes.QuoteIdent(trigger.FunctionName)
+	if f := p.Catalog.Routine(trigger.Function, trigger.FunctionName); f != nil {
 		name = p.RoutineName(f)
 	}
 	return "EXECUTE FUNCTION " + name + "(" + strings.Join(arguments, ", ") + ")"

@@ -36,11 +36,24 @@ func Recipe(e plan.Expr, row []*plan.Column) (text string, positions []int) {
 		return !slices.Contains(row, column)
 	})
 	var possible bool
-	if r.Expr, possible = describe(unlabeled(e), args); foreign || !possible || args == nil {
+	if r.Expr, possible = describe(respelled(e), args); foreign || !possible || args == nil {
 		return "", nil
 	}
 	encoded, _ := json.Marshal(r) // strings and numbers always marshal
 	return string(encoded), positions
+}
+
+// respelled gives one form to an expression as a query has it, and as an index's stored text has it, with its casts written out.
+func respelled(e plan.Expr) plan.Expr {
+	e = plan.Map(unlabeled(e), respelled)
+	if cast, is := e.(*plan.Cast); is && cast.T.Mod == pgtypes.NoMod {
+		implicit := *cast
+		implicit.Explicit = false
+		return &implicit
+	} else if constant, is := e.(*plan.Const); is && constant.T.OID == pgtypes.VarcharOID {
+		return &plan.Const{Value: constant.Value, T: pgtypes.Text}
+	}
+	return e
 }
 
 // unlabeled takes off a cast that changes only the name of a value's type.

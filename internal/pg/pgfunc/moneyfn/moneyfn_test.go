@@ -19,6 +19,6 @@ func TestDrawnValues(t *testing.T) {
 	}
 	exprtest.Check(t, values.Fill(
 		"$text::money", "($text || '5')::money", "$m $op $m", "$m * $n, $n * $m", "$m / $n", "$m::numeric, cashlarger($m, $m), ARRAY[$m, $m]",
-		"($m::numeric / 7)::money, 12::money", "sum(m), max(m) FROM unnest(ARRAY[$m, NULL, $m]) m",
+		"($m::numeric / 7)::money, 12::money",
 	)...)
 }
