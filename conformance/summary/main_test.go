@@ -94,9 +94,10 @@ func (p *pair) set(sql string) {
 func (p *pair) write(script string) {
 	p.t.Helper()
 	pgtest.Exec(p.t, p.judge, script)
-	if p.mode == embedded {
+	switch p.mode {
+	case embedded:
 		pgtest.Exec(p.t, p.subject, script)
-	} else if p.mode == polled {
+	case polled:
 		p.sync()
 	}
 }

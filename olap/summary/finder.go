@@ -190,9 +190,10 @@ func (f *finder) merged(changes []temporal.Change) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, c := range changes {
-		if c.Op == temporal.Insert {
+		switch c.Op {
+		case temporal.Insert:
 			f.rows.Add(1)
-		} else if c.Op == temporal.Delete {
+		case temporal.Delete:
 			f.rows.Add(-1)
 		}
 	}

@@ -2,6 +2,7 @@ package summary
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -159,7 +160,7 @@ func (set *Set) drop(s *summary, reason error) {
 		set.release(t.finder)
 	}
 	report, _ := s.report()
-	if d, known := set.demands.Peek(s.model.Family); known && s.ready.Load() && reason != errSuperseded {
+	if d, known := set.demands.Peek(s.model.Family); known && s.ready.Load() && !errors.Is(reason, errSuperseded) {
 		if cost := report.Building + report.Upkeep; report.TimeSaved < cost {
 			d.lose(cost)
 		} else {

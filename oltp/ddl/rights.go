@@ -87,7 +87,7 @@ func (r *runner) warn(code codes.Code, format string, args ...any) {
 
 func (r *runner) editCluster(change func(*catalog.Cluster)) {
 	who := *r.who
-	who.Cluster = who.Cluster.Clone()
+	who.Cluster = who.Clone()
 	change(who.Cluster)
 	r.who, r.result.Cluster = who.As(who.User.OID), who.Cluster
 }

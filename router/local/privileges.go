@@ -68,9 +68,10 @@ func (s *session) checkCopyIn(target copyTarget) error {
 func (s *session) checkLock(table *catalog.Relation, mode int32) error {
 	const accessShare = 1
 	anyOf := catalog.MayUpdate | catalog.MayDelete | catalog.MayTruncate
-	if mode == accessShare {
+	switch mode {
+	case accessShare:
 		anyOf = catalog.MaySelect
-	} else if mode == rowExclusiveLock {
+	case rowExclusiveLock:
 		anyOf |= catalog.MayInsert
 	}
 	return s.guarded().OfRelation(table).Check(s.Authority().User, anyOf)

@@ -297,7 +297,7 @@ func (r *Relation) PrimaryKey() *Constraint {
 // Clone returns a copy whose columns, constraints and indexes can be changed.
 func (r *Relation) Clone() *Relation {
 	clone := *r
-	clone.Family = r.Family.clone()
+	clone.Family = r.clone()
 	clone.Columns, clone.Constraints, clone.Indexes = cloneEach(r.Columns), cloneEach(r.Constraints), cloneEach(r.Indexes)
 	if r.Triggers != nil {
 		clone.Triggers = cloneEach(r.Triggers)

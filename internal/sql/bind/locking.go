@@ -64,9 +64,9 @@ func (l lockedScan) condition(rowID *plan.Column, takes bool) plan.Expr {
 // locking is a query with locking clauses.
 type locking struct {
 	binder *binder
-	scope *scope
-	query *plan.Select
-	scans []lockedScan
+	scope  *scope
+	query  *plan.Select
+	scans  []lockedScan
 	// unlisted is set if the query cannot tell the rowids of all the rows that it locks.
 	unlisted bool
 }

@@ -63,9 +63,10 @@ func (p *printer) join(join *plan.Join, where *[]plan.Expr) *block {
 
 func (p *printer) joinSQL(kind plan.JoinKind, left, right *block, on []plan.Expr) string {
 	conditions := p.conditions(on)
-	if kind == plan.InnerJoin {
+	switch kind {
+	case plan.InnerJoin:
 		conditions = append(p.lookups(on, nil), conditions...)
-	} else if kind == plan.LeftJoin {
+	case plan.LeftJoin:
 		conditions = append(p.lookups(on, right), conditions...)
 	}
 	if len(conditions) == 0 {

@@ -71,7 +71,7 @@ func truth(sql string) value { return value{t: pgtypes.Bool, form: boolean, sql:
 
 func (v value) typeName() string {
 	if v.form == decimal {
-		return v.digits.String()
+		return v.String()
 	}
 	return string(v.form)
 }
