@@ -67,6 +67,25 @@ func (r *run) removeLeaves(t cdc.TableStatus, relations []pgtypes.OID, survey *p
 	return r.reshape(oid, func(shape *pglogical.Shape) { shape.RemoveLeaves(leaves) })
 }
 
+// truncateWhole follows a TRUNCATE that leaves a table without rows.
+func (r *run) truncateWhole(t cdc.TableStatus) error {
+	oid := t.Relation.OID
+	if err := r.feed.Truncate(oid); err != nil || pglogical.ParseShape(t.Shape).HasLeaf(oid) {
+		return err
+	}
+	survey, err := r.freshSurvey()
+	if err != nil || !r.watches(oid, survey) {
+		return err
+	}
+	return r.vouchForFiles(oid)
+}
+
+// vouchForFiles keeps the next review from taking the new files of truncated partitions for a rewrite.
+func (r *run) vouchForFiles(oid pgtypes.OID) error {
+	r.getAhead(oid)
+	return r.reshape(oid, func(shape *pglogical.Shape) { shape.Followed = true })
+}
+
 // truncateLeaves follows a TRUNCATE of some of a table's partitions.
 func (r *run) truncateLeaves(t cdc.TableStatus, relations []uint32) error {
 	survey, err := r.freshSurvey()
@@ -81,8 +100,7 @@ func (r *run) truncateLeaves(t cdc.TableStatus, relations []uint32) error {
 		case err != nil:
 			return err
 		case deleted:
-			r.getAhead(t.Relation.OID)
-			return r.reshape(t.Relation.OID, func(shape *pglogical.Shape) { shape.Followed = true })
+			return r.vouchForFiles(t.Relation.OID)
 		}
 	}
 	return r.repair(t.Relation.OID, "a partition was truncated")

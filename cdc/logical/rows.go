@@ -286,7 +286,7 @@ func (r *run) deliverTruncation(relations []uint32) error {
 		case !wanted || done[t.Relation.OID]:
 			continue
 		case slices.Contains(relations, uint32(t.Relation.OID)) || pglogical.ParseShape(t.Shape).EmptiedBy(relations):
-			err = r.feed.Truncate(t.Relation.OID)
+			err = r.truncateWhole(t)
 		default:
 			err = r.truncateLeaves(t, relations)
 		}

@@ -96,6 +96,21 @@ func TestThePublicationBreaksNoWrite(t *testing.T) {
 	p.agree("SELECT * FROM p")
 }
 
+func TestPublishingDoesNotCutInBeforeSetUnlogged(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, pgtest.Shared(t), "CREATE TABLE t (id int PRIMARY KEY)")
+	p.proxy.Stop(syscall.SIGTERM)
+	publication, joiner := p.onSource("SELECT pubname FROM pg_publication"), pgtest.Connect(t, p.url)
+	p.write("ALTER PUBLICATION " + publication + " DROP TABLE t")
+	pgtest.Exec(t, joiner, "BEGIN; ALTER PUBLICATION "+publication+" ADD TABLE t")
+	joined := joiner.Exec(t.Context(), `DO $$BEGIN
+		WHILE NOT EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND NOT granted) LOOP END LOOP; END$$; COMMIT`)
+	p.write("ALTER TABLE t SET UNLOGGED")
+	if err := joined.Close(); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestDropsThroughTheProxyBreakNoWrite(t *testing.T) {
 	t.Parallel()
 	withAndWithoutTrigger(t, fragile, "", func(p *pair, trigger bool) {

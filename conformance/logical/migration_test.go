@@ -138,6 +138,7 @@ func TestPartitionsChangeWithoutACopyOrAGap(t *testing.T) {
 				ALTER TABLE e ATTACH PARTITION apr FOR VALUES FROM ('2024-04-01') TO ('2024-05-01'); INSERT INTO e VALUES (8, '2024-04-01');
 				EXCEPTION WHEN duplicate_table THEN END$$`, "DELETE FROM e WHERE id = 8")
 			p.migrate(way, "l", "CREATE TABLE asia PARTITION OF l FOR VALUES IN ('jp'); INSERT INTO l VALUES (4, 'jp')", "DROP TABLE rest", "DROP TABLE eu")
+			p.migrate(way, "l", "ALTER TABLE asia SET (fillfactor = 90)", "TRUNCATE asia", "INSERT INTO l VALUES (5, 'jp')", "TRUNCATE l")
 			proxytest.MustRun(t, p.dir, "verify")
 		})
 	}

@@ -40,7 +40,16 @@ BEGIN
 					'((?:"[^"]*"|[^[:space:]";])+)[^;]*set[[:space:]]+unlogged', 'gi') found (groups),
 				parse_ident(groups[1], false) parts, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 				WHERE relname = parts[cardinality(parts)]::name AND nspname = coalesce(parts[cardinality(parts) - 1]::name, nspname)
-				AND pg_has_role(session_user, relowner, 'MEMBER'));
+				AND relkind IN ('r', 'p') AND pg_has_role(session_user, relowner, 'MEMBER'));
+			-- yoda-proxy may be about to publish the table. It does that under this lock, which it holds only briefly.
+			FOR attempt IN 1..25 LOOP
+				EXIT WHEN leaving = '{}';
+				BEGIN
+					EXECUTE format('LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', array_to_string(leaving::regclass[], ', ONLY '));
+					EXIT;
+				EXCEPTION WHEN lock_not_available THEN
+				END;
+			END LOOP;
 		ELSIF TG_EVENT = 'table_rewrite' THEN
 			-- Only the text tells whether a USING clause computes the new values. One that just casts its column does not.
 			note := note || jsonb_build_object('recast', pg_event_trigger_table_rewrite_reason() = 4 AND statement !~ 'alter[[:space:]]+extension'

@@ -97,7 +97,8 @@ func duckFunctions() map[string]rule {
 
 var integerTypes = map[pgtypes.OID]string{pgtypes.Int2OID: "SMALLINT", pgtypes.Int4OID: "INTEGER", pgtypes.Int8OID: "BIGINT"}
 
-// integerFunctions rely on DuckDB's overflowing exactly where Postgres does.
+// integerFunctions rely on DuckDB's overflowing exactly where Postgres does. With operators for names, it would
+// turn n + 1 > 0 into n > -1, and lose the overflow.
 func integerFunctions() map[string]rule {
 	division := func(operator string) rule {
 		template := "($1 " + operator + " $2)"
@@ -111,8 +112,8 @@ func integerFunctions() map[string]rule {
 		rules["int"+left+"and"+two], rules["int"+left+"or"+two] = always("($1 & $2)"), always("($1 | $2)")
 		for _, right := range []string{"2", "4", "8"} {
 			prefix, args := "int"+left+strings.TrimPrefix(right, left), "(int"+left+",int"+right+")"
-			rules[prefix+"pl"+args], rules[prefix+"mi"+args] = always("($1 + $2)"), always("($1 - $2)")
-			rules[prefix+"mul"+args], rules[prefix+"div"+args] = always("($1 * $2)"), division("//")
+			rules[prefix+"pl"+args], rules[prefix+"mi"+args] = always("add($1, $2)"), always("subtract($1, $2)")
+			rules[prefix+"mul"+args], rules[prefix+"div"+args] = always("multiply($1, $2)"), division("//")
 		}
 	}
 	return rules
