@@ -35,7 +35,7 @@ func (r rig) run(t *testing.T) {
 	t.Run("values", func(t *testing.T) { r.inBothModes(t, checkValues) })
 	t.Run("strong", func(t *testing.T) { r.inBothModes(t, checkStrongReads) })
 	t.Run("stalled", func(t *testing.T) { checkStalledLake(r.embedded(t, "", "")) })
-	t.Run("rights", func(t *testing.T) { checkRights(r.sidecar(t)) })
+	t.Run("rights", func(t *testing.T) { r.inBothModes(t, checkRights) })
 	t.Run("cancel", func(t *testing.T) { r.inBothModes(t, checkCancel) })
 	t.Run("cold", func(t *testing.T) { checkColdReads(r.embedded(t, "keep_local = '1s'", "min_cold = '10KB'")) })
 }

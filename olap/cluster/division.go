@@ -145,7 +145,7 @@ func (d *division) nameOf(e *lake.Edition) string {
 func (d *division) compare(scan *plan.Scan, s *source) (err error) {
 	s.edition, err = d.editions[s.Table.ID], olap.ErrFarBehind
 	if s.edition != nil && d.cluster.lake.Load().NamesHold(s.edition) {
-		readsEnds := scan.History != nil && d.uses[scan.History[catalog.HistoryTo]]+d.uses[scan.History[catalog.HistoryValidTo]] > 0
+		readsEnds := len(scan.History) > 0 && d.uses[scan.History[catalog.HistoryTo]]+d.uses[scan.History[catalog.HistoryValidTo]] > 0
 		s.tail, err = d.mirror.Tail(s.Reading, s.edition.Holding, readsEnds)
 	}
 	if errors.Is(err, olap.ErrFarBehind) {
