@@ -8,22 +8,22 @@ import (
 
 const (
 	// paceStride is how many schema changes pass between two waits, or as many as take paceTime. The mirror is at most twice as many behind.
-	paceStride, paceTime = 6, 100 * time.Millisecond
+	paceStride, paceTime = 16, 200 * time.Millisecond
 	// pacePatience bounds each wait, since the mirror may be behind for other reasons.
 	pacePatience = 500 * time.Millisecond
 )
 
-// Pacer returns what a source of our own calls after each schema change. One costs the mirror several times what it costs
+// Pacer returns what a source of our own calls after it has changed some tables. That costs the mirror several times what it costs
 // SQLite, so a loop of them would leave reads of other tables waiting ever longer.
-func (p *Pipeline) Pacer(source string) (pause func()) {
+func (p *Pipeline) Pacer(source string) (pause func(tables int)) {
 	var mu sync.Mutex
 	var changes int
 	var waited time.Time
 	var catchingUp sync.WaitGroup
-	return func() {
+	return func(tables int) {
 		mu.Lock()
 		defer mu.Unlock()
-		if changes++; changes < paceStride && time.Since(waited) < paceTime {
+		if changes += tables; changes < paceStride && time.Since(waited) < paceTime {
 			return
 		}
 		catchingUp.Wait()

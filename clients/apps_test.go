@@ -39,13 +39,14 @@ var applications = []application{
 
 // TestApplications runs each, unchanged, on Postgres and on the embedded server, and wants the same outcome.
 func TestApplications(t *testing.T) {
+	durable := pgtest.Start(t, pgtest.Options{Settings: []string{"fsync=on"}})
 	for _, app := range applications {
 		if *groups != "" && !slices.Contains(strings.Fields(*groups), app.name) {
 			continue
 		}
 		t.Run(app.name, func(t *testing.T) {
 			tools := install(t, app.name)
-			want := app.run(t, tools, pgtest.Shared(t).NewDatabase(t))
+			want := app.run(t, tools, durable.NewDatabase(t))
 			t.Log(want)
 			if got := app.run(t, tools, proxytest.Serve(t, t.TempDir(), "--sync-mode", "temporal").URL("shop")); got != want {
 				t.Errorf("the embedded server's outcome differs:\n%s", got)

@@ -1,6 +1,7 @@
 package oltp
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -172,14 +173,20 @@ func (d *definition) RestartSequence(sequence *catalog.Relation, next int64) err
 	return err
 }
 
-func (d *definition) TableChanging(before *catalog.Relation) error {
-	if err := d.refuseBusy("ALTER TABLE", before); err != nil {
+func (d *definition) TableChanging(before *catalog.Relation, onlyIndexed bool) error {
+	if err := d.refuseBusy("ALTER TABLE", before); err != nil || onlyIndexed {
 		return err
 	}
 	return litecapture.TableChanging(d.ctx, d.Conn(), before)
 }
 
 func (d *definition) TableChanged(before, after *catalog.Relation, defaulted []int16, rewritten bool) error {
+	sameColumn := func(a, b *catalog.Column) bool {
+		return a.Num == b.Num && a.Type.OID == b.Type.OID && a.Type.Mod == b.Type.Mod
+	}
+	if table := cmp.Or(after, before); !table.IsTemporary() && (before == nil || after == nil || rewritten || !slices.EqualFunc(before.Columns, after.Columns, sameColumn)) {
+		d.tx.reshaped++
+	}
 	return litecapture.TableChanged(d.ctx, d.Conn(), before, after, rewritten, defaulted...)
 }
 

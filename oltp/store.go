@@ -67,7 +67,7 @@ type Store struct {
 	outside     outside
 	checkpoints checkpointer
 
-	afterSchemaChange atomic.Pointer[func()]
+	afterSchemaChange atomic.Pointer[func(tables int)]
 
 	closed  chan struct{}
 	closing atomic.Bool
@@ -264,5 +264,5 @@ func (s *Store) update(ctx context.Context, work func(*writeTx) error) error {
 	return tx.commit()
 }
 
-// AfterSchemaChange has each commit that changed the schema call pause, without the write lock, before it returns.
-func (s *Store) AfterSchemaChange(pause func()) { s.afterSchemaChange.Store(&pause) }
+// AfterSchemaChange has each commit that changed which tables or columns there are call pause, without the write lock, before it returns.
+func (s *Store) AfterSchemaChange(pause func(tables int)) { s.afterSchemaChange.Store(&pause) }

@@ -25,7 +25,9 @@ type writeTx struct {
 	mustSync bool
 	// disturbed is set when it follows another program's change of the schema.
 	disturbed bool
-	author    temporal.Author
+	// reshaped counts the times that it has made or dropped a table, or changed its columns.
+	reshaped int
+	author   temporal.Author
 }
 
 // queuer is told when a wait for the write lock begins, and when it ends.
@@ -159,10 +161,9 @@ func (tx *writeTx) markCommit(changes int64) error {
 
 // commit ends the transaction, whether or not it succeeds.
 func (tx *writeTx) commit() error {
-	redefines := tx.schema != tx.store.published.Load() && !tx.disturbed
 	err := tx.commitAndFlush()
-	if pause := tx.store.afterSchemaChange.Load(); pause != nil && err == nil && redefines {
-		(*pause)()
+	if pause := tx.store.afterSchemaChange.Load(); pause != nil && err == nil && tx.reshaped > 0 {
+		(*pause)(tx.reshaped)
 	}
 	return err
 }

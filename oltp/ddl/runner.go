@@ -167,7 +167,7 @@ func (r *runner) store(change *liteschema.Change) error {
 		if reshapes && r.tx.HasPendingChecks(change.Before.OID) {
 			return pgerr.New(codes.ObjectInUse, `cannot %s "%s" because it has pending trigger events`, r.result.Tag, change.Before.Name)
 		}
-		if err := r.tx.TableChanging(change.Before); err != nil {
+		if err := r.tx.TableChanging(change.Before, r.stmt.Node.GetIndexStmt() != nil); err != nil {
 			return err
 		}
 	}

@@ -24,8 +24,7 @@ func Verify(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog) error 
 			}
 		}
 	}
-	// The triggers that aid an index change no row, so they may fire in any place.
-	rows, err := conn.Query(ctx, "SELECT lower(tbl_name), name, sql FROM sqlite_schema WHERE type = 'trigger' AND name NOT GLOB '_yoda_[0-9]*_aid_*' ORDER BY rowid")
+	rows, err := conn.Query(ctx, "SELECT lower(tbl_name), name, sql FROM sqlite_schema WHERE "+orderedTriggers)
 	if err != nil {
 		return err
 	}
