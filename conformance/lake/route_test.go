@@ -72,7 +72,7 @@ func (r rig) embedded(t *testing.T, engine, cluster string) *pair {
 		"s3://history/"+name, engine, r.catalog, name, r.url("rest", name), cluster)))
 	p.name, p.subject = name, p.server.URL("postgres")
 	p.connect()
-	p.writers = append(p.writers, p.direct)
+	p.writers = append(p.writers, pgtest.Connect(t, p.judge))
 	return p
 }
 
@@ -201,6 +201,10 @@ func checkValues(p *pair) {
 			case strings.HasPrefix(sql, "SET"):
 				pgtest.Exec(p, p.direct, sql)
 				pgtest.Exec(p, p.forced, sql)
+			case strings.Contains(sql, "::price") && len(p.writers) == 1: // In front of Postgres, the mirror casts to no domain either.
+				if got := parity.Ask(p.forced, parity.Simple, sql); !got.Refused() {
+					p.Errorf("%s gives %s", sql, got)
+				}
 			case !strings.HasPrefix(sql, "SELECT") && !strings.HasPrefix(sql, "WITH"):
 				p.create(sql)
 			case parity.Ask(p.direct, parity.Simple, sql).Code != c.Errors[i].Code:
