@@ -180,6 +180,10 @@ func (d *definition) TableChanging(before *catalog.Relation, onlyIndexed bool) e
 	return litecapture.TableChanging(d.ctx, d.Conn(), before)
 }
 
+func (d *definition) TableIndexed(after *catalog.Relation) error {
+	return litecapture.TableIndexed(d.ctx, d.Conn(), after)
+}
+
 func (d *definition) TableChanged(before, after *catalog.Relation, defaulted []int16, rewritten bool) error {
 	sameColumn := func(a, b *catalog.Column) bool {
 		return a.Num == b.Num && a.Type.OID == b.Type.OID && a.Type.Mod == b.Type.Mod

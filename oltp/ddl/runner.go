@@ -59,7 +59,7 @@ func (r *runner) binder() bind.Context {
 
 // names spells objects as the client would.
 func (r *runner) names() deparse.Names {
-	return deparse.Names{Catalog: r.cat, SearchPath: r.base.SearchPath, Authority: r.who}
+	return deparse.Names{IsFleeting: true, Catalog: r.cat, SearchPath: r.base.SearchPath, Authority: r.who}
 }
 
 // printer spells expressions as the catalog stores them.
@@ -141,6 +141,9 @@ func (r *runner) flush() error {
 
 // announce tells the transaction what happened to a table and its rows.
 func (r *runner) announce(change liteschema.Change) error {
+	if r.addsPlainIndex() {
+		return r.tx.TableIndexed(change.After)
+	}
 	var defaulted []int16
 	rewritten := false
 	for _, fill := range r.fillsOf(change) {
@@ -167,7 +170,7 @@ func (r *runner) store(change *liteschema.Change) error {
 		if reshapes && r.tx.HasPendingChecks(change.Before.OID) {
 			return pgerr.New(codes.ObjectInUse, `cannot %s "%s" because it has pending trigger events`, r.result.Tag, change.Before.Name)
 		}
-		if err := r.tx.TableChanging(change.Before, r.stmt.Node.GetIndexStmt() != nil); err != nil {
+		if err := r.tx.TableChanging(change.Before, r.addsPlainIndex()); err != nil {
 			return err
 		}
 	}
@@ -180,4 +183,9 @@ func (r *runner) store(change *liteschema.Change) error {
 		r.edit(func(c *catalog.Catalog) { c.PutRelation(placed) })
 	}
 	return err
+}
+
+func (r *runner) addsPlainIndex() bool {
+	stmt := r.stmt.Node.GetIndexStmt()
+	return stmt != nil && !stmt.Unique
 }

@@ -4,15 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
-
-// orderedTriggers ends a query of sqlite_schema. The triggers that aid an index change no row, so they may fire in any place.
-const orderedTriggers = "type = 'trigger' AND name NOT GLOB '_yoda_[0-9]*_aid_*' ORDER BY rowid"
 
 func capturable(table *catalog.Relation) bool {
 	return table != nil && table.Kind == catalog.Table && table.StoredAs != "" && !table.IsTemporary()
@@ -52,6 +48,14 @@ func TableChanged(ctx context.Context, conn *sqlite.Conn, before, after *catalog
 	return conn.Exec(ctx, logEveryRow(after))
 }
 
+// TableIndexed stands for both of those where a table has only got an index that is not unique, which its triggers know nothing of.
+func TableIndexed(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation) error {
+	if !capturable(table) {
+		return nil
+	}
+	return define(ctx, conn, table, Declare)
+}
+
 func capture(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, kind Kind) error {
 	made, err := readIndexSQL(ctx, conn, sqlite.Text(table.StoredAs))
 	if err != nil {
@@ -61,24 +65,6 @@ func capture(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, ki
 	if err != nil {
 		return err
 	}
-	if err := putTriggers(ctx, conn, table, triggers); err != nil {
-		return err
-	}
-	if err := guard(ctx, conn, table); err != nil {
-		return err
-	}
-	return define(ctx, conn, table, kind)
-}
-
-// putTriggers leaves them alone if they are as they should be, as they are after most new indexes.
-func putTriggers(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, triggers []trigger) error {
-	rows, err := conn.Query(ctx, "SELECT name, sql FROM sqlite_schema WHERE tbl_name = ?1 COLLATE NOCASE AND "+orderedTriggers, sqlite.Text(table.StoredAs))
-	if err != nil {
-		return err
-	}
-	if slices.EqualFunc(rows, triggers, func(row []sqlite.Value, t trigger) bool { return t == trigger{row[0].Text(), row[1].Text()} }) {
-		return nil
-	}
 	if err := dropTriggers(ctx, conn, table.OID); err != nil {
 		return err
 	}
@@ -87,7 +73,10 @@ func putTriggers(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation
 			return fmt.Errorf("creating the triggers of table %q: %w", table.Name, err)
 		}
 	}
-	return nil
+	if err := guard(ctx, conn, table); err != nil {
+		return err
+	}
+	return define(ctx, conn, table, kind)
 }
 
 // define logs a definition, unless it says nothing new.

@@ -24,7 +24,8 @@ func Verify(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog) error 
 			}
 		}
 	}
-	rows, err := conn.Query(ctx, "SELECT lower(tbl_name), name, sql FROM sqlite_schema WHERE "+orderedTriggers)
+	// The triggers that aid an index change no row, so they may fire in any place.
+	rows, err := conn.Query(ctx, "SELECT lower(tbl_name), name, sql FROM sqlite_schema WHERE type = 'trigger' AND name NOT GLOB '_yoda_[0-9]*_aid_*' ORDER BY rowid")
 	if err != nil {
 		return err
 	}

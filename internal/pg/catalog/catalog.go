@@ -126,6 +126,16 @@ func (c *Catalog) Relations() []*Relation {
 	return slices.SortedFunc(maps.Values(c.relations), func(a, b *Relation) int { return cmp.Compare(a.OID, b.OID) })
 }
 
+// FindIndex looks through all tables for an index.
+func (c *Catalog) FindIndex(schema, name string) (*Relation, *Index) {
+	for _, table := range c.relations {
+		if at := slices.IndexFunc(table.Indexes, func(index *Index) bool { return index.Name == name }); at >= 0 && table.Schema == schema {
+			return table, table.Indexes[at]
+		}
+	}
+	return nil, nil
+}
+
 // PutRelation adds a relation, or replaces the one with its OID.
 func (c *Catalog) PutRelation(relation *Relation) {
 	c.DropRelation(relation.OID)

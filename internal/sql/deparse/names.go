@@ -26,6 +26,8 @@ type Names struct {
 	SearchPath []string
 	// Authority names the roles. It may be nil.
 	Authority *catalog.Authority
+	// IsFleeting is set for a catalog that is about to be replaced, and so is not worth a directory.
+	IsFleeting bool
 }
 
 // directory holds what a catalog could answer only by a scan.
@@ -80,7 +82,11 @@ func (n Names) FindClass(schema, name string) (*catalog.Relation, *catalog.Index
 		if relation != nil && relation.Schema == candidate {
 			break
 		}
-		if oid, found := n.directory().indexes[[2]string{candidate, name}]; found {
+		if n.IsFleeting {
+			if table, index := n.Catalog.FindIndex(candidate, name); index != nil {
+				return table, index
+			}
+		} else if oid, found := n.directory().indexes[[2]string{candidate, name}]; found {
 			return n.Class(oid)
 		}
 	}
