@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"sync/atomic"
 	"syscall"
@@ -96,6 +97,13 @@ func (c *Conn) Address() string {
 
 // RemoteAddr returns the client's address.
 func (c *Conn) RemoteAddr() net.Addr { return c.socket.RemoteAddr() }
+
+// Endpoints are not valid unless the client has come by TCP.
+func (c *Conn) Endpoints() (client, server netip.AddrPort) {
+	remote, _ := c.socket.RemoteAddr().(*net.TCPAddr)
+	local, _ := c.socket.LocalAddr().(*net.TCPAddr)
+	return remote.AddrPort(), local.AddrPort()
+}
 
 // OverTCP is false for a client on a Unix socket or inside the process.
 func (c *Conn) OverTCP() bool {

@@ -199,7 +199,9 @@ func (r *runner) alterOther(target class, cmds []*pg.AlterTableCmd) error {
 		case target.index != nil && isOptions:
 			err = changeOptions(&target.index.Options, cmd, indexOptions)
 		case target.Kind == catalog.View && isOptions:
-			err = changeOptions(&target.Options, cmd, viewOptions)
+			if err = changeOptions(&target.Options, cmd, viewOptions); err == nil {
+				err = r.checkCheckOption(target.Relation)
+			}
 		case target.Kind == catalog.View && cmd.Subtype == pg.AlterTableType_AT_ColumnDefault:
 			err = pgerr.Unsupported("a default for a view's column")
 		case target.Kind == catalog.Sequence && isLogging:

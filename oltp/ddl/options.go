@@ -21,7 +21,7 @@ var (
 		autovacuum_freeze_min_age autovacuum_freeze_max_age autovacuum_freeze_table_age autovacuum_multixact_freeze_min_age
 		autovacuum_multixact_freeze_max_age autovacuum_multixact_freeze_table_age`)
 	indexOptions = strings.Fields("fillfactor deduplicate_items buffering fastupdate gin_pending_list_limit pages_per_range autosummarize")
-	viewOptions  = strings.Fields("security_barrier security_invoker")
+	viewOptions  = strings.Fields("security_barrier security_invoker check_option")
 )
 
 // optionText is an option's value as it was written.
@@ -52,10 +52,11 @@ func setOptions(options []string, nodes []*pg.Node, known []string) ([]string, e
 			continue
 		case option.Defname == "oids":
 			return nil, pgerr.New(codes.FeatureNotSupported, "tables declared WITH OIDS are not supported")
-		case option.Defname == "check_option":
-			return nil, errCheckOption
 		case !slices.Contains(known, option.Defname):
 			return nil, pgerr.New(codes.InvalidParameterValue, `unrecognized parameter "%s"`, option.Defname)
+		case option.Defname == "check_option" && !slices.Contains([]string{"local", "cascaded"}, strings.ToLower(value)):
+			return nil, pgerr.New(codes.InvalidParameterValue, `invalid value for enum option "check_option": %s`, value).
+				WithDetail(`Valid values are "local" and "cascaded".`)
 		case option.Defname == "fillfactor":
 			if err := checkFillFactor(value); err != nil {
 				return nil, err

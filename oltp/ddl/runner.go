@@ -186,6 +186,5 @@ func (r *runner) store(change *liteschema.Change) error {
 }
 
 func (r *runner) addsPlainIndex() bool {
-	stmt := r.stmt.Node.GetIndexStmt()
-	return stmt != nil && !stmt.Unique
+	return r.stmt != nil && r.stmt.Node.GetIndexStmt() != nil && !r.stmt.Node.GetIndexStmt().Unique
 }

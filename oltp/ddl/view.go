@@ -9,12 +9,15 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/sql/bind"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
-var errCheckOption = pgerr.Unsupported("WITH CHECK OPTION")
+var checkOptions = map[pg.ViewCheckOption]string{
+	pg.ViewCheckOption_LOCAL_CHECK_OPTION: "check_option=local", pg.ViewCheckOption_CASCADED_CHECK_OPTION: "check_option=cascaded",
+}
 
 func (r *runner) createView(stmt *pg.ViewStmt) error {
 	source, err := r.binder().Statement(r.stmt.Inner(stmt.Query), nil)
@@ -27,8 +30,6 @@ func (r *runner) createView(stmt *pg.ViewStmt) error {
 		return pgerr.New(codes.FeatureNotSupported, "views must not contain data-modifying statements in WITH")
 	case source.LocksRows:
 		return pgerr.Unsupported("a row lock in a view")
-	case stmt.WithCheckOption > pg.ViewCheckOption_NO_CHECK_OPTION:
-		return errCheckOption
 	case len(stmt.Aliases) > len(source.Outputs()):
 		return pgerr.New(codes.Syntax, "CREATE VIEW specifies more column names than columns")
 	case stmt.View.Relpersistence == "u":
@@ -52,6 +53,11 @@ func (r *runner) createView(stmt *pg.ViewStmt) error {
 	if view.Options, err = setOptions(nil, stmt.Options, viewOptions); err != nil {
 		return err
 	}
+	if option := checkOptions[stmt.WithCheckOption]; option != "" && view.CheckOption() != catalog.NoCheck {
+		return pgerr.New(codes.InvalidParameterValue, `parameter "check_option" specified more than once`)
+	} else if option != "" {
+		view.Options = append(view.Options, option)
+	}
 	if view.Query, err = r.printer().Query(source.Query, view); err != nil {
 		return err
 	}
@@ -59,7 +65,18 @@ func (r *runner) createView(stmt *pg.ViewStmt) error {
 		return err
 	}
 	r.put(view)
-	return nil
+	return r.checkCheckOption(view)
+}
+
+func (r *runner) checkCheckOption(view *catalog.Relation) error {
+	if view.CheckOption() == catalog.NoCheck {
+		return nil
+	}
+	stmt, err := deparse.BindView(r.cat, view)
+	if err == nil && bind.WritableColumns(stmt.Query) == nil {
+		return pgerr.New(codes.FeatureNotSupported, "WITH CHECK OPTION is supported only on automatically updatable views")
+	}
+	return err
 }
 
 // startView returns a new view, or a copy of the one that is to be replaced.

@@ -26,20 +26,20 @@ type policyCheck struct {
 }
 
 func (c *stepCompiler) compilePolicies(p *plan.WritePolicies) {
-	if p == nil {
-		return
+	if p != nil {
+		c.policies = policies{c.checks(p.Inserted), c.checks(p.Updated), c.checks(p.Replaced), c.checks(p.Deleted), p.ReplacedFirst}
 	}
-	compile := func(checks []plan.PolicyCheck) (compiled []policyCheck) {
-		for _, check := range checks {
-			own := policyCheck{test: c.expression(check.Test), violation: check.Violation}
-			for _, scan := range plan.Scans(&plan.Select{Where: check.Test}) {
-				own.reads = append(own.reads, scan.Relation.OID)
-			}
-			compiled = append(compiled, own)
+}
+
+func (c *stepCompiler) checks(checks []plan.PolicyCheck) (compiled []policyCheck) {
+	for _, check := range checks {
+		own := policyCheck{test: c.expression(check.Test), violation: check.Violation}
+		for _, scan := range plan.Scans(&plan.Select{Where: check.Test}) {
+			own.reads = append(own.reads, scan.Relation.OID)
 		}
-		return compiled
+		compiled = append(compiled, own)
 	}
-	c.policies = policies{compile(p.Inserted), compile(p.Updated), compile(p.Replaced), compile(p.Deleted), p.ReplacedFirst}
+	return compiled
 }
 
 // screen is what row security asks of the new row that a step is writing.
@@ -85,7 +85,7 @@ func (r *run) enforce(checks []policyCheck, scope []pgtypes.Value) error {
 	r.readsTargets = false // Each check is judged by its own tables.
 	for _, check := range checks {
 		if r.wrote && slices.ContainsFunc(check.reads, func(table pgtypes.OID) bool { return slices.Contains(r.targets, table) }) {
-			return pgerr.Unsupported("writing several rows under a policy whose subquery reads a table that the statement changes").
+			return pgerr.Unsupported("writing several rows under a policy or a CHECK OPTION whose subquery reads a table that the statement changes").
 				WithHint("Write one row at a time, or move the subquery into a STABLE function.")
 		}
 		if passed, err := r.evaluate(check.test, scope); err != nil {

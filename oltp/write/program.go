@@ -50,6 +50,7 @@ type step struct {
 	onConflict *conflictAction
 	returning  []*expression
 	policies   policies
+	viewChecks []policyCheck
 	// returnsLate is set if RETURNING has a subquery, and so waits until the changes are hidden again.
 	returnsLate bool
 }
@@ -213,6 +214,7 @@ func (r *Rules) compileStep(cte *plan.CTE) (*step, error) {
 		c.returnsLate = c.returnsLate || !eval.Evaluable(projection.Expr)
 	}
 	c.compilePolicies(common.Policies)
+	c.viewChecks = c.checks(common.ViewChecks)
 	c.scopeWidth = len(c.scope)
 	c.listOperations()
 	return c.step, c.err

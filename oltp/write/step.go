@@ -118,6 +118,11 @@ func (x *stepRun) handle(input []pgtypes.Value) (err error) {
 	x.count++
 	copy(x.row, x.member.asRoot(written.values))
 	x.scope[len(x.scope)-2], x.scope[len(x.scope)-1] = pgtypes.IntValue(int64(x.member.OID)), x.xmax()
+	if x.viewChecks != nil {
+		if err := x.enforce(x.viewChecks, x.scope); err != nil {
+			return err
+		}
+	}
 	switch {
 	case x.returnsLate:
 		return x.late.Add(x.scope...)
@@ -233,7 +238,7 @@ func (x *stepRun) insertOrResolve(a *action) (written *storedRow, err error) {
 	}
 	switch {
 	case x.onConflict != nil:
-	case x.returning == nil && !x.isMerge && !x.tx.Rehearsing():
+	case x.returning == nil && x.viewChecks == nil && !x.isMerge && !x.tx.Rehearsing():
 		return nil, x.load.add(x.member, row)
 	default:
 		return x.insertInto(x.member, row)

@@ -2,11 +2,13 @@ package local
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
+	"github.com/yoda-proxy/yoda/internal/pg/pgfunc/sessionfn"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
 	"github.com/yoda-proxy/yoda/internal/sql/pgcatalog"
@@ -19,6 +21,8 @@ const maxShownQuery = 1023
 // activity is the part of a session that other sessions read. Its times are timestamptz values.
 type activity struct {
 	connected int64
+	// whole is the running text at its full length, for the session alone.
+	whole string
 
 	mu                           sync.Mutex
 	values                       *settings.Values
@@ -30,7 +34,7 @@ type activity struct {
 
 // noteActivity publishes what the session is doing: running sql, or nothing if that is empty.
 func (s *session) noteActivity(sql string) {
-	if len(sql) > maxShownQuery {
+	if s.activity.whole = sql; len(sql) > maxShownQuery {
 		sql = strings.Clone(strings.ToValidUTF8(sql[:maxShownQuery], ""))
 	}
 	a := &s.activity
@@ -41,6 +45,12 @@ func (s *session) noteActivity(sql string) {
 		a.query, a.queryStart = sql, s.statementStart
 	}
 }
+
+// CurrentQuery implements sessionfn.Session.
+func (s *session) CurrentQuery() string { return s.activity.whole }
+
+// Endpoints implements sessionfn.Session.
+func (s *session) Endpoints() (client, server netip.AddrPort) { return s.conn.Endpoints() }
 
 // cells are a row's values by column name. The others are NULL.
 type cells = map[string]pgtypes.Value
@@ -69,6 +79,9 @@ func (s *session) listActivity() (rows []cells) {
 		// As in Postgres, a query's text is for its own user's eyes.
 		if !s.seesQueryOf(other) {
 			row["query"] = pgtypes.TextValue("<insufficient privilege>")
+		} else {
+			client, _ := other.Endpoints()
+			row["client_addr"], row["client_port"] = sessionfn.Endpoint(client)
 		}
 		row["pid"], row["datname"] = pgtypes.IntValue(int64(other.processID)), pgtypes.TextValue(other.Database())
 		row["usename"], row["backend_type"] = pgtypes.TextValue(other.conn.Startup.User), pgtypes.TextValue("client backend")

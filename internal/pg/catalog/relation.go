@@ -324,3 +324,23 @@ func cloneEach[T any](items []*T) []*T {
 	}
 	return clones
 }
+
+// CheckOption says which views' conditions a row must meet that is written through one.
+type CheckOption string
+
+// The values, as information_schema has them.
+const (
+	NoCheck       CheckOption = "NONE"
+	LocalCheck    CheckOption = "LOCAL"
+	CascadedCheck CheckOption = "CASCADED"
+)
+
+// CheckOption reads that of a view from its options.
+func (r *Relation) CheckOption() CheckOption {
+	for _, option := range r.Options {
+		if value, is := strings.CutPrefix(option, "check_option="); is {
+			return CheckOption(strings.ToUpper(value))
+		}
+	}
+	return NoCheck
+}

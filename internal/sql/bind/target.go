@@ -22,6 +22,8 @@ type destination struct {
 	positions []int
 	// withHeirs is set if the rows of the table's partitions or children count as its own.
 	withHeirs bool
+	// isChecked is set if new rows go through a view that has a CHECK OPTION.
+	isChecked bool
 	// rights is nil unless privileges are checked.
 	rights *target
 }
@@ -67,10 +69,12 @@ func (b *binder) writeTarget(s *scope, verb string, with *pg.WithClause, name *p
 				WithDetail("Only a view of one table, without grouping, DISTINCT, LIMIT, WITH or set operations, is updatable."))
 		}
 		d.table, d.positions, d.withHeirs = shown.table, shown.positions(), shown.withHeirs
+		d.isChecked = event != catalog.Delete && shown.isChecked()
 	}
 	d.rights = b.newTarget(s, d)
+	row := b.relationColumns(s, d.table)
 	return plan.WriteCommon{
-		Table: d.table, With: ctes, Row: b.relationColumns(s, d.table),
+		Table: d.table, With: ctes, Row: row, ViewChecks: b.viewChecks(s, d, row),
 		TableOID: b.newColumn(s, "tableoid", pgtypes.Oid), Xmax: b.newColumn(s, "xmax", pgtypes.Of(pgtypes.XidOID)),
 	}, d
 }
@@ -127,6 +131,14 @@ type flatView struct {
 	withHeirs           bool
 	row                 []*plan.Column
 	columns, conditions []plan.Expr
+	// views go from the innermost out.
+	views []flattened
+}
+
+// flattened is one view in a flatView, whose conditions up to end are its own and those of the views below it.
+type flattened struct {
+	*catalog.Relation
+	end int
 }
 
 // flatten returns nil for a source that cannot be written through.
@@ -139,8 +151,12 @@ func flatten(source plan.Source) *flatView {
 	case *plan.Derived:
 		if table := source.View; table != nil && table.Kind == catalog.Table {
 			return &flatView{table: table, withHeirs: true, row: source.Provides()[:len(table.Columns)], columns: asExprs(source.Provides())}
-		} else if table != nil {
-			return flattenQuery(source.Query)
+		} else if table == nil {
+			break
+		}
+		if flat := flattenQuery(source.Query); flat != nil {
+			flat.views = append(flat.views, flattened{source.View, len(flat.conditions)})
+			return flat
 		}
 	}
 	return nil
@@ -155,7 +171,7 @@ func flattenQuery(query plan.Query) *flatView {
 	if inner == nil {
 		return nil
 	}
-	flat := &flatView{table: inner.table, withHeirs: inner.withHeirs, row: inner.row, conditions: plan.Conjuncts(q.Where)}
+	flat := &flatView{table: inner.table, withHeirs: inner.withHeirs, row: inner.row, views: inner.views, conditions: plan.Conjuncts(q.Where)}
 	for _, target := range q.Targets {
 		flat.columns = append(flat.columns, target.Expr)
 	}

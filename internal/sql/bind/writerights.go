@@ -273,6 +273,9 @@ func rowExpressions(write plan.Write) (exprs []plan.Expr) {
 	for _, returned := range write.Common().Returning {
 		exprs = append(exprs, returned.Expr)
 	}
+	for _, check := range write.Common().ViewChecks {
+		exprs = append(exprs, check.Test)
+	}
 	if p := write.Common().Policies; p != nil {
 		for _, check := range slices.Concat(p.Inserted, p.Updated, p.Replaced, p.Deleted) {
 			exprs = append(exprs, check.Test)

@@ -135,6 +135,22 @@ func describe(e plan.Expr, args []*plan.Column) (node ingredient, possible bool)
 		node.Op, node.N = "minmax", flag(e.Greatest)
 	case *plan.Array:
 		node.Op = "array"
+	case *plan.Logic:
+		node.Op, node.N = "logic", flag(e.Or)
+	case *plan.Not:
+		node.Op = "not"
+	case *plan.IsNull:
+		node.Op, node.N = "isnull", flag(e.Negate)
+	case *plan.Case:
+		node.Op = "case"
+	case *plan.In:
+		node.Op = "in"
+	case *plan.AnyOf: // The types of its own two columns, and its test of them, come before its operands.
+		test, possible := describe(e.Test, []*plan.Column{e.Operand, e.Elem})
+		if !possible {
+			return node, false
+		}
+		node.Op, node.N, node.Args = "any", flag(e.All), []ingredient{{Op: "null", Type: e.Operand.T}, {Op: "null", Type: e.Elem.T}, test}
 	case *plan.Subscript:
 		if node.Op = "subscript"; e.Slice {
 			return node, false
@@ -175,8 +191,14 @@ func ParseRecipe(text string) (*Site, error) {
 
 func (node ingredient) build(args []*plan.Column) (e plan.Expr, err error) {
 	operands := make([]plan.Expr, len(node.Args))
+	var own []*plan.Column
 	for i, arg := range node.Args {
-		if operands[i], err = arg.build(args); err != nil {
+		visible := args
+		if node.Op == "any" && i == 2 {
+			own = []*plan.Column{{T: operands[0].Type()}, {T: operands[1].Type()}}
+			visible = own
+		}
+		if operands[i], err = arg.build(visible); err != nil {
 			return nil, err
 		}
 	}
@@ -202,6 +224,22 @@ func (node ingredient) build(args []*plan.Column) (e plan.Expr, err error) {
 		return &plan.MinMax{Greatest: node.N == 1, Args: operands, T: node.Type}, nil
 	case op == "array":
 		return &plan.Array{Elems: operands, T: node.Type}, nil
+	case op == "logic":
+		return &plan.Logic{Or: node.N == 1, Args: operands}, nil
+	case op == "not" && arity == 1:
+		return &plan.Not{Arg: operands[0]}, nil
+	case op == "isnull" && arity == 1:
+		return &plan.IsNull{Arg: operands[0], Negate: node.N == 1}, nil
+	case op == "case" && arity%2 == 1:
+		branches := &plan.Case{Else: operands[arity-1], T: node.Type}
+		for pair := range slices.Chunk(operands[:arity-1], 2) {
+			branches.Whens = append(branches.Whens, plan.When{Cond: pair[0], Then: pair[1]})
+		}
+		return branches, nil
+	case op == "in" && arity > 1:
+		return &plan.In{Arg: operands[0], List: operands[1:]}, nil
+	case op == "any" && arity == 5:
+		return &plan.AnyOf{All: node.N == 1, Operand: own[0], Elem: own[1], Test: operands[2], Left: operands[3], Array: operands[4]}, nil
 	case op == "subscript" && arity > 1:
 		bounds := each(operands[1:], func(index plan.Expr) plan.Bounds { return plan.Bounds{Upper: index} })
 		return &plan.Subscript{Arg: operands[0], Bounds: bounds, T: node.Type}, nil

@@ -81,7 +81,7 @@ func (l *listing) standardViews() {
 		if relkind(view) == "v" {
 			updatable := yesOrNo(takesWrites(l.Catalog, view))
 			l.add(l.table(view), cells{
-				"view_definition": l.viewDefinition(view), "check_option": text("NONE"), "is_updatable": updatable, "is_insertable_into": updatable,
+				"view_definition": l.viewDefinition(view), "check_option": text(string(view.CheckOption())), "is_updatable": updatable, "is_insertable_into": updatable,
 				"is_trigger_updatable": never, "is_trigger_deletable": never, "is_trigger_insertable_into": never,
 			})
 		}

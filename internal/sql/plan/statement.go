@@ -82,6 +82,8 @@ type WriteCommon struct {
 	TableOID, Xmax *Column
 	// Policies is nil unless row security restricts the write.
 	Policies *WritePolicies
+	// ViewChecks are those of CHECK OPTION, for each row that has been inserted or updated.
+	ViewChecks []PolicyCheck
 }
 
 // Common implements Write.

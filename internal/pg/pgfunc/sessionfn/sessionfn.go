@@ -4,6 +4,7 @@ package sessionfn
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"runtime"
 	"slices"
 	"strconv"
@@ -32,6 +33,10 @@ type Session interface {
 	// BlockingProcesses lists those for whose locks one is waiting.
 	BlockingProcesses(processID int64) []int64
 	ServerStart() time.Time
+	// Endpoints are not valid unless the client has come by TCP.
+	Endpoints() (client, server netip.AddrPort)
+	// CurrentQuery is all the text that the client sent with the running statement.
+	CurrentQuery() string
 	// TransactionID returns the transaction's number. It has none, and returns zero, until asked to assign one.
 	TransactionID(assign bool) int64
 	// Signal cancels another connection's statement, or ends the connection. It reports whether there is one.
@@ -118,9 +123,27 @@ func init() {
 		}
 		return pgtypes.Null
 	})
+	registerFact("current_query", func(s Session) value { return pgtypes.TextValue(s.CurrentQuery()) })
+	for i, side := range []string{"client", "server"} {
+		endpoint := func(s Session) (address, port value) {
+			client, server := s.Endpoints()
+			return Endpoint([]netip.AddrPort{client, server}[i])
+		}
+		registerFact("inet_"+side+"_addr", func(s Session) value { address, _ := endpoint(s); return address })
+		registerFact("inet_"+side+"_port", func(s Session) value { _, port := endpoint(s); return port })
+	}
 	register("pg_cancel_backend(int4)", signal(false))
 	register("pg_terminate_backend(int4,int8)", signal(true))
 	pgfunc.RegisterSessionScalar("yoda.sync()", syncMirror)
+}
+
+// Endpoint gives one end of a connection as an inet and an integer, or as NULLs.
+func Endpoint(end netip.AddrPort) (address, port value) {
+	address, err := pgtypes.Parse(pgtypes.Canonical, pgtypes.Of(pgtypes.InetOID), end.Addr().Unmap().WithZone("").String())
+	if err != nil {
+		return pgtypes.Null, pgtypes.Null
+	}
+	return address, pgtypes.IntValue(int64(end.Port()))
 }
 
 func syncMirror(call *pgfunc.Call, _ []value) (value, error) {
