@@ -51,11 +51,8 @@ These are the messages of SQLSTATE 0A000 that the modes with their own catalog c
 [Compatibility](compatibility.md#not-supported) has the common ones, with examples. ` + "`make refusals`" + ` writes this page from the source.
 `
 
-// TestWriteRefusals generates the whole list.
-func TestWriteRefusals(t *testing.T) {
-	if !*writeRefusals {
-		t.Skip("-write-refusals is not given")
-	}
+func TestTheManualListsEveryRefusal(t *testing.T) {
+	const path = "../docs/refusals.md"
 	page := bytes.NewBufferString(refusalsIntroduction)
 	for _, area := range [][]string{
 		{"Schema changes", "oltp/ddl", "oltp/liteschema"}, {"Queries and writes", "internal/sql/bind", "internal/sql/emit", "internal/sql/eval", "oltp/write"},
@@ -66,7 +63,11 @@ func TestWriteRefusals(t *testing.T) {
 			fmt.Fprintf(page, "- %s\n", message)
 		}
 	}
-	must(t, os.WriteFile("../docs/refusals.md", page.Bytes(), 0o600))
+	if *writeRefusals {
+		must(t, os.WriteFile(path, page.Bytes(), 0o600))
+	} else if parity.ReadFile(t, path) != page.String() {
+		t.Errorf("%s is out of date: run make refusals", path)
+	}
 }
 
 var formatVerb = regexp.MustCompile(`%[sdvqc]`)

@@ -18,4 +18,4 @@ regress:
 # Writes docs/refusals.md from the source.
 .PHONY: refusals
 refusals:
-	go test ./conformance -run TestWriteRefusals -write-refusals
+	go test ./conformance -run TestTheManualListsEveryRefusal -write-refusals

@@ -388,6 +388,20 @@ func opaqueIn(types ...pgtypes.Type) string {
 
 func hasSetForm(proc *pgsig.Proc) bool { return pgfunc.SetFor(proc) != nil }
 
+// checkPadding refuses whole rows from a call that may run out before another. Those past its end are NULL, and not rows of NULLs.
+func checkPadding(query *plan.Select) {
+	for _, stage := range query.Expand {
+		for _, f := range stage.Funcs {
+			plan.WalkQuery(&plan.Select{Targets: query.Targets}, func(e plan.Expr) bool {
+				if row, is := e.(*plan.Row); is && len(stage.Funcs) > 1 && f.Expr.Type().OID == pgtypes.RecordOID && slices.Equal(row.Fields, asExprs(f.Columns)) {
+					unsupported(-1, "a set of whole rows beside another set in a select list")
+				}
+				return true
+			})
+		}
+	}
+}
+
 // expand turns a set-returning call in a select list into the columns of a stage that runs before the list.
 func (b *binder) expand(s *scope, call *plan.Call, location int32) plan.Expr {
 	if !s.clause.sets {

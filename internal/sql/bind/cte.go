@@ -132,14 +132,14 @@ func (b *binder) recursiveUnion(outer *scope, entry *cteEntry, stmt *pg.SelectSt
 	if len(ctes) > 0 || stmt.SortClause != nil || stmt.LimitCount != nil || stmt.LimitOffset != nil {
 		unsupported(location, "WITH, ORDER BY, LIMIT or OFFSET on a recursive query")
 	}
+	if term, is := union.Right.(*plan.Select); is && term.Group != nil && len(term.Group.Aggregates) > 0 {
+		failAt(location, codes.InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term")
+	}
 	for i, column := range union.Columns {
 		if first := entry.outputs[i].T; first.OID != column.T.OID || first.Mod != column.T.Mod {
 			fail(pgerr.New(codes.DatatypeMismatch, `recursive query "%s" column %d has type %s in non-recursive term but type %s overall`,
 				entry.cte.Name, i+1, first, column.T).WithHint("Cast the output of the non-recursive term to the correct type.").At(location))
 		}
-	}
-	if term, is := union.Right.(*plan.Select); is && term.Group != nil && len(term.Group.Aggregates) > 0 {
-		failAt(location, codes.InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term")
 	}
 	return union
 }

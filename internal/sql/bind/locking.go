@@ -166,7 +166,9 @@ func (l *locking) addSource(reader *plan.Select, source plan.Source, clause *pg.
 		l.unlisted = true
 		l.addQuery(source.Query, clause)
 	case *plan.Scan:
-		if table := source.Relation; table.StoredAs == "" || table.WithoutRowID || source.Period != nil {
+		if table := source.Relation; table.IsMaterialized() && l.binder.Version15 {
+			failAt(-1, codes.WrongObjectType, `cannot lock rows in materialized view "%s"`, table.Name)
+		} else if table.StoredAs == "" || table.WithoutRowID || source.Period != nil {
 			l.unlisted = true
 		} else {
 			l.scans = append(l.scans, lockedScan{source, reader, clause})

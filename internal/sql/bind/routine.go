@@ -108,6 +108,9 @@ func (b *binder) routineCall(call writtenCall, chosen candidate, candidates []ca
 			t, _ = t.Elem()
 		}
 		args[i] = b.coerce(args[i], t, pgsig.Implicit)
+		if parameters[min(i, len(parameters)-1)].Mode == catalog.Out { // What a CALL has in its place is not computed.
+			args[i] = &plan.Const{T: t}
+		}
 	}
 	if fixed := len(parameters) - 1; chosen.spreads {
 		args = append(args[:fixed:fixed], &plan.Array{Elems: args[fixed:], T: actual(parameters[fixed].Type)})

@@ -36,6 +36,7 @@ func (b *binder) selection(s *scope, stmt *pg.SelectStmt) *plan.Select {
 	b.limit(s, query, stmt)
 
 	query.Windows, query.Expand = s.level.windows, s.level.expand
+	checkPadding(query)
 	if stmt.GroupClause != nil || having != nil || len(s.level.aggregates)+len(s.level.groupings) > 0 {
 		group.Having, group.Aggregates = having, s.level.aggregates
 		b.aggregateSelect(s, query, group)
