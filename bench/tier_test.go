@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -36,12 +37,16 @@ func BenchmarkTiering(b *testing.B) {
 	pgtest.Exec(b, source, fmt.Sprintf(`CREATE TABLE orders (id bigint PRIMARY KEY, customer int, status text, total numeric(10,2), note text, at timestamptz);
 		INSERT INTO orders SELECT i, i %% 5000, 'new', i %% 997, md5(i::text), now() FROM generate_series(1, %d) i`, rows))
 	tiering := fmt.Sprintf("[engine]\nstorage_mode = 'parquet'\nstorage_path = 'lake'\nkeep_local = '%s'\n[lake]\nkeep_snapshots = '1s'\ncache = '1KB'", keepLocal)
-	var dirs []string
+	connect := func(proxy *proxytest.Server) *pgconn.PgConn {
+		conn := proxy.Connect()
+		pgtest.Exec(b, conn, "SELECT yoda.sync(); SET yoda.route = olap; SET yoda.summaries = off")
+		return conn
+	}
+	var proxies []*proxytest.Server
 	var clients []*pgconn.PgConn
 	for _, config := range []string{tiering, ""} {
 		proxy := proxytest.Serve(b, proxytest.WriteConfig(b, config), "--upstream", server.URL("postgres"), "--sync-mode", "temporal")
-		dirs, clients = append(dirs, proxy.Dir), append(clients, proxy.Connect())
-		pgtest.Exec(b, clients[len(clients)-1], "SELECT yoda.sync(); SET yoda.route = olap; SET yoda.summaries = off")
+		proxies, clients = append(proxies, proxy), append(clients, connect(proxy))
 	}
 	var instant string
 	var sizes [2][]uint64
@@ -55,8 +60,8 @@ func BenchmarkTiering(b *testing.B) {
 			pgtest.Exec(b, client, "SELECT yoda.sync()")
 		}
 		time.Sleep(time.Until(ends))
-		for i, dir := range dirs {
-			sizes[i] = append(sizes[i], bytesBelow(filepath.Join(dir, "yoda-data")))
+		for i, proxy := range proxies {
+			sizes[i] = append(sizes[i], bytesBelow(filepath.Join(proxy.Dir, "yoda-data")))
 		}
 	}
 	for _, part := range [][2]int{{0, rounds / 2}, {rounds / 2, rounds}} {
@@ -64,7 +69,13 @@ func BenchmarkTiering(b *testing.B) {
 		record(result{fmt.Sprintf("data directory, rounds %d to %d", part[0]+1, part[1]), "untiered", humanize.Bytes(ours), humanize.Bytes(theirs), float64(theirs) / float64(ours), 0})
 	}
 	b.Logf("%d versions; the lake has %s in Iceberg tables and %s in cold files", rows*(rounds+1),
-		humanize.Bytes(bytesBelow(filepath.Join(dirs[0], "lake", "public"))), humanize.Bytes(bytesBelow(filepath.Join(dirs[0], "lake", "yoda-cold"))))
+		humanize.Bytes(bytesBelow(filepath.Join(proxies[0].Dir, "lake", "public"))), humanize.Bytes(bytesBelow(filepath.Join(proxies[0].Dir, "lake", "yoda-cold"))))
+	// Rows are compressed at a checkpoint, which each move to the lake makes. A restart gives the other server one too.
+	for i, proxy := range proxies {
+		proxy.Stop(syscall.SIGTERM)
+		proxy.Resume()
+		clients[i] = connect(proxy)
+	}
 	for _, read := range []struct {
 		work, from string
 		target     float64

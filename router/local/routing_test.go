@@ -240,6 +240,8 @@ func TestWaitBetweenAdvisoryAndWriteLockIsADeadlock(t *testing.T) {
 	writer, locker := pgtest.Connect(t, s.url), pgtest.Connect(t, s.url)
 	pgtest.Exec(t, locker, "CREATE TABLE t (id int); SELECT pg_advisory_lock(1)")
 	pgtest.Exec(t, writer, "BEGIN; INSERT INTO t VALUES (1)")
+	pgtest.Exec(t, locker, "INSERT INTO t VALUES (2)") // As in Postgres, it has nothing to wait for yet.
+	pgtest.Exec(t, writer, "LOCK t")
 	insert := locker.Exec(t.Context(), "INSERT INTO t VALUES (2)")
 	wantState(t, writer, "SELECT pg_advisory_lock(1)", "40P01")
 	must(t, insert.Close())
