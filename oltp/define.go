@@ -96,6 +96,7 @@ func (s *Session) Analyze(frame *eval.Frame) error {
 			return err
 		}
 		return s.change(func() error {
+			s.store.plans.Purge()
 			// The first run creates tables, and so moves SQLite's schema cookie.
 			s.tx.schema = s.tx.schema.with(s.tx.schema.counters)
 			return s.tx.conn.Exec(context.WithoutCancel(frame.Ctx), "PRAGMA analysis_limit = 1000; ANALYZE")

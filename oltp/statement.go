@@ -246,35 +246,6 @@ func (s *Session) view(ctx context.Context, st *Statement) (_ *snapshot, err err
 	return s.store.borrow(ctx)
 }
 
-// Explain returns the SQL that SQLite would run for a query, and its plan. For a write, that is the query
-// which finds the rows.
-func (s *Session) Explain(ctx context.Context, st *Statement) (sql, steps string, err error) {
-	query := st.plan.Query
-	if st.plan.Write != nil {
-		query = st.plan.Write.Common().Input
-		if _, isList := query.(*plan.Values); isList {
-			return "", "rows listed in the statement", nil
-		}
-	}
-	program, err := litequery.Compile(query, nil)
-	if err != nil {
-		return "", "", err
-	}
-	s.use()
-	defer s.leave()
-	if s.tx != nil {
-		steps, err = s.tx.conn.runner.Explain(ctx, program)
-		return program.SQL(), steps, err
-	}
-	view, err := s.view(ctx, st)
-	if err != nil {
-		return "", "", err
-	}
-	defer view.release()
-	steps, err = view.conn.runner.Explain(ctx, program)
-	return program.SQL(), steps, err
-}
-
 // CopyIn inserts rows that hold values for the columns at those positions, and closes the stream.
 func (s *Session) CopyIn(frame *eval.Frame, table *catalog.Relation, columns []int, rows pgtypes.Rows) (count int64, err error) {
 	defer rows.Close()

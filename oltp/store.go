@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
@@ -51,6 +52,7 @@ type Store struct {
 	readers   readerPool
 	log       *writeAheadLog
 	sequences *sequence.Journal
+	plans     *lru.Cache[string, knownPlan]
 
 	// lock holds a token while a transaction has writer. A channel serves its waiters in order.
 	lock   chan struct{}
@@ -76,6 +78,7 @@ type Store struct {
 // Open opens a database, adopts the tables that other programs have made in it, and starts capturing changes.
 func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{logins: options.Logins, lock: make(chan struct{}, 1), closed: make(chan struct{}), checkpoints: checkpointer{due: make(chan struct{}, 1)}}
+	s.plans, _ = lru.New[string, knownPlan](maxKnownPlans) // It fails only for a size below one.
 	err := s.openFiles(ctx, options.Path, cmp.Or(options.CacheBytes, defaultCacheBytes))
 	if err == nil {
 		err = s.load(ctx, options.System)

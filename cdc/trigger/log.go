@@ -91,6 +91,7 @@ func (r *run) pass(ctx context.Context) (err error) {
 	}
 	position := r.feed.Position()
 	r.read.Store(position.Offset)
+	r.loaded.Store(schemaVersion)
 	if disturbances != r.settled.Load() && (r.passed != nil || taken.After(r.restUntil)) {
 		if compared, err := r.compare(ctx, taken, schemaVersion); err != nil {
 			return err

@@ -52,6 +52,8 @@ type source struct {
 	read     atomic.Uint64
 	// settled counts the store's disturbances after which the mirror has been put right.
 	settled atomic.Uint64
+	// loaded is the schema_version as of the last pass.
+	loaded atomic.Int64
 	// These belong to the current run, but outlive it. passed is the thorough fence being served.
 	passed  chan struct{}
 	retries map[pgtypes.OID]*retry
@@ -74,7 +76,8 @@ func (s *source) Fence(ctx context.Context, thorough bool) (uint64, error) {
 	if err := s.store.Refresh(ctx); err != nil {
 		return 0, err
 	}
-	if count, _ := s.store.Disturbances(); thorough || count != s.settled.Load() {
+	// After a schema change, a second connection would have to load all of SQLite's schema only to find the log's end.
+	if count, schemaVersion := s.store.Disturbances(); thorough || count != s.settled.Load() || schemaVersion != s.loaded.Load() {
 		if err := s.awaitPass(ctx); err != nil {
 			return 0, err
 		}

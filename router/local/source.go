@@ -38,7 +38,7 @@ func (r reading) Estimate(ctx context.Context, open policy.Decision) (policy.Est
 	b := r.binding
 	scans := b.scansOnly.Load()
 	if scans == nil {
-		_, steps, err := r.store.Explain(ctx, b.stored)
+		steps, err := r.store.Steps(ctx, b.stored)
 		// If it has no plan, running the read will say why.
 		scans = new(err == nil && !strings.Contains(steps, "SEARCH ") && !b.profile.MayStopEarly(strings.Contains(steps, "TEMP B-TREE")))
 		b.scansOnly.Store(scans)
