@@ -38,13 +38,14 @@ func (r *run) follow(ctx context.Context) error {
 		return err
 	}
 	for {
+		r.admitFences()
 		if err := r.pass(ctx); err != nil {
 			return err
 		}
-		if r.passed != nil {
-			close(r.passed)
-			r.passed = nil
+		for _, passed := range r.passed {
+			close(passed)
 		}
+		r.passed = nil
 		var err error
 		select {
 		case <-ctx.Done():
@@ -52,13 +53,27 @@ func (r *run) follow(ctx context.Context) error {
 		case <-r.wake:
 		case <-ticker.C:
 			err = r.store.Refresh(ctx)
-		case r.passed = <-r.thorough:
+		case passed := <-r.thorough:
+			r.passed = append(r.passed, passed)
 			r.hurryRetries()
 		case result := <-r.copied:
 			err = r.concludeCopy(result)
 		}
 		if err != nil {
 			return err
+		}
+	}
+}
+
+// admitFences has one pass serve all who are waiting for one.
+func (r *run) admitFences() {
+	for {
+		select {
+		case passed := <-r.thorough:
+			r.passed = append(r.passed, passed)
+			r.hurryRetries()
+		default:
+			return
 		}
 	}
 }

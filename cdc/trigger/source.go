@@ -54,8 +54,8 @@ type source struct {
 	settled atomic.Uint64
 	// loaded is the schema_version as of the last pass.
 	loaded atomic.Int64
-	// These belong to the current run, but outlive it. passed is the thorough fence being served.
-	passed  chan struct{}
+	// These belong to the current run, but outlive it. passed are the thorough fences being served.
+	passed  []chan struct{}
 	retries map[pgtypes.OID]*retry
 }
 

@@ -26,8 +26,9 @@ func checkColdReads(p *pair) {
 		pgtest.Exec(p, conn, fmt.Sprintf("UPDATE orders SET status = 'step %d', total = total + 1, note = md5(note), at = now()", round))
 	}
 	pgtest.Exec(p, conn, "SELECT yoda.sync()")
+	// The server rests between its moves to the lake, the longer the larger they are.
 	for before, now := int64(-1), int64(0); now == 0 || now != before; before, now = now, p.bytesIn("/yoda-cold/") {
-		time.Sleep(5*time.Second + time.Duration(*coldRows)*50*time.Microsecond)
+		time.Sleep(5*time.Second + time.Duration(*coldRows)*150*time.Microsecond)
 	}
 	p.Logf("%d versions have %d bytes of cold files, and %d in Iceberg", 11**coldRows, p.bytesIn("/yoda-cold/"), p.bytesIn("/public/orders/data/"))
 	const report = "SELECT status, count(*), sum(total) FROM yoda_history.orders GROUP BY 1"
