@@ -136,6 +136,34 @@ func TestWaitersGoOnFromWhatWasCommitted(t *testing.T) {
 	})
 }
 
+func TestTemporaryTablesHoldNobodyUp(t *testing.T) {
+	t.Parallel()
+	onBoth(t, func(t *testing.T, url string) {
+		a, b := pgtest.Connect(t, url), pgtest.Connect(t, url)
+		pgtest.Exec(t, b, "CREATE TABLE t (n int); CREATE TABLE u AS SELECT 7 AS n; SET lock_timeout = '20s'")
+		const tables = "SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class WHERE relnamespace = pg_my_temp_schema()"
+		for _, step := range [][2]string{
+			{"BEGIN; INSERT INTO t VALUES (1); CREATE TEMP TABLE x (id serial, n int); INSERT INTO x (n) VALUES (5)", "INSERT 0 1[]"},
+			{"SAVEPOINT s; CREATE TEMP TABLE y AS TABLE u; INSERT INTO y SELECT n FROM x; SELECT sum(n) FROM y", `SELECT 1[["12"]]`},
+			{"ROLLBACK TO s; " + tables, `SELECT 1[["x x_id_seq"]]`},
+			{"CREATE TEMP TABLE y (s text) ON COMMIT DROP; SELECT sum(n) FROM (TABLE t UNION ALL SELECT n FROM x) z", `SELECT 1[["6"]]`},
+			{"COMMIT; " + tables, `SELECT 1[["x x_id_seq"]]`},
+			{"BEGIN; CREATE TEMP TABLE y ON COMMIT DROP AS TABLE x", "SELECT 1[]"},
+			{"COMMIT; BEGIN; CREATE TEMP TABLE y AS TABLE x; SELECT 1 / 0", "22012"},
+			{"ROLLBACK; " + tables, `SELECT 1[["x x_id_seq"]]`},
+			{"BEGIN; CREATE TEMP TABLE y AS SELECT 1 / (n - 7) FROM u", "22012"},
+			{"ROLLBACK; CREATE TEMP TABLE kept (); COMMIT; BEGIN; ROLLBACK; DROP TABLE kept", "DROP TABLE[]"},
+			{"BEGIN; DO 'BEGIN CREATE TEMP TABLE y (); PERFORM 1 / 0; EXCEPTION WHEN OTHERS THEN CREATE TEMP TABLE y (n int); END'; TABLE y", "SELECT 0[]"},
+			{"SAVEPOINT s; CREATE TEMP TABLE z (); DROP TABLE x, y; ROLLBACK TO s; " + tables, `SELECT 1[["x x_id_seq y"]]`},
+			{"INSERT INTO t VALUES (2); CREATE TEMP TABLE z AS TABLE t; SELECT sum(n) INTO TEMP w FROM z; ROLLBACK; " + tables, `SELECT 1[["x x_id_seq"]]`},
+		} {
+			wantAnswer(t, a, step[0], step[1])
+			wantAnswer(t, b, "INSERT INTO t VALUES (0)", "INSERT 0 1[]")
+		}
+		wantAnswer(t, a, "SELECT sum(t.n), min(x.n) FROM t, x", `SELECT 1[["1" "5"]]`)
+	})
+}
+
 // TestMigrationsGetPastOpenWriters has transactions pause all the time, so that some are always set aside.
 func TestMigrationsGetPastOpenWriters(t *testing.T) {
 	t.Parallel()

@@ -23,6 +23,9 @@ import (
 
 // Define runs a statement that ddl.Handles. It supplies the binder's catalog itself.
 func (s *Session) Define(frame *eval.Frame, binder bind.Context, stmt *parse.Statement) (result ddl.Result, err error) {
+	if result, tried, err := s.tryEarly(frame, binder, stmt); tried {
+		return result, err
+	}
 	err = s.Attempt(frame, func() (err error) {
 		result, err = s.define(frame, binder, stmt)
 		return err

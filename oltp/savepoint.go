@@ -21,6 +21,8 @@ type savepoint struct {
 	writes write.Mark
 	// changes is the writer's count of changed rows.
 	changes int64
+	// early counts the relations that had been committed early.
+	early int
 }
 
 // savepointSQL names SQLite's savepoints by depth, so that clients' names stay out of its SQL.
@@ -30,7 +32,7 @@ func savepointSQL(command string, depth int) string { return command + " s" + st
 func (s *Session) Savepoint(name string) error {
 	s.use()
 	defer s.leave()
-	point := savepoint{name: name, writes: s.writes.Mark()}
+	point := savepoint{name: name, writes: s.writes.Mark(), early: len(s.early.made)}
 	switch {
 	case s.failed:
 		return errFailed
@@ -93,6 +95,14 @@ func (s *Session) Abort() {
 func (s *Session) rollbackTo(depth int) error {
 	s.use()
 	defer s.leave()
+	err := s.undoTo(depth)
+	if s.early.undoFrom(s.savepoints[depth].early); err == nil {
+		s.dropUndone()
+	}
+	return err
+}
+
+func (s *Session) undoTo(depth int) error {
 	point, open := s.savepoints[depth], len(s.savepoints)
 	s.savepoints = s.savepoints[:depth+1]
 	if s.writes.Restore(point.writes); s.seat != nil {

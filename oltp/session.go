@@ -75,6 +75,7 @@ type Session struct {
 	cursors []*cursor
 
 	temporary temporary
+	early     early
 
 	currentValues map[pgtypes.OID]int64
 	lastSequence  pgtypes.OID
@@ -146,11 +147,11 @@ func (s *Session) Settle(frame *eval.Frame) error {
 	switch {
 	case s.failed:
 		return errFailed
-	case !s.hasWriter() && !s.writes.HasWrites():
+	case !s.hasWriter() && !s.hasWork():
 		return nil
 	}
 	return s.Attempt(frame, func() error {
-		if s.tx == nil && !s.writes.HasWrites() {
+		if s.tx == nil && !s.hasWork() {
 			return nil
 		}
 		err := s.resume(frame.Ctx)
@@ -163,6 +164,9 @@ func (s *Session) Settle(frame *eval.Frame) error {
 		return err
 	})
 }
+
+// hasWork reports whether a commit needs the write lock. A new temporary table may have an ON COMMIT clause.
+func (s *Session) hasWork() bool { return s.writes.HasWrites() || len(s.early.made) > 0 }
 
 // Commit settles the transaction, and returns once it is durable. On an error it is rolled back.
 func (s *Session) Commit(frame *eval.Frame) error {
@@ -198,7 +202,9 @@ func (s *Session) commitWriter(ctx context.Context) (durable bool, err error) {
 		return false, err
 	}
 	s.leaveSeat() // Those who wait for it queue for the write lock next, and need not wait for the flush.
-	err = s.tx.commit()
+	if err = s.tx.commit(); err == nil {
+		s.early.made = nil
+	}
 	return s.tx.mustSync, err
 }
 
@@ -210,6 +216,8 @@ func (s *Session) Rollback() {
 	s.releaseSnapshot()
 	s.writes.Reset()
 	s.savepoints, s.failed, s.hadWriter, s.author = nil, false, false, temporal.Author{}
+	s.early.undoFrom(0)
+	s.dropUndone()
 }
 
 // unlock undoes all writes and gives up all locks.

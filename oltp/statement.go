@@ -184,7 +184,7 @@ func (s *Session) query(frame *eval.Frame, st *Statement) (pgtypes.Rows, error) 
 		if rows := program.DirectRows(frame); rows != nil { // It may sleep, or wait for an advisory lock.
 			return rows, nil
 		}
-		if s.hasWriter() || st.callsRoutines || slices.ContainsFunc(st.plan.Scans, func(scan *plan.Scan) bool { return s.writes.ChangedSince(scan.Relation.OID, 0) }) {
+		if s.hasWriter() || st.callsRoutines || s.hasWrittenTo(st.plan.Scans) {
 			return s.queryWriter(frame, st, program)
 		}
 	}
@@ -201,6 +201,10 @@ func (s *Session) query(frame *eval.Frame, st *Statement) (pgtypes.Rows, error) 
 	}
 	s.endRetry()
 	return view.query(frame, program)
+}
+
+func (s *Session) hasWrittenTo(scans []*plan.Scan) bool {
+	return slices.ContainsFunc(scans, func(scan *plan.Scan) bool { return s.writes.ChangedSince(scan.Relation.OID, 0) })
 }
 
 func (s *Session) queryWriter(frame *eval.Frame, st *Statement, program *litequery.Program) (pgtypes.Rows, error) {
