@@ -29,7 +29,9 @@ const interleavedTables = `
 	EXCEPTION WHEN OTHERS THEN RETURN NULL; END $$;
 	CREATE TRIGGER note AFTER INSERT ON strict FOR EACH ROW EXECUTE FUNCTION note();
 	CREATE FUNCTION total() RETURNS bigint STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT sum(n + k) FROM bag); END';
-	INSERT INTO parent SELECT i, i FROM generate_series(1, 6) i`
+	CREATE TABLE job (id int, n int) PARTITION BY RANGE (id); CREATE VIEW due AS SELECT id FROM job WHERE id > 1;
+	CREATE TABLE early PARTITION OF job FOR VALUES FROM (0) TO (4); CREATE TABLE late PARTITION OF job DEFAULT;
+	INSERT INTO job SELECT generate_series(1, 8), 0; INSERT INTO parent SELECT i, i FROM generate_series(1, 6) i`
 
 // In these, each # is a small number.
 var interleavedStatements = []string{
@@ -46,6 +48,12 @@ var interleavedStatements = []string{
 	"SELECT id FROM parent ORDER BY id DESC LIMIT 1 FOR UPDATE SKIP LOCKED", "SELECT id FROM parent WHERE id >= # ORDER BY id LIMIT 2 FOR SHARE",
 	"SELECT name FROM child JOIN parent p ON p.id = parent WHERE name = 'c#' FOR UPDATE OF p",
 	"DELETE FROM child WHERE name = (SELECT name FROM child ORDER BY name LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING name",
+	"WITH gone AS (DELETE FROM child WHERE name = (SELECT name FROM child ORDER BY name LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING parent) " +
+		"INSERT INTO strict SELECT parent, (SELECT count(*) FROM child) FROM gone RETURNING *",
+	"SELECT id FROM job ORDER BY id LIMIT 2 OFFSET 0 FOR UPDATE SKIP LOCKED", "SELECT id FROM due WHERE id = # FOR SHARE", "UPDATE job SET n = n + 1 WHERE id = #",
+	"SELECT * FROM (SELECT id, n FROM job WHERE id = #) j, (SELECT #) other FOR NO KEY UPDATE OF j NOWAIT",
+	"WITH next AS (SELECT id FROM job ORDER BY id DESC LIMIT 1 FOR UPDATE SKIP LOCKED), " +
+		"taken AS (UPDATE job SET n = n + 1 FROM next WHERE job.id = next.id RETURNING job.*) TABLE taken",
 	"SELECT * FROM parent ORDER BY id", "SELECT * FROM child ORDER BY name", "SELECT * FROM bag ORDER BY k, n", "SELECT total()",
 	"SAVEPOINT s", "SAVEPOINT s", "ROLLBACK TO s", "COMMIT; BEGIN", "COMMIT; BEGIN", "COMMIT; BEGIN", "COMMIT; BEGIN", "ROLLBACK; BEGIN",
 }
@@ -100,7 +108,7 @@ func TestInterleavedTransactions(t *testing.T) {
 	}
 	for _, route := range []string{"oltp", "olap"} {
 		pgtest.Exec(t, conns[1][0], "SET yoda.route = "+route)
-		for _, table := range []string{"parent", "child", "strict", "bag"} {
+		for _, table := range []string{"parent", "child", "strict", "bag", "job"} {
 			ask(0, "SELECT x::text FROM "+table+" x ORDER BY 1")
 		}
 	}

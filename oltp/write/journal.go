@@ -73,6 +73,14 @@ func (j *journal) restore(mark journalMark) {
 	}
 }
 
+// keepOnlyLocks drops the writes since a mark, which have been undone and will be made again.
+func (j *journal) keepOnlyLocks(since journalMark) {
+	if since.length <= j.length {
+		locks := slices.DeleteFunc(j.entries[since.length:], func(e entry) bool { return e.change != nil })
+		j.entries, j.length, j.hasWrites = j.entries[:since.length+len(locks)], since.length+len(locks), since.hasWrites
+	}
+}
+
 // Pin says that the transaction must keep the write lock, since Replay could not do again what comes next.
 func (tx *Tx) Pin() { tx.journal.pinned = true }
 

@@ -36,7 +36,7 @@ func (h *rehearsal) record(c *change, old *storedRow, row []pgtypes.Value) error
 // rehearse runs write after the statement's earlier writes, and then undoes them all.
 func (r *run) rehearse(write func() error) error {
 	ctx, conn := context.Background(), r.tx.conn
-	r.tx.Pin() // The journal would have the writes twice.
+	defer r.tx.journal.keepOnlyLocks(r.tx.journal.journalMark)
 	if err := conn.Run(ctx, "SAVEPOINT rehearsal"); err != nil {
 		return err
 	}

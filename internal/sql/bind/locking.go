@@ -7,6 +7,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgfunc"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
@@ -53,10 +54,21 @@ type lockedScan struct {
 	clause *pg.LockingClause
 }
 
-func (l lockedScan) condition(rowID *plan.Column, takes bool) plan.Expr {
-	number := func(n int64) plan.Expr { return &plan.Const{Value: pgtypes.IntValue(n), T: pgtypes.Int8} }
+// lockedRow is how a query knows a row that it must lock.
+type lockedRow struct {
+	table, rowID plan.Expr
+	clause       *pg.LockingClause
+}
+
+func bigint(n int64) plan.Expr { return &plan.Const{Value: pgtypes.IntValue(n), T: pgtypes.Int8} }
+
+func (l lockedScan) row() lockedRow {
+	return lockedRow{bigint(int64(l.Relation.OID)), l.RowID, l.clause}
+}
+
+func (r lockedRow) condition(takes bool) plan.Expr {
 	return &plan.Call{Proc: lockRow, T: pgtypes.Bool, Args: []plan.Expr{
-		number(int64(l.Relation.OID)), rowID, number(int64(l.clause.Strength)), number(int64(l.clause.WaitPolicy)),
+		r.table, r.rowID, bigint(int64(r.clause.Strength)), bigint(int64(r.clause.WaitPolicy)),
 		&plan.Const{Value: pgtypes.BoolValue(takes), T: pgtypes.Bool},
 	}}
 }
@@ -67,6 +79,8 @@ type locking struct {
 	scope  *scope
 	query  *plan.Select
 	scans  []lockedScan
+	// rows are those of the scans, as the query itself can read them.
+	rows []lockedRow
 	// unlisted is set if the query cannot tell the rowids of all the rows that it locks.
 	unlisted bool
 }
@@ -78,7 +92,7 @@ func (b *binder) lockRows(s *scope, query *plan.Select, clauses []*pg.Node) {
 	}
 	b.out.LocksRows = true
 	// The rows before an OFFSET are locked too, and a routine that writes must stay in the outermost select list.
-	l := &locking{binder: b, scope: s, query: query, unlisted: query.Offset != nil ||
+	l := &locking{binder: b, scope: s, query: query, unlisted: skipsRows(query) ||
 		slices.ContainsFunc(query.Targets, func(target plan.Projection) bool { return plan.CallsVolatileRoutine(target.Expr) })}
 	for _, node := range clauses {
 		clause, sources := node.GetLockingClause(), []plan.Source{query.From}
@@ -102,12 +116,62 @@ func (b *binder) lockRows(s *scope, query *plan.Select, clauses []*pg.Node) {
 			scan.RowID, scan.Locked = b.newColumn(s, "rowid", pgtypes.Int8), true
 		}
 		if l.unlisted || scan.clause.WaitPolicy == pg.LockWaitPolicy_LockWaitSkip {
-			scan.reader.Where = conjoin(false, append(plan.Conjuncts(scan.reader.Where), scan.condition(scan.RowID, false))...)
+			scan.reader.Where = conjoin(false, append(plan.Conjuncts(scan.reader.Where), scan.row().condition(false))...)
 		}
 	}
 	if b.out.LocksUnlisted = b.out.LocksUnlisted || l.unlisted; !l.unlisted && l.scans != nil {
-		b.lockings = append(b.lockings, l)
+		l.rows, b.lockings = l.rowsOf(query.From), append(b.lockings, l)
 	}
+}
+
+func skipsRows(query *plan.Select) bool {
+	offset := query.Offset
+	if cast, is := offset.(*plan.Cast); is {
+		offset = cast.Arg
+	}
+	count, isConstant := offset.(*plan.Const)
+	return offset != nil && (!isConstant || count.Value != pgtypes.IntValue(0))
+}
+
+// rowsOf has the subqueries in a source pass on which rows their own are made of.
+func (l *locking) rowsOf(source plan.Source) (rows []lockedRow) {
+	switch source := source.(type) {
+	case *plan.Join:
+		return append(l.rowsOf(source.Left), l.rowsOf(source.Right)...)
+	case *plan.Derived:
+		return l.passOn(source.Query)
+	}
+	for _, scan := range l.scans {
+		if plan.Source(scan.Scan) == source {
+			rows = append(rows, scan.row())
+		}
+	}
+	return rows
+}
+
+// passOn adds a query's locked rows to its columns. Only the union of a table with its heirs gets here with any, and as many on each side.
+func (l *locking) passOn(query plan.Query) (rows []lockedRow) {
+	switch query := query.(type) {
+	case *plan.With:
+		return l.passOn(query.Body)
+	case *plan.Select:
+		for _, row := range l.rowsOf(query.From) {
+			table, rowID := l.newColumn(), l.newColumn()
+			query.Targets = append(query.Targets, plan.Projection{Expr: row.table, Column: table}, plan.Projection{Expr: row.rowID, Column: rowID})
+			rows = append(rows, lockedRow{table, rowID, row.clause})
+		}
+	case *plan.SetOp:
+		l.passOn(query.Left)
+		for _, row := range l.passOn(query.Right) {
+			table, rowID := l.newColumn(), l.newColumn()
+			query.Columns, rows = append(query.Columns, table, rowID), append(rows, lockedRow{table, rowID, row.clause})
+		}
+	}
+	return rows
+}
+
+func (l *locking) newColumn() *plan.Column {
+	return l.binder.newColumn(l.scope, "locked", pgtypes.Int8)
 }
 
 // lockResults puts each locking query inside one that locks its rows, so that none is locked which a condition or LIMIT drops.
@@ -136,8 +200,9 @@ func (b *binder) lockResults() {
 		for i, key := range inner.OrderBy {
 			inner.OrderBy[i].Expr = rename(key.Expr)
 		}
-		for _, scan := range l.scans {
-			outer.Where = conjoin(false, append(plan.Conjuncts(outer.Where), scan.condition(pass(scan.RowID, scan.RowID), true))...)
+		for _, row := range l.rows {
+			row.table, row.rowID = pass(row.table, &plan.Column{T: pgtypes.Int8}), pass(row.rowID, &plan.Column{T: pgtypes.Int8})
+			outer.Where = conjoin(false, append(plan.Conjuncts(outer.Where), row.condition(true))...)
 		}
 		*l.query = outer
 	}
@@ -163,8 +228,7 @@ func (l *locking) addSource(reader *plan.Select, source plan.Source, clause *pg.
 		l.addSource(reader, source.Left, clause)
 		l.addSource(reader, source.Right, clause)
 	case *plan.Derived:
-		l.unlisted = true
-		l.addQuery(source.Query, clause)
+		l.addQuery(source.Query, clause, source.View != nil && source.View.Kind == catalog.Table)
 	case *plan.Scan:
 		if table := source.Relation; table.IsMaterialized() && l.binder.Version15 {
 			failAt(-1, codes.WrongObjectType, `cannot lock rows in materialized view "%s"`, table.Name)
@@ -176,14 +240,16 @@ func (l *locking) addSource(reader *plan.Select, source plan.Source, clause *pg.
 	}
 }
 
-func (l *locking) addQuery(query plan.Query, clause *pg.LockingClause) {
+func (l *locking) addQuery(query plan.Query, clause *pg.LockingClause, isFamily bool) {
 	switch query := query.(type) {
 	case *plan.Select:
+		l.unlisted = l.unlisted || query.Group != nil || query.DistinctOn != nil || query.Windows != nil || skipsRows(query)
 		l.addSource(query, query.From, clause)
 	case *plan.SetOp:
-		l.addQuery(query.Left, clause)
-		l.addQuery(query.Right, clause)
+		l.unlisted = l.unlisted || !isFamily
+		l.addQuery(query.Left, clause, isFamily)
+		l.addQuery(query.Right, clause, isFamily)
 	case *plan.With:
-		l.addQuery(query.Body, clause)
+		l.addQuery(query.Body, clause, isFamily)
 	}
 }
