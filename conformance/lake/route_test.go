@@ -151,7 +151,7 @@ func isWhole(sql, explained string) bool {
 func checkParity(p *pair) {
 	const suite parity.Suite = "../testdata"
 	p.create(suite.Schema(p))
-	parity.Run{Judge: p.judge, Subject: p.subject, Protocol: parity.ExtendedBinary, Route: "cluster", AnsweredBy: "cluster", MostRefused: 1000}.
+	parity.Run{Judge: p.judge, Subject: p.subject, Protocol: parity.ExtendedBinary, Route: "cluster", AnsweredBy: "cluster", MostRefused: 45}.
 		Check(p.T, suite.Cases(p, "reads"))
 }
 
