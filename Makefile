@@ -3,9 +3,9 @@
 build:
 	go build -o bin/yoda-proxy ./cmd/yoda-proxy
 
-# The black-box tests share one build of the binary.
+# The black-box tests share one build of the binary. The two longest packages start first.
 test: build
-	env=$$(scripts/test-tools.sh) && eval "$$env" && YODA_TEST_BINARY="$(CURDIR)/bin/yoda-proxy" go test -timeout 15m ./...
+	env=$$(scripts/test-tools.sh) && eval "$$env" && YODA_TEST_BINARY="$(CURDIR)/bin/yoda-proxy" go test -timeout 15m ./conformance/proxy ./conformance ./...
 
 lint:
 	scripts/lint.sh

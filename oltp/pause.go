@@ -15,16 +15,12 @@ import (
 const (
 	// A pause is tolerated for leastPatience and a few times what a replay would cost, so that replays take a bounded share of the time.
 	leastPatience, patiencePerEntry = time.Millisecond, 40 * time.Microsecond
-	// yieldingPatience is added for a transaction that would prolong somebody's wait for all writers.
-	yieldingPatience = time.Second
 )
 
 // pause is a time in which a session has the write lock and does not use it. Whoever takes it out of Store.paused has the lock.
 type pause struct {
 	session *Session
 	until   time.Time
-	// isNewWriter is set if it has written, and its seat does not say so yet.
-	isNewWriter bool
 }
 
 // use keeps the transaction as it is, in SQLite or set aside, until leave. Uses nest.
@@ -43,10 +39,7 @@ func (s *Session) leave() {
 	if s.uses--; s.uses > 0 || s.tx == nil || s.failed || s.writes.Pinned() || !s.tx.conn.InTransaction() {
 		return
 	}
-	s.pause = &pause{
-		session: s, until: time.Now().Add(leastPatience + time.Duration(s.writes.Size())*patiencePerEntry),
-		isNewWriter: s.writes.HasWrites() && (s.seat == nil || !s.seat.hasWrites),
-	}
+	s.pause = &pause{session: s, until: time.Now().Add(leastPatience + time.Duration(s.writes.Size())*patiencePerEntry)}
 	s.store.paused.Store(s.pause)
 }
 
@@ -81,11 +74,7 @@ func (s *Store) evict() {
 	if p == nil || s.queued.Load() == 0 {
 		return
 	}
-	until := p.until
-	if p.isNewWriter && s.yielding.Load() > 0 {
-		until = until.Add(yieldingPatience)
-	}
-	if time.Now().After(until) && s.paused.CompareAndSwap(p, nil) {
+	if time.Now().After(p.until) && s.paused.CompareAndSwap(p, nil) {
 		p.session.vacate()
 		p.session.evicted <- struct{}{}
 	}

@@ -114,9 +114,10 @@ func (s *Session) Run(frame *eval.Frame, st *Statement) (result Result, err erro
 }
 
 func (s *Session) runLocking(frame *eval.Frame, st *Statement) (result Result, err error) {
-	ctx, lock, hadLock := frame.Ctx, s.resume, s.tx != nil
+	ctx, lock, hadLock := frame.Ctx, s.resumeInTurn, s.tx != nil
 	if st.plan.NoWait {
 		var cancel context.CancelFunc
+		lock = s.resume
 		ctx, cancel = context.WithTimeoutCause(ctx, noWaitGrace, errNoWait)
 		defer cancel()
 	}

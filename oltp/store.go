@@ -62,8 +62,10 @@ type Store struct {
 	paused           atomic.Pointer[pause]
 	queued, yielding atomic.Int32
 	watching         atomic.Bool
-	seats            seats
-	advisory         advisory.Table
+	// heldBackUntil is when new writers stop waiting for those, in Unix nanoseconds.
+	heldBackUntil atomic.Int64
+	seats         seats
+	advisory      advisory.Table
 	// dataVersion is SQLite's count of other programs' commits, as of the last that we have dealt with.
 	dataVersion int64
 	outside     outside

@@ -20,6 +20,9 @@ import (
 // yieldPeriod is how often a session that lets other writers go first looks whether they have come to wait for it.
 const yieldPeriod = 5 * time.Millisecond
 
+// mostHeldBack is how long new writers wait for such a session, once the transaction that it waits for has not ended in that time.
+const mostHeldBack = time.Second
+
 // errBlocked ends a statement that is going to wait and start again. It has the one code that WHEN OTHERS does not catch.
 var errBlocked = pgerr.New(codes.QueryCanceled, "canceling statement, to start it again when a lock is free")
 
@@ -164,7 +167,12 @@ func (s *Session) yield(ctx context.Context) error {
 	defer s.locks.Yield(false)
 	s.lockState.Store(int32(Waiting))
 	defer s.lockState.Store(int32(Unlocked))
+	var awaited chan struct{}
 	for other := s.findSeat(goesFirst); other != nil; other = s.findSeat(goesFirst) {
+		if other.freed != awaited {
+			awaited = other.freed
+			s.store.heldBackUntil.Store(time.Now().Add(mostHeldBack).UnixNano())
+		}
 		select {
 		case <-other.freed:
 		case <-time.After(yieldPeriod):
@@ -173,6 +181,17 @@ func (s *Session) yield(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// resumeInTurn has a transaction that is yet to write let one that yields go first, which a stream of them would keep waiting for ever.
+func (s *Session) resumeInTurn(ctx context.Context) error {
+	if s.tx == nil && s.writes.Size() == 0 {
+		until := s.store.heldBackUntil.Load()
+		for s.store.yielding.Load() > 0 && time.Now().UnixNano() < until && ctx.Err() == nil {
+			time.Sleep(leastPatience)
+		}
+	}
+	return s.resume(ctx)
 }
 
 func (s *Session) withLockTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
