@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -46,13 +47,18 @@ func (s *tiered) coldFiles() []string {
 // needsTheLake reports whether a statement fails for lack of the cold files.
 func (s *tiered) needsTheLake(sql string) bool {
 	s.Helper()
-	files := s.coldFiles()
-	for _, name := range files {
-		_ = os.Rename(name, name+".away") // It may have been merged meanwhile.
+	// The files are emptied and filled again through one handle, so that none comes back which the server removes meanwhile.
+	contents := map[*os.File][]byte{}
+	for _, name := range s.coldFiles() {
+		if file, err := os.OpenFile(name, os.O_RDWR, 0); err == nil {
+			contents[file] = must(io.ReadAll(file))
+			must(0, file.Truncate(0))
+		}
 	}
 	_, err := s.conn.Exec(s.Context(), sql).ReadAll()
-	for _, name := range files {
-		_ = os.Rename(name+".away", name)
+	for file, content := range contents {
+		must(file.WriteAt(content, 0))
+		must(0, file.Close())
 	}
 	if failure := (*pgconn.PgError)(nil); err != nil && (!errors.As(err, &failure) || failure.Code != "58030" || !strings.Contains(failure.Message, "only in the lake")) {
 		s.Fatalf("%s: %v", sql, err)
