@@ -7,7 +7,6 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
-	"github.com/yoda-proxy/yoda/internal/sql/trinosql"
 )
 
 // staged is an aggregation in two stages. The first has finer groups: where Trino cannot compute a key or a condition,
@@ -85,7 +84,7 @@ func (d *division) stage(q *plan.Select, rows joined, conditions []plan.Expr, is
 }
 
 // isLiftable reports whether an expression may be computed once for rows that it cannot tell apart.
-func isLiftable(e plan.Expr) bool { return e == nil || eval.Evaluable(e) && !trinosql.IsVolatile(e) }
+func isLiftable(e plan.Expr) bool { return e == nil || eval.Evaluable(e) && !plan.IsVolatile(e) }
 
 // newColumn returns one of the first stage.
 func (s *staged) newColumn(t pgtypes.Type) *plan.Column {

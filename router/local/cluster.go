@@ -99,7 +99,7 @@ func (s *session) prepareDefinition(ctx context.Context, node *pg.Node) error {
 	return s.lockCluster(ctx)
 }
 
-// storeCluster comes just before the commit. From another database it commits by itself, ahead of the grants that name its roles.
+// storeCluster comes just before the commit, once the deferred checks have passed. From another database it commits by itself, ahead of the grants that name its roles.
 func (s *session) storeCluster() error {
 	switch {
 	case s.tx.cluster == nil:
@@ -107,14 +107,10 @@ func (s *session) storeCluster() error {
 	case s.firstStore == nil:
 		return s.store.PutCluster(s.ctx, s.tx.cluster)
 	}
-	frame := s.frame(s.ctx, nil)
-	if err := s.store.CheckDeferred(frame); err != nil {
-		return err
-	}
 	if err := s.firstStore.PutCluster(s.ctx, s.tx.cluster); err != nil {
 		return err
 	}
-	return s.firstStore.Commit(frame)
+	return s.firstStore.Commit(s.frame(s.ctx, nil))
 }
 
 // releaseCluster comes at the end of each transaction.

@@ -242,19 +242,10 @@ func (b *binder) caseExpr(s *scope, node *pg.CaseExpr) plan.Expr {
 	for i := range e.Whens {
 		e.Whens[i].Then = results[i+1]
 	}
-	if len(e.Whens) > 1 && isVolatile(operand) {
+	if len(e.Whens) > 1 && plan.IsVolatile(operand) {
 		return b.pickOnce(e, node.Location)
 	}
 	return e
-}
-
-func isVolatile(e plan.Expr) (volatile bool) {
-	plan.Walk(e, func(e plan.Expr) bool {
-		call, is := e.(*plan.Call)
-		volatile = volatile || is && call.Proc.Volatility == pgsig.Volatile
-		return !volatile
-	})
-	return volatile
 }
 
 // pickOnce restates CASE random() WHEN ... as an array lookup, so that its operand is computed once.

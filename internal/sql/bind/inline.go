@@ -132,7 +132,7 @@ func (b *binder) bindBody(f *catalog.Routine, call writtenCall, chosen candidate
 	}
 	c.args, results = b.userArguments(f, call, chosen)
 	for _, arg := range c.args {
-		if isVolatile(arg) {
+		if plan.IsVolatile(arg) {
 			c.refuse("is given a volatile argument")
 		}
 		c.params = append(c.params, b.newColumn(&scope{level: &level{}}, "parameter", arg.Type()))
@@ -163,7 +163,7 @@ func (b *binder) checkBody(c *inlinedCall, query plan.Query, width int, readsRel
 		return is && (pgfunc.NeedsSession(call.Proc) || call.Proc.Volatility == pgsig.Stable && len(call.Args) == 0)
 	})
 	switch {
-	case isVolatile(whole), c.Volatility == pgsig.Volatile && readsRelations: // The latter takes a snapshot of its own.
+	case plan.IsVolatile(whole), c.Volatility == pgsig.Volatile && readsRelations: // The latter takes a snapshot of its own.
 		c.refuse("is volatile")
 	case c.Volatility == pgsig.Immutable && readsState: // A prepared statement may keep an old value of it.
 		c.refuse("is not as immutable as it is declared")

@@ -219,7 +219,7 @@ func (b *binder) nullIf(left, right plan.Expr, location int32) plan.Expr {
 	if !is || !cast.Comparing {
 		return &plan.NullIf{Left: compare.Left, Right: compare.Right}
 	}
-	if isVolatile(left) {
+	if plan.IsVolatile(left) {
 		unsupported(location, "NULLIF of a volatile value and one of another type")
 	}
 	t := cast.Arg.Type()

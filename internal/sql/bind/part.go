@@ -46,7 +46,7 @@ func (b *binder) withPart(s *scope, whole plan.Expr, target *pg.ResTarget, path 
 		changed = &plan.Call{Proc: setPair, Args: []plan.Expr{whole, key, b.assign(value, &catalog.Column{Name: target.Name, Type: pgtypes.Text})}, T: t.Base()}
 	default:
 		old, isElement := b.subscript(s, whole, steps).(*plan.Subscript)
-		if !isElement || len(rest) > 0 && isVolatile(old) {
+		if !isElement || len(rest) > 0 && plan.IsVolatile(old) {
 			unsupported(target.Location, `this assignment to a part of column "%s"`, target.Name)
 		}
 		args := []plan.Expr{whole, b.withPart(s, old, target, rest, value)}

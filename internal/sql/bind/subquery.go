@@ -79,7 +79,7 @@ func (b *binder) rowSubquery(s *scope, link *pg.SubLink, width int) []plan.Expr 
 		column := query.Outputs()[i]
 		one := &plan.Select{From: &plan.Derived{Query: query}, Targets: []plan.Projection{b.project(&scope{}, column, column.Name)}}
 		fields[i] = &plan.Subquery{Kind: plan.ScalarSubquery, Query: one, T: column.T}
-		if width > 1 && isVolatile(fields[i]) {
+		if width > 1 && plan.IsVolatile(fields[i]) {
 			unsupported(link.Location, "a volatile function in a subquery that yields a row")
 		}
 	}

@@ -81,3 +81,13 @@ func SplitLate(q Query) (early Query, late *Late) {
 	}
 	return &inner, late
 }
+
+// IsVolatile reports whether it matters how often an expression is computed.
+func IsVolatile(e Expr) (found bool) {
+	Walk(e, func(e Expr) bool {
+		call, isCall := e.(*Call)
+		found = found || isCall && call.Proc.Volatility == pgsig.Volatile
+		return !found
+	})
+	return found
+}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
@@ -125,7 +124,7 @@ func (p *printer) selection(q *plan.Select, outer scope) (r relation) {
 	p.subqueries = outer == nil
 	for _, target := range q.Targets {
 		v := p.lazily(func() value { return p.expr(target.Expr) })
-		if isDistinct && (v.refusal != nil || !isOwnKey(v)) || v.refusal != nil && IsVolatile(target.Expr) {
+		if isDistinct && (v.refusal != nil || !isOwnKey(v)) || v.refusal != nil && plan.IsVolatile(target.Expr) {
 			p.refuse("this select list of a subquery")
 		}
 		r.outputs = append(r.outputs, s.put(v))
@@ -137,16 +136,6 @@ func (p *printer) selection(q *plan.Select, outer scope) (r relation) {
 	}
 	r.from = s.around(b.selecting(s.list))
 	return r
-}
-
-// IsVolatile reports whether it matters how often an expression is computed.
-func IsVolatile(e plan.Expr) (found bool) {
-	plan.Walk(e, func(e plan.Expr) bool {
-		call, isCall := e.(*plan.Call)
-		found = found || isCall && call.Proc.Volatility == pgsig.Volatile
-		return !found
-	})
-	return found
 }
 
 func (p *printer) setOp(q *plan.SetOp) (r relation) {
