@@ -70,21 +70,25 @@ func BenchmarkTiering(b *testing.B) {
 	}
 	b.Logf("%d versions; the lake has %s in Iceberg tables and %s in cold files", rows*(rounds+1),
 		humanize.Bytes(bytesBelow(filepath.Join(proxies[0].Dir, "lake", "public"))), humanize.Bytes(bytesBelow(filepath.Join(proxies[0].Dir, "lake", "yoda-cold"))))
-	// Rows are compressed at a checkpoint, which each move to the lake makes. A restart gives the other server one too.
+	compare := func(when string) {
+		for _, read := range []struct {
+			work, from string
+			target     float64
+		}{{"the present", "orders", 0.9}, {"an old instant", "orders FOR SYSTEM_TIME AS OF '" + instant + "'", 0}, {"all history", "yoda_history.orders", 0}} {
+			sql := "SELECT status, count(*), sum(total), max(note) FROM " + read.from + " GROUP BY 1"
+			if ours, theirs := sortedAnswer(b, clients[0], sql), sortedAnswer(b, clients[1], sql); len(ours) == 0 || !slices.Equal(ours, theirs) {
+				b.Fatalf("%s gives %s, and untiered %s", sql, strings.Join(ours, "; "), strings.Join(theirs, "; "))
+			}
+			times := paired(timed(func() { pgtest.Exec(b, clients[0], sql) }), timed(func() { pgtest.Exec(b, clients[1], sql) }))
+			recordTimes("with keep_local, "+read.work+when, "untiered", times[0], times[1], read.target)
+		}
+	}
+	compare("")
+	// Each move to the lake makes a checkpoint. A restart gives the other server one too.
 	for i, proxy := range proxies {
 		proxy.Stop(syscall.SIGTERM)
 		proxy.Resume()
 		clients[i] = connect(proxy)
 	}
-	for _, read := range []struct {
-		work, from string
-		target     float64
-	}{{"the present", "orders", 0.9}, {"an old instant", "orders FOR SYSTEM_TIME AS OF '" + instant + "'", 0}, {"all history", "yoda_history.orders", 0}} {
-		sql := "SELECT status, count(*), sum(total), max(note) FROM " + read.from + " GROUP BY 1"
-		if ours, theirs := sortedAnswer(b, clients[0], sql), sortedAnswer(b, clients[1], sql); len(ours) == 0 || !slices.Equal(ours, theirs) {
-			b.Fatalf("%s gives %s, and untiered %s", sql, strings.Join(ours, "; "), strings.Join(theirs, "; "))
-		}
-		times := paired(timed(func() { pgtest.Exec(b, clients[0], sql) }), timed(func() { pgtest.Exec(b, clients[1], sql) }))
-		recordTimes("with keep_local, "+read.work, "untiered", times[0], times[1], read.target)
-	}
+	compare(", after a restart")
 }

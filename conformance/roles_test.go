@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -302,10 +303,12 @@ func TestDumpsHaveTheRights(t *testing.T) {
 	var outputs []string
 	for _, url := range []string{judge, server.URL("postgres")} {
 		output := runTool(t, "pg_dump", "--schema-only", url) +
-			// psql lists the columns' privileges of app.people in no given order.
 			runTool(t, "psql", "-X", "-c", `\du`, "-c", `\dp app.[^p]*`, "-c", `\ddp`, "-c", `\dn+ (app|private|public)`, "-c", `\d app.notes`, url) +
 			runTool(t, "psql", "-X", "-v", "ON_ERROR_STOP=1", "-c", "SET ROLE member; SET app.person = 1", "-c", "INSERT INTO notes (team, body) VALUES (1, 'new') RETURNING *",
 				"-c", "TABLE notes ORDER BY id", "-c", "TABLE totals", strings.Replace(url, "postgres@", "gateway:gate@", 1))
+		// psql asks for the privileges of this table's columns in no order.
+		people := strings.FieldsFunc(runTool(t, "psql", "-XA", "-c", `\dp app.people*`, url), func(r rune) bool { return r == '|' || r == '\n' })
+		output += strings.Join(slices.Sorted(slices.Values(people)), "\n")
 		output = strings.ReplaceAll(output, "::int;", "::integer;") // A RETURN body is spelled by the parser's own printer.
 		outputs = append(outputs, regexp.MustCompile(`(?m)^(-- Dumped|\\(un)?restrict).*$`).ReplaceAllString(output, ""))
 	}

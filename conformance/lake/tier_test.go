@@ -165,6 +165,16 @@ func TestTiering(t *testing.T) {
 	if got := s.ask(questions[2]); got != history {
 		t.Errorf("history is\n%s\nand was\n%s", got, history)
 	}
+
+	t.Log("a file that is missing fails a read as a damaged one does")
+	s.restart(all, "[[tables]]\nname = 't'\nexclude_columns = ['secret']")
+	s.awaitCold("t")
+	for _, name := range s.coldFiles() {
+		must(0, os.RemoveAll(name))
+	}
+	if !s.needsTheLake(questions[2]) {
+		t.Error("history was read without its files")
+	}
 }
 
 // TestTieringThroughKillsAndAnOutage kills the server at each change that it makes to its cold files in S3, and then has S3 hang.

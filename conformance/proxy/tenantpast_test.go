@@ -24,7 +24,7 @@ func checkEveryFormOfThePast(t *testing.T, s *sidecar) {
 	admin, judge, c := s.upstream(), connect(t, asUser(s.direct, "past_reader")), connect(t, asUser(s.proxied, "past_reader"))
 	judge.exec("SET app.tenant = 1")
 	c.exec("SET app.tenant = 1")
-	admin.exec("CREATE TABLE earlier AS TABLE tickets; ALTER TABLE earlier ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON earlier USING (false); GRANT SELECT ON earlier TO past_reader")
+	admin.exec("CREATE TABLE earlier AS TABLE tickets; ALTER TABLE earlier ALTER code SET NOT NULL, ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON earlier USING (false); GRANT SELECT ON earlier TO past_reader")
 	before := "'" + admin.exec("SELECT clock_timestamp()") + "'"
 	admin.exec(`UPDATE tickets SET words = 'c' WHERE code IN ('a', 'B'); DELETE FROM tickets WHERE code IN ('c', 'D');
 		INSERT INTO tickets SELECT code || '2', tenant, owner, origin, words, note, opened FROM tickets WHERE code IN ('e', 'F');
@@ -36,7 +36,7 @@ func checkEveryFormOfThePast(t *testing.T, s *sidecar) {
 	} {
 		admin.exec(fmt.Sprintf("ALTER POLICY own ON tickets USING (%s); ALTER POLICY own ON earlier USING (%[1]s)", condition))
 		want := judge.exec(`SELECT CASE WHEN e.code IS NULL THEN 'I' WHEN t.code IS NULL THEN 'D' ELSE 'U' END, code, e.words, t.words
-			FROM earlier e FULL JOIN tickets t USING (code) WHERE ROW(e.*)::text IS DISTINCT FROM ROW(t.*)::text ORDER BY code COLLATE "C"`)
+			FROM earlier e FULL JOIN tickets t USING (code) WHERE e::text IS DISTINCT FROM t::text ORDER BY code COLLATE "C"`)
 		if strings.Count(want, "|")/3 != 5 {
 			t.Fatalf("under %s, Postgres shows these changes: %s", condition, want)
 		}

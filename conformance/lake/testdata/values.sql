@@ -21,6 +21,8 @@ SELECT max(abs(i)) FROM ints;
 SELECT sum(id / b) FROM ints;
 -- error: 21000
 SELECT count(*), (SELECT id FROM ints WHERE id > 2) FROM ints;
+-- error: 21000
+SELECT count(*) FROM ints WHERE id = (SELECT id FROM ints WHERE id > 2);
 SELECT id FROM ints WHERE i NOT IN (SELECT s FROM ints);
 SELECT id FROM ints WHERE i NOT IN (SELECT s FROM ints WHERE id > 9);
 SELECT id FROM ints WHERE i <> ALL ('{1,-7}') OR s = ANY ('{NULL,1}');
