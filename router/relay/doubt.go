@@ -35,6 +35,8 @@ func (s *session) mustNotRelay(ours bool) bool {
 func (g *reading) persist(ctx context.Context, step func(*view) error) error {
 	const attempts = 3
 	for attempt := 1; ; attempt++ {
+		// The first look may also end in a failure, which is a better reason than that none has ended yet.
+		awaitsFirstLook := g.Watcher.Latest() == nil && g.Watcher.Err() == nil
 		v, path := g.currentView(ctx), g.state.pathKey
 		err := step(v)
 		d, doubtful := errors.AsType[*doubt](err)
@@ -44,7 +46,7 @@ func (g *reading) persist(ctx context.Context, step func(*view) error) error {
 		if d.outdated && attempt < attempts {
 			if err := g.lookAgain(ctx, g.mustNotRelay(g.ours)); err != nil {
 				return err
-			} else if g.currentView(ctx) != v || path != g.state.pathKey || d.reason == pathChanged {
+			} else if awaitsFirstLook || g.currentView(ctx) != v || path != g.state.pathKey || d.reason == pathChanged {
 				continue
 			}
 		}
