@@ -12,9 +12,16 @@ import (
 
 var _ seqfn.Sequences = (*Session)(nil)
 
+// cachedValues are those that a session has taken ahead under CACHE. They lapse when the sequence is altered.
+type cachedValues struct {
+	counter    *sequence.Counter
+	options    catalog.SequenceOptions
+	last, left int64
+}
+
 // counter finds the counter that a function may move.
 func (s *Session) counter(function string, relation *catalog.Relation) (*sequence.Counter, error) {
-	if err := s.refuseReadOnly(function); err != nil {
+	if err := s.CheckWritable(function, relation); err != nil {
 		return nil, err
 	}
 	counter := s.schema().counters[relation.OID]
@@ -22,7 +29,7 @@ func (s *Session) counter(function string, relation *catalog.Relation) (*sequenc
 		return nil, pgerr.New(codes.UndefinedTable, `relation "%s" does not exist`, relation.Name)
 	}
 	if s.currentValues == nil {
-		s.currentValues = map[pgtypes.OID]int64{}
+		s.currentValues, s.cachedValues = map[pgtypes.OID]int64{}, map[pgtypes.OID]*cachedValues{}
 	}
 	return counter, nil
 }
@@ -33,9 +40,22 @@ func (s *Session) NextValue(relation *catalog.Relation) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	value, err := counter.Next(relation)
+	value, err := s.takeValue(counter, relation)
 	if err == nil {
 		s.currentValues[relation.OID], s.lastSequence = value, relation.OID
+	}
+	return value, err
+}
+
+func (s *Session) takeValue(counter *sequence.Counter, relation *catalog.Relation) (int64, error) {
+	if cached := s.cachedValues[relation.OID]; cached != nil && cached.left > 0 && cached.counter == counter && cached.options == *relation.Sequence {
+		cached.last, cached.left = cached.last+cached.options.Increment, cached.left-1
+		return cached.last, nil
+	}
+	delete(s.cachedValues, relation.OID)
+	value, further, err := counter.Next(relation)
+	if further > 0 {
+		s.cachedValues[relation.OID] = &cachedValues{counter, *relation.Sequence, value, further}
 	}
 	return value, err
 }
@@ -46,10 +66,13 @@ func (s *Session) SetValue(relation *catalog.Relation, value int64, called bool)
 	if err != nil {
 		return err
 	}
-	if err = counter.Set(relation, value, called); err == nil && called {
+	if err := counter.Set(relation, value, called); err != nil {
+		return err
+	}
+	if delete(s.cachedValues, relation.OID); called {
 		s.currentValues[relation.OID] = value
 	}
-	return err
+	return nil
 }
 
 // CurrentValue is currval.
@@ -78,4 +101,4 @@ func (s *Session) SequenceState(relation *catalog.Relation) (value int64, called
 }
 
 // DiscardSequences is DISCARD SEQUENCES.
-func (s *Session) DiscardSequences() { s.currentValues, s.lastSequence = nil, 0 }
+func (s *Session) DiscardSequences() { s.currentValues, s.cachedValues, s.lastSequence = nil, nil, 0 }

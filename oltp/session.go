@@ -2,6 +2,7 @@ package oltp
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,8 @@ type Settings struct {
 	// Snapshot is REPEATABLE READ or SERIALIZABLE: all statements read the state that the first one saw.
 	Snapshot bool
 	ReadOnly bool
+	// WritesTemporary exempts the rows of temporary tables and sequences from ReadOnly.
+	WritesTemporary bool
 	// Lasting says that more statements may follow in the transaction.
 	Lasting bool
 	// LockTimeout bounds each wait for a lock. Zero is no bound.
@@ -78,6 +81,7 @@ type Session struct {
 	early     early
 
 	currentValues map[pgtypes.OID]int64
+	cachedValues  map[pgtypes.OID]*cachedValues
 	lastSequence  pgtypes.OID
 }
 
@@ -256,15 +260,17 @@ func (s *Session) change(work func() error) error {
 }
 
 // lockToWrite is Lock for a command that a read-only transaction refuses.
-func (s *Session) lockToWrite(ctx context.Context, command string) error {
-	if err := s.refuseReadOnly(command); err != nil {
+func (s *Session) lockToWrite(ctx context.Context, command string, changed ...*catalog.Relation) error {
+	if err := s.CheckWritable(command, changed...); err != nil {
 		return err
 	}
 	return s.Lock(ctx)
 }
 
-func (s *Session) refuseReadOnly(command string) error {
-	if s.settings.ReadOnly {
+// CheckWritable fails in a read-only transaction, unless a command changes only the rows of some temporary relations.
+func (s *Session) CheckWritable(command string, changed ...*catalog.Relation) error {
+	onlyTemporary := len(changed) > 0 && !slices.ContainsFunc(changed, func(r *catalog.Relation) bool { return !r.IsTemporary() })
+	if s.settings.ReadOnly && (!onlyTemporary || !s.settings.WritesTemporary) {
 		return pgerr.New(codes.ReadOnlySQLTransaction, "cannot execute %s in a read-only transaction", command)
 	}
 	return nil

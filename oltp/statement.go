@@ -37,7 +37,9 @@ type Statement struct {
 	callsRoutines bool
 	// trespasses is set if the statement uses another session's temporary table.
 	trespasses bool
-	query      func() (*litequery.Program, error)
+	// changed are the tables whose rows it writes or locks.
+	changed []*catalog.Relation
+	query   func() (*litequery.Program, error)
 
 	// program was compiled with rules. Both belong to the holder of the write lock.
 	program *write.Program
@@ -56,12 +58,24 @@ type Result struct {
 // Prepare wraps a statement that was bound against cat.
 func Prepare(cat *catalog.Catalog, stmt *plan.Statement) *Statement {
 	return &Statement{
-		catalog: cat, plan: stmt, callsRoutines: stmt.CallsRoutines(),
+		catalog: cat, plan: stmt, callsRoutines: stmt.CallsRoutines(), changed: changedBy(stmt),
 		trespasses: stmt.Write != nil && cat.IsOtherTemp(stmt.Write.Common().Table.Schema) ||
 			slices.ContainsFunc(stmt.Scans, func(scan *plan.Scan) bool { return cat.IsOtherTemp(scan.Relation.Schema) }),
 		readsTables: slices.ContainsFunc(stmt.Scans, func(scan *plan.Scan) bool { return scan.Relation.Kind == catalog.Table }),
 		query:       sync.OnceValues(func() (*litequery.Program, error) { return litequery.Compile(stmt.Query, nil) }),
 	}
+}
+
+func changedBy(stmt *plan.Statement) (tables []*catalog.Relation) {
+	for _, write := range stmt.AllWrites() {
+		tables = append(tables, write.Common().Table)
+	}
+	for _, scan := range stmt.Scans {
+		if scan.Locked || stmt.LocksUnlisted {
+			tables = append(tables, scan.Relation)
+		}
+	}
+	return tables
 }
 
 // command names a statement that needs the write lock, and is empty for any other.
@@ -95,7 +109,7 @@ func (s *Session) Run(frame *eval.Frame, st *Statement) (result Result, err erro
 	command := st.command()
 	switch {
 	case command != "":
-		if err := s.refuseReadOnly(command); err != nil {
+		if err := s.CheckWritable(command, st.changed...); err != nil {
 			return Result{}, err
 		}
 		err = s.Attempt(frame, func() (err error) {
@@ -256,7 +270,7 @@ func (s *Session) CopyIn(frame *eval.Frame, table *catalog.Relation, columns []i
 	defer rows.Close()
 	s.use()
 	defer s.leave()
-	if err := s.lockToWrite(frame.Ctx, "COPY FROM"); err != nil {
+	if err := s.lockToWrite(frame.Ctx, "COPY FROM", table); err != nil {
 		return 0, err
 	}
 	if s.Catalog().Relation(table.OID) != table {

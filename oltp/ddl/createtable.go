@@ -113,31 +113,34 @@ func firstBranch(stmt *pg.SelectStmt) *pg.SelectStmt {
 
 // withoutInto copies no more than it must, since FOR SYSTEM_TIME clauses know their tables by identity.
 func withoutInto(stmt *pg.SelectStmt) *pg.SelectStmt {
-	query := &pg.SelectStmt{}
-	for field, value := range stmt.ProtoReflect().Range {
-		query.ProtoReflect().Set(field, value)
-	}
+	query := parse.ShallowCopy(stmt)
 	if query.IntoClause = nil; query.Larg != nil {
 		query.Larg = withoutInto(query.Larg)
 	}
 	return query
 }
 
+// QueryOfNewTable returns what a CREATE TABLE AS or a SELECT INTO fills its table with. For any other statement it is nil.
+func QueryOfNewTable(node *pg.Node) *pg.Node {
+	if create := node.GetCreateTableAsStmt(); create.GetObjtype() == pg.ObjectType_OBJECT_TABLE {
+		return create.Query
+	} else if query := node.GetSelectStmt(); query != nil && intoClause(query) != nil {
+		return &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: withoutInto(query)}}
+	}
+	return nil
+}
+
 func (r *runner) selectInto(stmt *pg.SelectStmt) error {
-	query := withoutInto(stmt)
-	return r.createTableAs(&pg.CreateTableAsStmt{Query: &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: query}}, Into: intoClause(stmt)})
+	return r.createTableAs(&pg.CreateTableAsStmt{Query: QueryOfNewTable(r.stmt.Node), Into: intoClause(stmt)})
 }
 
 func (r *runner) createTableAs(stmt *pg.CreateTableAsStmt) error {
-	if stmt.Query.GetSelectStmt() == nil {
-		return pgerr.Unsupported("CREATE TABLE AS EXECUTE")
-	}
-	source, err := r.binder().Statement(r.stmt.Inner(stmt.Query), nil)
+	source, err := r.bindDefinition(stmt.Query)
 	if err != nil {
 		return err
 	}
-	if len(source.Params) > 0 {
-		return pgerr.Unsupported("a parameter in CREATE TABLE AS")
+	if len(source.Params) > len(r.base.Parameters) {
+		return pgerr.New(codes.UndefinedParameter, "there is no parameter $%d", len(source.Params))
 	}
 	table, err := r.newTable(stmt.Into)
 	if err != nil {
@@ -155,7 +158,7 @@ func (r *runner) createTableAs(stmt *pg.CreateTableAsStmt) error {
 			return err
 		}
 	}
-	if r.caller.Role != "" && !stmt.Into.SkipData {
+	if !stmt.Into.SkipData {
 		if source, err = r.bindToRun(r.caller, r.stmt.Inner(stmt.Query)); err != nil {
 			return err
 		}

@@ -89,13 +89,16 @@ func (r *runner) retypeColumn(before *catalog.Relation, column *catalog.Column, 
 	return r.fillLater(column, value)
 }
 
-// checkRetypeUsers refuses to change a column that a view, a trigger or a generated column reads.
+// checkRetypeUsers refuses to change a column that a view, a routine, a trigger or a generated column reads.
 func (r *runner) checkRetypeUsers(graph *depend.Graph, table *catalog.Relation, column *catalog.Column) error {
 	for _, edge := range graph.Dependents(depend.Column(table.OID, column.Num)) {
 		user := edge.From
 		switch {
 		case user.Class == depend.RuleClass:
 			return pgerr.New(codes.FeatureNotSupported, "cannot alter type of a column used by a view or rule").
+				WithDetail(`%s depends on column "%s"`, depend.Describe(r.names(), user), column.Name)
+		case user.Class == depend.RoutineClass:
+			return pgerr.New(codes.FeatureNotSupported, "cannot alter type of a column used by a function or procedure").
 				WithDetail(`%s depends on column "%s"`, depend.Describe(r.names(), user), column.Name)
 		case user.Class == depend.PolicyClass:
 			return pgerr.New(codes.FeatureNotSupported, "cannot alter type of a column used in a policy definition").

@@ -7,13 +7,13 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/pg/settings"
+	"github.com/yoda-proxy/yoda/internal/sql/bind"
 	"github.com/yoda-proxy/yoda/internal/sql/deparse"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
@@ -32,6 +32,9 @@ func (r *runner) checkBody(f *catalog.Routine, stmt *pg.CreateFunctionStmt) erro
 			binder.SearchPath = scratch.Current().SearchPath()
 		}
 	}
+	if f.Resolved {
+		binder.Meanings = &bind.Meanings{Routine: f.Name, Names: map[int32][][]string{}}
+	}
 	trees, warnings, err := routine.Check(binder, r.frame.Session, r.cat.Routine(f.OID, f.Name))
 	r.result.Notices = append(r.result.Notices, warnings...)
 	if err != nil || !f.Resolved {
@@ -40,11 +43,37 @@ func (r *runner) checkBody(f *catalog.Routine, stmt *pg.CreateFunctionStmt) erro
 	if len(trees) != len(parse.StandardBody(stmt)) {
 		return pgerr.New(codes.FeatureNotSupported, "a utility statement is not yet supported in unquoted SQL function body")
 	}
-	resolved := proto.CloneOf(stmt)
+	if r.readsPeriod(stmt.SqlBody) {
+		return pgerr.Unsupported("FOR SYSTEM_TIME in an unquoted function body").WithHint("Quote the body.")
+	}
+	parsed, err := parse.StandardRoutine(f.Body) // Its locations are those that the binder saw.
+	if err != nil {
+		return err
+	}
+	resolved := parsed.Node.GetCreateFunctionStmt()
 	f.Definition.Uses = r.qualifyNames(resolved.SqlBody, trees)
+	f.Definition.Columns = slices.Concat(binder.Meanings.Columns, assignedColumns(trees))
+	parse.Expand(resolved.SqlBody, binder.Meanings.Names)
 	f.Body, err = printBody(resolved)
 	r.putRoutine(f)
 	return err
+}
+
+func (r *runner) readsPeriod(body *pg.Node) (reads bool) {
+	parse.Walk(body, func(node *pg.Node) { reads = reads || r.stmt.Periods[node.GetRangeVar()] != nil })
+	return reads
+}
+
+func assignedColumns(trees []*plan.Statement) (columns []catalog.ColumnID) {
+	for _, tree := range trees {
+		for _, write := range tree.AllWrites() {
+			table := write.Common().Table
+			for _, assignment := range plan.Assignments(write) {
+				columns = append(columns, catalog.ColumnID{Relation: table.OID, Num: table.Columns[assignment.Index].Num})
+			}
+		}
+	}
+	return columns
 }
 
 // printBody spells a RETURN or a BEGIN ATOMIC.

@@ -20,7 +20,7 @@ var checkOptions = map[pg.ViewCheckOption]string{
 }
 
 func (r *runner) createView(stmt *pg.ViewStmt) error {
-	source, err := r.binder().Statement(r.stmt.Inner(stmt.Query), nil)
+	source, err := r.bindDefinition(stmt.Query)
 	switch {
 	case err != nil:
 		return err
@@ -66,6 +66,13 @@ func (r *runner) createView(stmt *pg.ViewStmt) error {
 	}
 	r.put(view)
 	return r.checkCheckOption(view)
+}
+
+// bindDefinition binds a query of the statement, to learn its columns and to print it.
+func (r *runner) bindDefinition(query *pg.Node) (*plan.Statement, error) {
+	binder := r.binder()
+	binder.Printed = true
+	return binder.Statement(r.stmt.Inner(query), nil)
 }
 
 func (r *runner) checkCheckOption(view *catalog.Relation) error {

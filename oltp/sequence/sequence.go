@@ -54,29 +54,30 @@ func (c *Counter) State() (value int64, called bool) {
 	return c.value, c.called
 }
 
-// Next is nextval.
-func (c *Counter) Next(sequence *catalog.Relation) (int64, error) {
+// Next is nextval. Under CACHE it also gives the caller so many further values.
+func (c *Counter) Next(sequence *catalog.Relation) (value, further int64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.journal.frozen.Load() {
-		return 0, errFrozen
+		return 0, 0, errFrozen
 	}
 	options := sequence.Sequence
-	value, err := c.following(sequence)
-	if err != nil {
-		return 0, err
+	if value, err = c.following(sequence); err != nil {
+		return 0, 0, err
 	}
-	if c.reserved == 0 || c.options != *options {
+	ahead := func(count int64) int64 { return int64(min(stepsLeft(options, value), uint64(max(count-1, 0)))) }
+	further = ahead(options.Cache)
+	if c.reserved <= further || c.options != *options {
 		c.block = min(max(2*c.block, firstBlock), maxBlock)
-		further := int64(min(stepsLeft(options, value), uint64(c.block-1)))
-		if err := c.save(position{value + further*options.Increment, true}); err != nil {
-			return 0, err
+		reserved := max(ahead(c.block), further)
+		if err := c.save(position{value + reserved*options.Increment, true}); err != nil {
+			return 0, 0, err
 		}
-		c.reserved, c.options = further+1, *options
+		c.reserved, c.options = reserved+1, *options
 	}
-	c.reserved--
-	c.position = position{value, true}
-	return value, nil
+	c.reserved -= further + 1
+	c.position = position{value + further*options.Increment, true}
+	return value, further, nil
 }
 
 // stepsLeft counts the values after value, before the sequence reaches its limit.

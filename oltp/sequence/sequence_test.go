@@ -34,7 +34,7 @@ func TestNoValueRepeatsAfterACrash(t *testing.T) {
 			must(t, err)
 		}
 		for range count {
-			value, err := counters[relation.OID].Next(relation)
+			value, _, err := counters[relation.OID].Next(relation)
 			if err != nil || value <= highest || value%3 != 1 {
 				t.Fatalf("round %d: got %d after %d, %v", round, value, highest, err)
 			}

@@ -156,8 +156,12 @@ func (s *session) copyOut(frame *eval.Frame, stmt *statement, node *pg.CopyStmt)
 // lockCopyTarget takes the write lock first, so that the table cannot change once it is resolved.
 func (s *session) lockCopyTarget(frame *eval.Frame, node *pg.CopyStmt) (copyTarget, error) {
 	s.useStore(true)
-	if s.settings.Mode().ReadOnly || s.whyReadOnly() != "" {
-		return copyTarget{}, pgerr.New(codes.ReadOnlySQLTransaction, "cannot execute COPY FROM in a read-only transaction")
+	var known []*catalog.Relation
+	if table, err := s.binder().Relation(node.Relation); err == nil {
+		known = append(known, table)
+	}
+	if err := s.store.CheckWritable("COPY FROM", known...); err != nil {
+		return copyTarget{}, err
 	}
 	if err := s.store.Lock(frame.Ctx); err != nil {
 		return copyTarget{}, err

@@ -10,6 +10,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/eval"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
+	"github.com/yoda-proxy/yoda/oltp/ddl"
 	"github.com/yoda-proxy/yoda/router"
 	"github.com/yoda-proxy/yoda/router/skim"
 	"github.com/yoda-proxy/yoda/wire"
@@ -40,7 +41,9 @@ func (s *session) prepare(stmt *statement, declared []pgtypes.OID) (p *prepared,
 		return nil, err
 	}
 	if stmt == nil || stmt.query == nil {
-		p.params, err = router.ParameterTypes(s.Catalog(), declared)
+		if p.params, err = router.ParameterTypes(s.Catalog(), declared); err == nil && stmt != nil && stmt.variables == nil {
+			p.params, err = s.inferForNewTable(stmt, p.params)
+		}
 		if open := slices.IndexFunc(p.params, func(t pgtypes.Type) bool { return t.OID == 0 }); open >= 0 {
 			return nil, pgerr.New(codes.IndeterminateDatatype, "could not determine data type of parameter $%d", open+1)
 		}
@@ -51,6 +54,19 @@ func (s *session) prepare(stmt *statement, declared []pgtypes.OID) (p *prepared,
 	}
 	p.params = p.binding.tree.Params
 	return p, nil
+}
+
+// inferForNewTable settles the parameters of a CREATE TABLE AS or a SELECT INTO, and leaves those of other statements as they are.
+func (s *session) inferForNewTable(stmt *statement, declared []pgtypes.Type) ([]pgtypes.Type, error) {
+	query := ddl.QueryOfNewTable(stmt.Node)
+	if query.GetSelectStmt() == nil || firstParameter(query) == nil {
+		return declared, nil
+	}
+	tree, err := s.binder().Statement(stmt.Inner(query), declared)
+	if err != nil {
+		return nil, wire.InStatement(err, stmt.script)
+	}
+	return tree.Params, nil
 }
 
 // refresh binds p again if its names may mean something else by now.
@@ -146,13 +162,17 @@ func (s *session) findStatement(name string) (*prepared, error) {
 
 // noParameters is the error for a statement with parameters where there is no way to give them values.
 func noParameters(stmt *statement) error {
-	var first *pg.ParamRef
-	parse.Walk(stmt.Node, func(node *pg.Node) {
+	first := firstParameter(stmt.Node)
+	return pgerr.New(codes.UndefinedParameter, "there is no parameter $%d", first.GetNumber()).At(first.GetLocation())
+}
+
+func firstParameter(root *pg.Node) (first *pg.ParamRef) {
+	parse.Walk(root, func(node *pg.Node) {
 		if ref := node.GetParamRef(); ref != nil && (first == nil || ref.Location < first.Location) {
 			first = ref
 		}
 	})
-	return pgerr.New(codes.UndefinedParameter, "there is no parameter $%d", first.GetNumber()).At(first.GetLocation())
+	return first
 }
 
 // prepareNamed runs PREPARE.
@@ -187,6 +207,22 @@ func (s *session) resolveExecute(frame *eval.Frame, node *pg.ExecuteStmt) (*prep
 		return nil, nil, err
 	}
 	return p, s.frame(frame.Ctx, arguments), s.refresh(p)
+}
+
+// createFromPrepared runs CREATE TABLE AS EXECUTE.
+func (s *session) createFromPrepared(frame *eval.Frame, create *pg.CreateTableAsStmt) (tag string, err error) {
+	target, frame, err := s.resolveExecute(frame, create.Query.GetExecuteStmt())
+	if err != nil {
+		return "", err
+	} else if target.Node.GetSelectStmt() == nil {
+		return "", pgerr.New(codes.WrongObjectType, "prepared statement is not a SELECT")
+	}
+	written := &pg.CreateTableAsStmt{Query: target.Node, Into: create.Into, Objtype: create.Objtype, IfNotExists: create.IfNotExists}
+	stmt := newStatement(target.Inner(&pg.Node{Node: &pg.Node_CreateTableAsStmt{CreateTableAsStmt: written}}), target.script)
+	if tag, err = s.define(frame, &prepared{statement: stmt, params: target.params}); create.Into.SkipData {
+		tag = "SELECT 0"
+	}
+	return tag, err
 }
 
 func (s *session) deallocate(name string) (tag string, err error) {

@@ -62,7 +62,7 @@ func (s *session) dispatch(frame *eval.Frame, p *prepared) (outcome, error) {
 	case *pg.Node_ExplainStmt:
 		return s.explain(frame, p, node.ExplainStmt)
 	}
-	return tagged(s.administer(frame, p.statement))
+	return tagged(s.administer(frame, p))
 }
 
 // countsAsQuery reports whether a statement fixes its transaction's isolation level.
@@ -80,7 +80,7 @@ func tagged(command string, err error) (outcome, error) {
 }
 
 // administer runs the statements that define or maintain things, and returns their tags.
-func (s *session) administer(frame *eval.Frame, stmt *statement) (string, error) {
+func (s *session) administer(frame *eval.Frame, stmt *prepared) (string, error) {
 	switch node := stmt.Node.Node.(type) {
 	case *pg.Node_DiscardStmt:
 		return s.discard(frame, node.DiscardStmt.Target)
@@ -88,6 +88,10 @@ func (s *session) administer(frame *eval.Frame, stmt *statement) (string, error)
 		return "CREATE DATABASE", s.createDatabase(frame.Ctx, node.CreatedbStmt)
 	case *pg.Node_DropdbStmt:
 		return "DROP DATABASE", s.dropDatabase(frame.Ctx, node.DropdbStmt)
+	case *pg.Node_CreateTableAsStmt:
+		if node.CreateTableAsStmt.Query.GetExecuteStmt() != nil {
+			return s.createFromPrepared(frame, node.CreateTableAsStmt)
+		}
 	case *pg.Node_LockStmt:
 		return "LOCK TABLE", s.lock(frame, node.LockStmt)
 	case *pg.Node_ConstraintsSetStmt:
@@ -123,7 +127,7 @@ func (s *session) useStore(writes bool) {
 	values, mode := s.settings.Current(), s.settings.Mode()
 	s.store.Configure(oltp.Settings{
 		Snapshot: mode.HoldsSnapshot(), ReadOnly: mode.ReadOnly || s.whyReadOnly() != "", LockTimeout: values.LockTimeout, Replica: values.Replica,
-		Lasting: s.inBlock(),
+		Lasting: s.inBlock(), WritesTemporary: s.whyReadOnly() == "",
 	})
 }
 
@@ -149,7 +153,7 @@ func (s *session) hintReadOnly(err error) error {
 	return err
 }
 
-func (s *session) define(frame *eval.Frame, stmt *statement) (string, error) {
+func (s *session) define(frame *eval.Frame, stmt *prepared) (string, error) {
 	alone := ddl.OutsideTransaction(stmt.Node)
 	if alone != "" {
 		if err := s.checkAlone(alone); err != nil {
@@ -164,8 +168,8 @@ func (s *session) define(frame *eval.Frame, stmt *statement) (string, error) {
 	defer s.router.reader.Reconsider()
 	binder := s.binder()
 	binder.OwnerAlias = s.Authority().OwnerAlias
-	if stmt.Node.GetCreateTableAsStmt() != nil {
-		binder.Variables = stmt.variables
+	if ddl.QueryOfNewTable(stmt.Node) != nil {
+		binder.Variables, binder.Parameters = stmt.variables, stmt.params
 	}
 	result, err := s.store.Define(frame, binder, stmt.Statement)
 	for _, notice := range result.Notices {

@@ -111,3 +111,22 @@ DROP AGGREGATE ag_times(int);
 -- error: 2BP01
 DROP FUNCTION ag_keep;
 DROP AGGREGATE ag_first(anyelement);
+
+-- case: unquoted-bodies-keep-their-meaning
+CREATE TABLE ub_item (id int PRIMARY KEY, n int, spare int);
+CREATE TABLE ub_note (id int, weight int);
+INSERT INTO ub_item VALUES (1, 1, 0), (2, 2, 0);
+INSERT INTO ub_note VALUES (1, 5), (2, 6);
+CREATE FUNCTION ub_starred(OUT id int, OUT weight int) BEGIN ATOMIC SELECT * FROM ub_note WHERE id = 1 UNION ALL SELECT ub_note.* FROM ub_note LIMIT 1; END;
+CREATE FUNCTION ub_counted(least_weight int) RETURNS bigint RETURN (SELECT count(*) FROM ub_item JOIN ub_note USING (id) WHERE weight > least_weight AND EXISTS (SELECT FROM ub_note WHERE id = n));
+CREATE FUNCTION ub_spelled() RETURNS text RETURN (SELECT ROW(o.*)::text || (SELECT x FROM (SELECT 1 AS k) x)::text || (to_jsonb(o) ->> 'id') FROM ub_note o WHERE id = 2);
+CREATE PROCEDURE ub_cleared() BEGIN ATOMIC UPDATE ub_item SET spare = NULL; END;
+ALTER TABLE ub_note ADD least_weight int DEFAULT 100, ADD n int, ADD x int, ADD o int;
+SELECT ub_starred(), ub_counted(5), ub_spelled();
+-- error: 2BP01
+ALTER TABLE ub_item DROP n;
+-- error: 2BP01
+ALTER TABLE ub_item DROP spare;
+ALTER TABLE ub_note DROP least_weight;
+ALTER TABLE ub_item DROP spare CASCADE;
+SELECT proname FROM pg_proc WHERE proname LIKE 'ub\_%';

@@ -55,3 +55,23 @@ ROLLBACK;
 SELECT * FROM w_temp_refs_v;
 DISCARD ALL;
 SELECT relname FROM pg_class WHERE relkind <> 'v' AND relname LIKE 'w\_temp\_refs%' ORDER BY 1;
+
+-- case: temporary-rows-in-a-read-only-transaction
+CREATE TABLE ro_lasting (n int);
+CREATE TEMP TABLE ro_scratch (id serial, n int);
+BEGIN READ ONLY;
+INSERT INTO ro_scratch (n) VALUES (1), (2);
+UPDATE ro_scratch SET n = n + 5 RETURNING *;
+SELECT * FROM ro_scratch FOR UPDATE;
+SAVEPOINT tried;
+-- error: 25006
+SELECT * FROM ro_scratch, ro_lasting FOR UPDATE;
+ROLLBACK TO tried;
+-- error: 25006
+WITH gone AS (DELETE FROM ro_lasting RETURNING n) INSERT INTO ro_scratch (n) TABLE gone;
+ROLLBACK TO tried;
+-- error: 25006
+TRUNCATE ro_scratch;
+ROLLBACK TO tried;
+COMMIT;
+TABLE ro_scratch;

@@ -148,8 +148,9 @@ func yodaConclude(handle C.uintptr_t, slot *C.uintptr_t, final C.int) *C.yoda_re
 func yodaCollate(handle C.uintptr_t, a *C.char, aSize C.int, b *C.char, bSize C.int) (order C.int) {
 	cb := callbackOf(handle)
 	cb.conn.guard(func() error {
-		order = C.int(cmp.Compare(cb.compare(borrow(a, aSize), borrow(b, bSize)), 0))
-		return nil
+		difference, err := cb.compare(borrow(a, aSize), borrow(b, bSize))
+		order = C.int(cmp.Compare(difference, 0))
+		return err
 	})
 	return order
 }

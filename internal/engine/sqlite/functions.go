@@ -56,7 +56,7 @@ type callback struct {
 	conn     *Conn
 	scalar   Func
 	newGroup func() Aggregate
-	compare  func(a, b string) int
+	compare  func(a, b string) (int, error)
 	table    TableFunc
 }
 
@@ -87,7 +87,7 @@ func (c *Conn) CreateAggregate(name string, args int, newGroup func() Aggregate)
 }
 
 // CreateCollation adds a text order. The strings that compare gets are valid only during the call.
-func (c *Conn) CreateCollation(name string, compare func(a, b string) int) error {
+func (c *Conn) CreateCollation(name string, compare func(a, b string) (int, error)) error {
 	return c.register(name, &callback{compare: compare}, func(name *C.char, handle C.uintptr_t) C.int {
 		return C.yoda_create_collation(c.db, name, handle)
 	})

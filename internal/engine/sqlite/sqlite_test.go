@@ -111,7 +111,7 @@ func (r *countdown) Next() ([]Value, error) {
 func TestAggregatesCollationsAndTableFunctions(t *testing.T) {
 	c, streams := open(t), 0
 	must(t, c.CreateAggregate("total2", 1, func() Aggregate { return &total{} }))
-	must(t, c.CreateCollation("backward", func(a, b string) int { return strings.Compare(b, a) }))
+	must(t, c.CreateCollation("backward", func(a, b string) (int, error) { return strings.Compare(b, a), nil }))
 	must(t, c.CreateTableFunc("down", TableFunc{Columns: 2, Open: func(args []Value) (Rows, error) {
 		streams++
 		return &countdown{args[len(args)-1].Int(), &streams}, nil
@@ -142,7 +142,7 @@ func TestErrorsCarrySQLStates(t *testing.T) {
 	c := open(t)
 	must(t, c.CreateFunction("refuse", 0, false, func([]Value) (Value, error) { return Null, pgerr.Unsupported("that") }))
 	must(t, c.CreateFunction("crash", 0, false, func([]Value) (Value, error) { panic("oops") }))
-	must(t, c.CreateCollation("crash", func(_, _ string) int { panic("oops") }))
+	must(t, c.CreateCollation("crash", func(_, _ string) (int, error) { panic("oops") }))
 	must(t, c.Exec(t.Context(), "CREATE TABLE t(a UNIQUE NOT NULL CHECK (a <> 0)); INSERT INTO t VALUES (1); PRAGMA max_page_count = 8"))
 	for sql, want := range map[string]codes.Code{
 		"SELECT refuse()":                         "0A000",

@@ -26,6 +26,12 @@ type Routine struct {
 	Definition *Definition `json:",omitempty"`
 }
 
+// ColumnID identifies a column of a relation.
+type ColumnID struct {
+	Relation pgtypes.OID
+	Num      int16
+}
+
 // Definition is what CREATE FUNCTION or CREATE PROCEDURE says beyond the signature and the body.
 type Definition struct {
 	Language   Language
@@ -36,6 +42,8 @@ type Definition struct {
 	Settings []string `json:",omitempty"`
 	// Uses are the relations, routines and types that a Resolved body names.
 	Uses []pgtypes.OID `json:",omitempty"`
+	// Columns are those that it reads or assigns to.
+	Columns []ColumnID `json:",omitempty"`
 	// Aggregation is set for an aggregate.
 	Aggregation *Aggregation `json:",omitempty"`
 	Comment     string       `json:",omitempty"`

@@ -47,12 +47,18 @@ type Context struct {
 	Readable func() (tables []*catalog.Relation, all bool, err error)
 	// Sought, unless nil, is added to.
 	Sought *Sought
+	// Meanings, unless nil, is added to.
+	Meanings *Meanings
+	// Parameters are the types of those of a statement that is bound without any.
+	Parameters []pgtypes.Type
 	// Variables is set for a statement of a routine.
 	Variables *Variables
 	// Inline puts the bodies of the catalog's own SQL functions in place of their calls, as is done for an upstream's.
 	Inline bool
 	// Runs is set if the statement is bound to be run, and never printed as a definition.
 	Runs bool
+	// Printed is set if it is never run. The columns that only tell whether an outer join found a row then have no source.
+	Printed bool
 }
 
 func (c Context) before16() bool { return c.Version15 || c.Env.Upstream != nil && c.Env.Version() < 16 }
@@ -153,6 +159,9 @@ func (c Context) Statement(stmt *parse.Statement, params []pgtypes.Type) (*plan.
 		if err := parse.RefuseLaterNumbers(stmt.Text); err != nil {
 			return nil, err
 		}
+	}
+	if params == nil {
+		params = c.Parameters
 	}
 	history := &historyNotes{root: stmt.Node}
 	for {
@@ -340,6 +349,7 @@ var useClauses = [...]clause{
 // TableExpr binds an expression over one row of table, which may be nil. The columns that it returns match
 // table.Columns. The value is cast to target as an assignment would, unless target's OID is zero.
 func (c Context) TableExpr(node *pg.Node, table *catalog.Relation, target pgtypes.Type, use Use) (e plan.Expr, columns []*plan.Column, err error) {
+	c.Printed = use == Policy
 	err = run(func() {
 		b, s := c.newBinder(), &scope{level: &level{}, clause: &useClauses[use]}
 		if table != nil {

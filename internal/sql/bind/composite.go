@@ -109,7 +109,11 @@ func (b *binder) namedFields(record plan.Expr) []namedExpr {
 func (b *binder) expandStar(s *scope, node *pg.Node) ([]namedExpr, bool) {
 	path := node.GetAIndirection().GetIndirection()
 	if len(path) == 0 || path[len(path)-1].GetAStar() == nil {
-		return b.star(s, node.GetColumnRef())
+		columns, isStar := b.star(s, node.GetColumnRef())
+		if _, isVariable := b.variable(node.GetColumnRef()); isStar && !isVariable {
+			b.noteNames(s, node.GetColumnRef(), columns...)
+		}
+		return columns, isStar
 	}
 	record := b.indirection(s, b.expr(s, node.GetAIndirection().Arg), path[:len(path)-1])
 	if t := record.Type(); t.OID != pgtypes.RecordOID || t.Def == nil {

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -23,6 +24,23 @@ type cteEntry struct {
 	// open is set while the query itself is being bound.
 	open     bool
 	selfUses int
+	// helpers are the queries of a WITH in front of its recursive UNION. They are listed before it, since that must stay a UNION.
+	helpers []*plan.CTE
+	// added counts the last outputs, which SEARCH and CYCLE have made.
+	added int
+}
+
+func (entry *cteEntry) isTraversed() bool {
+	return entry.node.SearchClause != nil || entry.node.CycleClause != nil
+}
+
+func (entry *cteEntry) columnNames() []string {
+	names := make([]string, len(entry.outputs))
+	for i, output := range entry.outputs {
+		names[i] = output.Name
+	}
+	copy(names[:len(names)-entry.added], entry.cte.Aliases)
+	return names
 }
 
 func (s *scope) findCTE(name *pg.RangeVar) *cteEntry {
@@ -47,11 +65,11 @@ func (b *binder) with(s *scope, with *pg.WithClause) (ctes []*plan.CTE) {
 			failAt(written.Location, codes.DuplicateAlias, `WITH query name "%s" specified more than once`, written.Ctename)
 		}
 		b.lastID++
-		entry := &cteEntry{node: written, cte: &plan.CTE{ID: b.lastID, Name: written.Ctename}}
+		entry := &cteEntry{node: written, cte: &plan.CTE{ID: b.lastID, Name: written.Ctename, Aliases: parse.Names(written.Aliascolnames)}}
 		entry.bind = func() {
 			entry.bind, entry.open = nil, true
 			b.cteBody(s, entry, with.Recursive)
-			entry.open, ctes = false, append(ctes, entry.cte)
+			entry.open, ctes = false, append(append(ctes, entry.helpers...), entry.cte)
 		}
 		if !with.Recursive {
 			entry.bind()
@@ -68,9 +86,6 @@ func (b *binder) with(s *scope, with *pg.WithClause) (ctes []*plan.CTE) {
 
 func (b *binder) cteBody(s *scope, entry *cteEntry, recursive bool) {
 	written, cte := entry.node, entry.cte
-	if written.SearchClause != nil || written.CycleClause != nil {
-		unsupported(written.Location, "SEARCH or CYCLE in a WITH query")
-	}
 	stmt := written.Ctequery.GetSelectStmt()
 	switch {
 	case stmt == nil:
@@ -82,15 +97,19 @@ func (b *binder) cteBody(s *scope, entry *cteEntry, recursive bool) {
 		entry.outputs = plan.ColumnsOf(cte.Write.Common().Returning)
 		b.out.Writes = append(b.out.Writes, cte)
 	case recursive && stmt.Op == pg.SetOperation_SETOP_UNION:
-		cte.Query = b.recursiveUnion(s, entry, stmt)
-		entry.outputs = cte.Query.Outputs()
+		if cte.Query = b.recursiveUnion(s, entry, stmt); cte.Traversal == nil {
+			entry.outputs = cte.Query.Outputs()
+		}
 	default:
 		cte.Query = b.typedQuery(s, stmt)
 		entry.outputs = cte.Query.Outputs()
 	}
-	if len(written.Aliascolnames) > len(entry.outputs) {
+	if entry.isTraversed() && !cte.Recursive {
+		failAt(written.Location, codes.Syntax, "WITH query is not recursive")
+	}
+	if len(written.Aliascolnames) > len(entry.outputs)-entry.added {
 		failAt(written.Location, codes.InvalidColumnReference, `WITH query "%s" has %d columns available but %d columns specified`,
-			cte.Name, len(entry.outputs), len(written.Aliascolnames))
+			cte.Name, len(entry.outputs)-entry.added, len(written.Aliascolnames))
 	}
 }
 
@@ -99,7 +118,7 @@ func shareCTEs(earlier []*cteEntry, write *plan.WriteCommon) {
 	var ctes []*plan.CTE
 	for _, entry := range earlier {
 		if entry.bind == nil && !entry.open {
-			ctes = append(ctes, entry.cte)
+			ctes = append(append(ctes, entry.helpers...), entry.cte)
 		}
 	}
 	if _, plain := write.Input.(*plan.Values); !plain || hasSubquery(write.Input) {
@@ -123,25 +142,40 @@ func (b *binder) recursiveUnion(outer *scope, entry *cteEntry, stmt *pg.SelectSt
 	ctes := b.with(s, stmt.WithClause)
 	left := b.typedQuery(s, stmt.Larg)
 	entry.outputs = left.Outputs()
-	union := b.setOp(s, stmt, left)
+	var union *plan.SetOp
+	if entry.isTraversed() {
+		union = b.traversedUnion(s, entry, stmt, left)
+	} else {
+		union = b.setOp(s, stmt, left)
+	}
 	if entry.selfUses == 0 {
 		return under(ctes, b.sorted(s, union, stmt))
 	}
 	entry.cte.Recursive = true
 	location := entry.node.Location
-	if len(ctes) > 0 || stmt.SortClause != nil || stmt.LimitCount != nil || stmt.LimitOffset != nil {
-		unsupported(location, "WITH, ORDER BY, LIMIT or OFFSET on a recursive query")
+	if stmt.SortClause != nil || stmt.LimitCount != nil || stmt.LimitOffset != nil {
+		unsupported(location, "ORDER BY, LIMIT or OFFSET on a recursive query")
 	}
-	if term, is := union.Right.(*plan.Select); is && term.Group != nil && len(term.Group.Aggregates) > 0 {
-		failAt(location, codes.InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term")
-	}
+	checkRecursiveTerm(union.Right, location)
 	for i, column := range union.Columns {
 		if first := entry.outputs[i].T; first.OID != column.T.OID || first.Mod != column.T.Mod {
 			fail(pgerr.New(codes.DatatypeMismatch, `recursive query "%s" column %d has type %s in non-recursive term but type %s overall`,
 				entry.cte.Name, i+1, first, column.T).WithHint("Cast the output of the non-recursive term to the correct type.").At(location))
 		}
 	}
+	for _, helper := range ctes {
+		if outer.findCTE(&pg.RangeVar{Relname: helper.Name}) != nil { // A view prints it where it would hide the other.
+			helper.Name += "_" + strconv.Itoa(helper.ID)
+		}
+	}
+	entry.helpers = ctes
 	return union
+}
+
+func checkRecursiveTerm(term plan.Query, location int32) {
+	if term, is := term.(*plan.Select); is && term.Group != nil && len(term.Group.Aggregates) > 0 {
+		failAt(location, codes.InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term")
+	}
 }
 
 func (b *binder) cteItem(s *scope, entry *cteEntry, name *pg.RangeVar) *item {
@@ -161,16 +195,20 @@ func (b *binder) cteItem(s *scope, entry *cteEntry, name *pg.RangeVar) *item {
 	}
 	entry.cte.IsRead = true
 	scan := &plan.CTEScan{CTE: entry.cte, Alias: name.Alias.GetAliasname()}
-	aliases := parse.Names(entry.node.Aliascolnames)
-	for i, output := range entry.outputs {
-		column := b.project(s, output, output.Name).Column
-		if i < len(aliases) {
-			column.Name = aliases[i]
-		}
+	for i, name := range entry.columnNames() {
+		column := b.project(s, entry.outputs[i], name).Column
 		if column.T.OID == pgtypes.UnknownOID {
 			column.T = pgtypes.Text
 		}
 		scan.Columns = append(scan.Columns, column)
 	}
-	return columnsItem(name.Relname, name.Alias, scan)
+	it := columnsItem(name.Relname, name.Alias, scan)
+	if own := len(it.columns) - entry.added; entry.open && entry.added > 0 { // In the query itself, * leaves them out.
+		it.system = map[string]plan.Expr{}
+		for i, column := range it.columns[own:] {
+			it.system[column.name], it.system[handedOn(i)] = column.expr, column.expr
+		}
+		it.columns = it.columns[:own]
+	}
+	return it
 }

@@ -69,7 +69,7 @@ func (b *binder) fromItem(s *scope, node *pg.Node) (plan.Source, []*item) {
 	default:
 		unsupported(parse.Location(node), "this kind of item in FROM")
 	}
-	s.level.all = append(s.level.all, it)
+	it.level, s.level.all = s.level, append(s.level.all, it)
 	return it.source, []*item{it}
 }
 

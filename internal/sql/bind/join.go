@@ -22,6 +22,7 @@ func (b *binder) join(s *scope, node *pg.JoinExpr) (plan.Source, []*item) {
 	join.Left, leftItems = b.fromItem(s, node.Larg)
 	join.Right, rightItems = b.fromItem(s.seeing(slices.Concat(s.items, leftItems)), node.Rarg)
 	left, right := leftItems[len(leftItems)-1], rightItems[len(rightItems)-1]
+	left.slot, right.slot = &join.Left, &join.Right
 	inner := combineItems(leftItems, rightItems)
 	keepsRight := join.Kind == plan.RightJoin || join.Kind == plan.FullJoin
 	if keepsRight && readsAny(join.Right, join.Left.Provides()) {

@@ -75,6 +75,11 @@ type item struct {
 	scalar   bool
 	relation *catalog.Relation
 	source   plan.Source
+	// level is that of its FROM, and slot its source's place in a JOIN, if it has one.
+	level *level
+	slot  *plan.Source
+	// marker is from addMarker.
+	marker *plan.Column
 	// rowType is set for a function that returns a relation's rows.
 	rowType *pgtypes.Def
 	// system has the system columns that differ from row to row.
@@ -147,6 +152,7 @@ func (b *binder) use(column namedExpr, location int32) plan.Expr {
 	}
 	b.where[column.expr] = location
 	column.need.add(catalog.MaySelect, column.num)
+	b.noteColumnRead(column.expr)
 	return column.expr
 }
 
@@ -169,7 +175,7 @@ func (b *binder) columnOf(it *item, name string, location int32) plan.Expr {
 		return e
 	}
 	if catalog.IsHistoryColumn(name) {
-		if it.system != nil && it.relation.IsParent() {
+		if it.system != nil && it.relation != nil && it.relation.IsParent() {
 			refuseFamilyHistory(it.relation, &pg.RangeVar{Inh: true, Location: location})
 		}
 		return b.historyColumn(it, name, location)
@@ -267,10 +273,12 @@ func (b *binder) columnRef(s *scope, ref *pg.ColumnRef) plan.Expr {
 	}
 	for outer := s; outer != nil; outer = outer.parent {
 		if e := b.localColumn(outer, name, ref.Location); e != nil {
+			b.noteNames(s, ref, namedExpr{name: name, expr: e})
 			return e
 		}
 	}
 	if it := s.findItem("", name); it != nil && name != "" {
+		b.noteWholeRow(ref)
 		return b.wholeRow(it, ref.Location)
 	}
 	if parameter == nil {
@@ -341,24 +349,6 @@ func (b *binder) wholeRow(it *item, location int32) plan.Expr {
 	}
 	b.wholeRows[whole] = it.columns
 	return whole
-}
-
-// presenceMarker returns a column that is NULL only where an outer join found no row of the item.
-func (b *binder) presenceMarker(it *item, location int32) plan.Expr {
-	if it.relation != nil {
-		if at := slices.IndexFunc(it.relation.Columns, func(c *catalog.Column) bool { return c.NotNull }); at >= 0 {
-			return it.columns[at].expr
-		}
-	}
-	if derived, is := it.source.(*plan.Derived); is {
-		if query, is := derived.Query.(*plan.Select); is {
-			marker := b.project(&scope{level: b.owners[query.Outputs()[0]]}, boolean(true), "present")
-			query.Targets = append(query.Targets, marker)
-			return marker.Column
-		}
-	}
-	unsupported(location, `using the whole row of "%s", which has no NOT NULL column, after an outer join`, it.name)
-	return nil
 }
 
 func rowOf(columns []namedExpr) *plan.Row {

@@ -66,6 +66,7 @@ func (b *binder) columnOrVariable(s *scope, ref *pg.ColumnRef) plan.Expr {
 		}
 	}
 	if column == nil {
+		b.noteParameter(s, ref)
 		return b.at(ref.Location, v.use(ref.Location))
 	}
 	b.checkConflict(v, ref)

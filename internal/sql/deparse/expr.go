@@ -396,6 +396,9 @@ func (w *writer) wholeRow(e plan.Expr) *fromItem {
 			e, marker = c.Whens[0].Then, w.resolved(test.Arg)
 		}
 	}
+	if column, is := marker.(*plan.Column); is && w.columns[column] == nil { // No query can name a column without a source.
+		marker = nil
+	}
 	row, is := e.(*plan.Row)
 	if !is {
 		return nil

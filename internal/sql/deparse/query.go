@@ -67,21 +67,61 @@ func (w *writer) with(q *plan.With) {
 	recursive := slices.ContainsFunc(q.CTEs, func(cte *plan.CTE) bool { return cte.Recursive })
 	w.write(choose(recursive, " WITH RECURSIVE ", " WITH "))
 	for _, cte := range q.CTEs {
-		w.ctes[cte] = distinct(namesOf(cte.Query.Outputs()))
+		names := namesOf(cte.Query.Outputs())
+		copy(names, cte.Aliases)
+		w.ctes[cte] = distinct(append(names, cte.Traversal.Added()...))
 	}
 	w.depth += level
 	each(w, q.CTEs, ", ", func(cte *plan.CTE) {
+		names := w.ctes[cte][:len(cte.Query.Outputs())]
 		w.write(pgtypes.QuoteIdent(cte.Name))
-		if cte.Recursive || startsWithValues(cte.Query) {
-			w.write("(", quoteAll(w.ctes[cte]), ")")
+		if len(cte.Aliases) > 0 || startsWithValues(cte.Query) {
+			w.write("(", quoteAll(names), ")")
+			names = nil
 		}
 		w.write(" AS (")
 		w.line(0, "")
-		w.query(cte.Query, w.ctes[cte])
-		w.line(0, ")")
+		w.query(cte.Query, names)
+		if w.line(0, ")"); cte.Traversal != nil {
+			w.traversal(cte.Traversal, w.ctes[cte])
+		}
 	})
 	w.depth -= level
 	w.line(0, "")
+}
+
+// traversal prints SEARCH and CYCLE. names end with those of the columns that they add.
+func (w *writer) traversal(t *plan.Traversal, names []string) {
+	name := func(at int) { w.write(pgtypes.QuoteIdent(names[at])) }
+	if t.SearchBy != nil {
+		w.write(" SEARCH ", choose(t.BreadthFirst, "BREADTH", "DEPTH"), " FIRST BY ")
+		each(w, t.SearchBy, ", ", name)
+		w.write(" SET ")
+		name(len(names) - len(t.Added()))
+	}
+	if t.CycleOf == nil {
+		return
+	}
+	w.write(" CYCLE ")
+	each(w, t.CycleOf, ", ", name)
+	w.write(" SET ")
+	name(len(names) - 2)
+	if to, otherwise := w.cycleMark(t.Cyclic), w.cycleMark(t.Acyclic); to != "true" || otherwise != "false" {
+		w.write(" TO ", to, " DEFAULT ", otherwise)
+	}
+	w.write(" USING ")
+	name(len(names) - 1)
+}
+
+// cycleMark spells a constant without a cast, which the grammar does not allow there.
+func (w *writer) cycleMark(e plan.Expr) string {
+	constant, is := withoutImplicitCasts(e).(*plan.Const)
+	if !is {
+		w.fail("this value of a CYCLE clause")
+		return ""
+	}
+	text, isTyped := w.literal(constant)
+	return choose(isTyped || constant.Value.IsNull(), text, w.Type(constant.T)+" "+text)
 }
 
 // startsWithValues reports whether a query takes its column names from a VALUES list, where they cannot be given.

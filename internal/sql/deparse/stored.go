@@ -74,13 +74,15 @@ func bindNode(c *catalog.Catalog, node *pg.Node, table *catalog.Relation, target
 	return TableExpr{expr, table, columns}, withoutPosition(err)
 }
 
-// BindView binds a view's stored query.
+// BindView binds a view's stored query, to be looked at and not run.
 func BindView(c *catalog.Catalog, view *catalog.Relation) (*plan.Statement, error) {
 	parsed, err := parse.One(view.Query)
 	if err != nil {
 		return nil, withoutPosition(err)
 	}
-	stmt, err := Binder(c).Statement(parsed, nil)
+	binder := Binder(c)
+	binder.Printed = true
+	stmt, err := binder.Statement(parsed, nil)
 	return stmt, withoutPosition(err)
 }
 

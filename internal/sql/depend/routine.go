@@ -35,6 +35,11 @@ func (g *Graph) addRoutine(f *catalog.Routine) {
 			g.add(self, Routine(oid), Normal)
 		}
 	}
+	for _, column := range f.Definition.Columns {
+		if relation := g.catalog.Relation(column.Relation); relation != nil && relation.Kind != catalog.Virtual {
+			g.add(self, Column(column.Relation, column.Num), Normal)
+		}
+	}
 }
 
 func (g *Graph) addTriggers(table *catalog.Relation) {

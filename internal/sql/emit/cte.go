@@ -3,6 +3,7 @@ package emit
 import (
 	"slices"
 
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 )
 
@@ -122,28 +123,56 @@ func (p *printer) defineRecursive(cte *plan.CTE) string {
 		p.refuse("this form of recursive query")
 		return ""
 	}
-	operator := " UNION ALL "
+	operator, names, collations := " UNION ALL ", sqlOf(columns), make([]string, len(columns))
 	if !union.All {
-		// The engine tells repeated rows by their spelling, and no key can be put in its place.
-		if at := slices.IndexFunc(columns, func(v value) bool { return !p.isOwnKey(v) }); at >= 0 {
-			p.refuse("a recursive UNION without ALL over type %s", columns[at].t)
-		}
 		operator = " UNION "
+		// The engine tells repeated rows by their spelling, and no key can be put in its place. SQLite takes a collation.
+		for i, v := range columns {
+			if !p.isOwnKey(v) {
+				collations[i], columns[i].sql = " COLLATE "+p.equating(v.t), v.sql+" COLLATE BINARY"
+			}
+		}
 	}
 	spell := func(q plan.Query) string {
-		if selection, is := q.(*plan.Select); is && !union.All && len(selection.OrderBy) == 0 && selection.Limit == nil &&
-			selection.Offset == nil && len(selection.Extras) == 0 && len(selection.DistinctOn) == len(selection.Targets) {
-			// The union drops repeats anyway, and SQLite allows no subquery around the recursive reference.
-			plain := *selection
-			plain.DistinctOn = nil
-			q = &plain
+		if selection, is := q.(*plan.Select); is {
+			q = p.recursiveTerm(selection, union, q == union.Right)
 		}
 		b, values := p.arm(q)
-		return b.head("", each(values, func(v value) string { return p.settle(p.asText(v)).sql }))
+		items := each(values, func(v value) string { return p.settle(p.asText(v)).sql })
+		for i, collation := range collations {
+			if collation != "" {
+				items[i] = "(" + items[i] + ")" + collation
+			}
+		}
+		return b.head("", items)
 	}
 	name := rows.name
 	if len(columns) > 0 {
-		name = call(name, sqlOf(columns)...)
+		name = call(name, names...)
 	}
 	return name + " AS (" + spell(union.Left) + operator + spell(union.Right) + ")"
+}
+
+// recursiveTerm simplifies a side of the union, since SQLite allows no subquery around the recursive reference.
+func (p *printer) recursiveTerm(q *plan.Select, union *plan.SetOp, recurs bool) *plan.Select {
+	if !union.All && len(q.OrderBy) == 0 && q.Limit == nil && q.Offset == nil && len(q.Extras) == 0 && len(q.DistinctOn) == len(q.Targets) {
+		q = new(*q)
+		q.DistinctOn = nil // The union drops repeats anyway.
+	}
+	if recurs && !p.lateralJoins {
+		return plan.Flatten(q)
+	}
+	return q
+}
+
+// equating names a collation under which values of t are equal where they are in Postgres.
+func (p *printer) equating(t pgtypes.Type) string {
+	at := slices.Index(p.out.Collations, t)
+	if at < 0 {
+		at, p.out.Collations = len(p.out.Collations), append(p.out.Collations, t)
+	}
+	if !p.hostsGo || at >= MaxCollations {
+		p.refuse("a recursive UNION without ALL over type %s", t)
+	}
+	return Collation(at)
 }

@@ -64,6 +64,12 @@ var RowsWidths = []int{8, 64, 1700}
 // RowsFunction names the table-valued function with that many columns, which calls Site.Rows or reads Site.Written.
 func RowsFunction(width int) string { return "yoda_rows" + strconv.Itoa(width) }
 
+// MaxCollations is how many of them SQLite must have.
+const MaxCollations = 16
+
+// Collation names the one that compares values of a type among Statement.Collations.
+func Collation(position int) string { return "yoda_collation" + strconv.Itoa(position) }
+
 const (
 	// maxRowsArgs is the most arguments that a RowsFunction takes after its site.
 	maxRowsArgs = 15

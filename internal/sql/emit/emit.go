@@ -100,6 +100,8 @@ type Statement struct {
 	Parameters []Parameter
 	// Sites are called by their position.
 	Sites []*Site
+	// Collations are the types whose values each Collation compares.
+	Collations []pgtypes.Type
 	// Columns are the SQL's leading columns, from which Finish makes the query's.
 	Columns []Input
 	// MayOverreach is set if an overflow of the engine's integers need not be one in Postgres: it may come from such rows,

@@ -38,7 +38,7 @@ func RoutineBody(body string, standard bool) (statements []*Statement, err error
 	if !standard {
 		return Script(body)
 	}
-	whole, err := One("CREATE FUNCTION f() " + body)
+	whole, err := StandardRoutine(body)
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +50,9 @@ func RoutineBody(body string, standard bool) (statements []*Statement, err error
 	}
 	return statements, nil
 }
+
+// StandardRoutine parses a RETURN or a BEGIN ATOMIC, as part of a CREATE FUNCTION.
+func StandardRoutine(body string) (*Statement, error) { return One("CREATE FUNCTION f() " + body) }
 
 // StandardBody lists the RETURN of a routine, or the statements of its BEGIN ATOMIC.
 func StandardBody(stmt *pg.CreateFunctionStmt) []*pg.Node {

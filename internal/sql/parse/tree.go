@@ -74,3 +74,12 @@ func SelectColumns(table *pg.RangeVar, columns ...*pg.Node) *pg.Node {
 	}
 	return Select(targets, &pg.Node{Node: &pg.Node_RangeVar{RangeVar: table}})
 }
+
+// ShallowCopy returns a SELECT whose own clauses can be replaced.
+func ShallowCopy(stmt *pg.SelectStmt) *pg.SelectStmt {
+	query := &pg.SelectStmt{}
+	for field, value := range stmt.ProtoReflect().Range {
+		query.ProtoReflect().Set(field, value)
+	}
+	return query
+}

@@ -41,6 +41,28 @@ func Absorb(q *Select) *Select {
 	return merged
 }
 
+// Flatten makes one Select of one that only reads a plain subquery. It returns any other as it is.
+func Flatten(q *Select) *Select {
+	inner, columns := SubqueryOf(q.From)
+	if _, isDerived := q.From.(*Derived); inner == nil || !isDerived {
+		return q
+	}
+	inner = Flatten(inner)
+	if inner.Group != nil || len(inner.Windows)+len(inner.Expand)+len(inner.DistinctOn)+len(inner.OrderBy) > 0 || inner.Limit != nil || inner.Offset != nil ||
+		slices.ContainsFunc(inner.Targets, func(target Projection) bool { return !isRepeatable(target.Expr) }) {
+		return q
+	}
+	meanings := map[*Column]Expr{}
+	for i, column := range columns {
+		meanings[column] = AsValue(inner.Targets[i].Expr)
+	}
+	outer := *q
+	outer.From = nil
+	merged := SubstituteIn(&outer, meanings)
+	merged.From, merged.Where = inner.From, All(inner.Where, merged.Where)
+	return merged
+}
+
 // isRepeatable reports whether e may as well be computed twice.
 func isRepeatable(e Expr) bool {
 	repeatable := true

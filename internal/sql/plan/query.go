@@ -170,12 +170,35 @@ type With struct {
 type CTE struct {
 	ID   int
 	Name string
+	// Aliases are the names that it gives its first columns.
+	Aliases []string
 	// Query is a UNION whose Right reads the CTE itself, if Recursive.
 	Query     Query
 	Recursive bool
 	// Write is also listed in Statement.Writes. It runs before the query that reads it, and last unless IsRead.
 	Write  Write
 	IsRead bool
+	// Traversal is set only in a tree that is not to be run. Query then lacks the columns that it adds.
+	Traversal *Traversal
+}
+
+// Traversal is the SEARCH and the CYCLE of a recursive query. SearchBy and CycleOf are positions among its columns, or nil without that clause.
+type Traversal struct {
+	SearchBy     []int
+	BreadthFirst bool
+	Order        string
+
+	CycleOf         []int
+	Mark, Path      string
+	Cyclic, Acyclic Expr
+}
+
+// Added names the columns that it adds.
+func (t *Traversal) Added() []string {
+	if t == nil {
+		return nil
+	}
+	return slices.DeleteFunc([]string{t.Order, t.Mark, t.Path}, func(name string) bool { return name == "" })
 }
 
 // Outputs implements Query.

@@ -42,6 +42,34 @@ func (s *Statement) Outputs() []*Column {
 	return s.Query.Outputs()
 }
 
+// AllWrites lists those of WITH, and then the statement's own.
+func (s *Statement) AllWrites() (writes []Write) {
+	for _, cte := range s.Writes {
+		writes = append(writes, cte.Write)
+	}
+	if s.Write != nil {
+		writes = append(writes, s.Write)
+	}
+	return writes
+}
+
+// Assignments lists all that a write may make.
+func Assignments(write Write) (set []Assignment) {
+	switch w := write.(type) {
+	case *Insert:
+		if set = w.Set; w.OnConflict != nil {
+			set = slices.Concat(set, w.OnConflict.Set)
+		}
+	case *Update:
+		set = w.Set
+	case *Merge:
+		for _, action := range w.Actions {
+			set = append(set, action.Set...)
+		}
+	}
+	return set
+}
+
 // CallsRoutines reports whether the statement calls any that its session runs.
 func (s *Statement) CallsRoutines() bool {
 	return slices.ContainsFunc(s.Procs, func(proc *pgsig.Proc) bool { return proc.UserDefined })

@@ -31,7 +31,26 @@ func (r *Runner) register() error {
 	for _, width := range emit.RowsWidths {
 		errs = append(errs, r.conn.CreateTableFunc(emit.RowsFunction(width), sqlite.TableFunc{Columns: width, Open: r.openRows}))
 	}
+	for at := range emit.MaxCollations {
+		errs = append(errs, r.conn.CreateCollation(emit.Collation(at), func(a, b string) (int, error) { return r.collate(at, a, b) }))
+	}
 	return errors.Join(errs...)
+}
+
+func (r *Runner) collate(position int, a, b string) (int, error) {
+	if r.current == nil || position >= len(r.current.statement.Collations) {
+		return 0, errNoSite
+	}
+	t := r.current.statement.Collations[position]
+	x, err := litecodec.LoadTrusted(t, sqlite.Text(a))
+	if err != nil {
+		return 0, err
+	}
+	y, err := litecodec.LoadTrusted(t, sqlite.Text(b))
+	if err != nil {
+		return 0, err
+	}
+	return pgtypes.Compare(pgtypes.Canonical, t, x, y), nil
 }
 
 var errNoSite = errors.New("a function of the query runner was called outside its queries")
