@@ -177,10 +177,11 @@ func (d *definition) RestartSequence(sequence *catalog.Relation, next int64) err
 	return err
 }
 
-func (d *definition) TableChanging(before *catalog.Relation, onlyIndexed bool) error {
-	if err := d.refuseBusy("ALTER TABLE", before); err != nil || onlyIndexed {
-		return err
-	}
+func (d *definition) TableChanging(before *catalog.Relation) error {
+	return d.refuseBusy("ALTER TABLE", before)
+}
+
+func (d *definition) Uncapture(before *catalog.Relation) error {
 	return litecapture.TableChanging(d.ctx, d.Conn(), before)
 }
 

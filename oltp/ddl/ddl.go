@@ -35,9 +35,11 @@ type Tx interface {
 	HasPendingChecks(table pgtypes.OID) bool
 	// RestartSequence makes next the sequence's next value, until a rollback.
 	RestartSequence(sequence *catalog.Relation, next int64) error
-	// TableChanging comes before an existing table is altered or dropped in SQLite, or only gets an index that is not unique.
-	TableChanging(before *catalog.Relation, onlyIndexed bool) error
-	// TableIndexed comes after the latter.
+	// TableChanging comes before an existing table is altered or dropped.
+	TableChanging(before *catalog.Relation) error
+	// Uncapture removes its triggers, if they would stand in SQLite's way.
+	Uncapture(before *catalog.Relation) error
+	// TableIndexed comes after it has only got an index that is not unique.
 	TableIndexed(after *catalog.Relation) error
 	// TableChanged comes after anything else. before is nil for a new table, and after for a dropped one.
 	// defaulted are the new columns in which all rows got one value. rewritten says that others changed between the two calls.

@@ -139,7 +139,7 @@ func (r *runner) passColumn(child *catalog.Relation, was, now *catalog.Column, h
 	case now == nil && own.Inherited && sources == 0 && !how.only:
 		return r.dropOwnColumn(child, own, how.behavior)
 	case now == nil:
-		own.Inherited = own.Inherited && sources > 0
+		own.Inherited = own.Inherited && sources > 0 && !how.only
 	case how.only && now.Generated != was.Generated:
 		return pgerr.New(codes.FeatureNotSupported, "ALTER TABLE / DROP EXPRESSION must be applied to child tables too")
 	case how.only && now.Name != was.Name:
@@ -204,7 +204,7 @@ func (r *runner) passRest(child, before, after *catalog.Relation, how descent) e
 		case at < 0 && own.Inherited && !how.only && r.cat.CheckSources(child, own.Name) == 0:
 			child.Constraints = slices.DeleteFunc(child.Constraints, func(c *catalog.Constraint) bool { return c == own })
 		case at < 0:
-			own.Inherited = own.Inherited && r.cat.CheckSources(child, own.Name) > 0
+			own.Inherited = own.Inherited && r.cat.CheckSources(child, own.Name) > 0 && !how.only
 		case how.only && (after.Constraints[at].Name != was.Name || after.Constraints[at].NotValid != was.NotValid):
 			return errOnly
 		default:

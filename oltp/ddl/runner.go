@@ -170,11 +170,11 @@ func (r *runner) store(change *liteschema.Change) error {
 		if reshapes && r.tx.HasPendingChecks(change.Before.OID) {
 			return pgerr.New(codes.ObjectInUse, `cannot %s "%s" because it has pending trigger events`, r.result.Tag, change.Before.Name)
 		}
-		if err := r.tx.TableChanging(change.Before, r.addsPlainIndex()); err != nil {
+		if err := r.tx.TableChanging(change.Before); err != nil {
 			return err
 		}
 	}
-	placed, err := liteschema.Apply(r.frame.Ctx, r.tx.Conn(), r.cat, *change, r.fillsOf(*change))
+	placed, err := liteschema.Apply(r.frame.Ctx, r.tx.Conn(), r.cat, *change, r.fillsOf(*change), func() error { return r.tx.Uncapture(change.Before) })
 	if duplicate, is := errors.AsType[*liteschema.DuplicateError](err); is {
 		return r.explainDuplicate(*change, duplicate.Index)
 	}

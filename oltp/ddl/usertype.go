@@ -108,6 +108,13 @@ func (r *runner) moveType(parts []string, kind pg.ObjectType, schema, name strin
 
 func (r *runner) commentOnType(stmt *pg.CommentStmt) error {
 	old, err := r.findTypeAs(objectName(stmt.Object), stmt.Objtype)
+	if pgerr.Is(err, codes.FeatureNotSupported) {
+		if table, missing := r.open(rangeVar(objectName(stmt.Object))); missing == nil && table.index == nil {
+			table.RowTypeComment = stmt.Comment
+			r.put(table.Relation)
+			return nil
+		}
+	}
 	if err != nil {
 		return err
 	}

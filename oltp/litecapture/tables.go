@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/yoda-proxy/yoda/internal/engine/sqlite"
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
@@ -48,7 +49,7 @@ func TableChanged(ctx context.Context, conn *sqlite.Conn, before, after *catalog
 	return conn.Exec(ctx, logEveryRow(after))
 }
 
-// TableIndexed stands for both of those where a table has only got an index that is not unique, which its triggers know nothing of.
+// TableIndexed is TableChanged where a table has only got an index that is not unique, which its triggers know nothing of.
 func TableIndexed(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation) error {
 	if !capturable(table) {
 		return nil
@@ -65,18 +66,30 @@ func capture(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, ki
 	if err != nil {
 		return err
 	}
-	if err := dropTriggers(ctx, conn, table.OID); err != nil {
+	if err := putTriggers(ctx, conn, table, triggers); err != nil {
 		return err
-	}
-	for _, t := range triggers {
-		if err := conn.Exec(ctx, t.sql); err != nil {
-			return fmt.Errorf("creating the triggers of table %q: %w", table.Name, err)
-		}
 	}
 	if err := guard(ctx, conn, table); err != nil {
 		return err
 	}
 	return define(ctx, conn, table, kind)
+}
+
+// putTriggers leaves SQLite's schema alone if it can, since any change has all other connections parse it again.
+func putTriggers(ctx context.Context, conn *sqlite.Conn, table *catalog.Relation, wanted []trigger) error {
+	rows, err := conn.Query(ctx, selectTriggers+" AND tbl_name = ?1 COLLATE NOCASE ORDER BY rowid", sqlite.Text(table.StoredAs))
+	if err != nil || slices.EqualFunc(rows, wanted, func(row []sqlite.Value, t trigger) bool { return row[2].Text() == t.sql }) {
+		return err
+	}
+	if err := dropTriggers(ctx, conn, table.OID); err != nil {
+		return err
+	}
+	for _, t := range wanted {
+		if err := conn.Exec(ctx, t.sql); err != nil {
+			return fmt.Errorf("creating the triggers of table %q: %w", table.Name, err)
+		}
+	}
+	return nil
 }
 
 // define logs a definition, unless it says nothing new.

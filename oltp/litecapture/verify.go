@@ -10,6 +10,9 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 )
 
+// selectTriggers leaves out those that aid an index. They change no row, so they may fire in any place.
+const selectTriggers = "SELECT lower(tbl_name), name, sql FROM sqlite_schema WHERE type = 'trigger' AND name NOT GLOB '_yoda_[0-9]*_aid_*'"
+
 // Verify makes the capture fit a catalog again after another program has changed the schema. A table whose triggers
 // were not all that they should be may have changed unseen, and is logged as needing a copy.
 func Verify(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog) error {
@@ -24,8 +27,7 @@ func Verify(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog) error 
 			}
 		}
 	}
-	// The triggers that aid an index change no row, so they may fire in any place.
-	rows, err := conn.Query(ctx, "SELECT lower(tbl_name), name, sql FROM sqlite_schema WHERE type = 'trigger' AND name NOT GLOB '_yoda_[0-9]*_aid_*' ORDER BY rowid")
+	rows, err := conn.Query(ctx, selectTriggers+" ORDER BY rowid")
 	if err != nil {
 		return err
 	}

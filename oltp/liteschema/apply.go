@@ -49,8 +49,8 @@ func quoted(format string, names ...string) string {
 }
 
 // Apply makes a change to a table in SQLite. cat is the catalog that has change.After. It returns that table
-// with the names that it has in SQLite, or nil for a dropped one.
-func Apply(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog, change Change, fills []Fill) (*catalog.Relation, error) {
+// with the names that it has in SQLite, or nil for a dropped one. clearWay is called before the table is altered in place.
+func Apply(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog, change Change, fills []Fill, clearWay func() error) (*catalog.Relation, error) {
 	f := file{ctx, conn, cat}
 	if change.After == nil {
 		if err := litequery.DropEntries(ctx, conn, change.Before.OID); err != nil {
@@ -70,7 +70,7 @@ func Apply(ctx context.Context, conn *sqlite.Conn, cat *catalog.Catalog, change 
 		if change.Before == nil {
 			return conn.Exec(ctx, createSQL(table.StoredAs, f.columnDefinitions(table)))
 		}
-		return f.alter(change.Before.Clone(), table, indexes, fills)
+		return f.alter(change.Before.Clone(), table, indexes, fills, clearWay)
 	})
 	if err != nil {
 		return nil, err
@@ -180,14 +180,30 @@ func (f file) defaultClause(column *catalog.Column) string {
 }
 
 // alter changes an existing table. old is a copy of its definition, which follows the renames.
-func (f file) alter(old, table *catalog.Relation, indexes map[string]string, fills []Fill) error {
+func (f file) alter(old, table *catalog.Relation, indexes map[string]string, fills []Fill, clearWay func() error) error {
 	if err := f.dropIndexes(old, table, indexes); err != nil {
 		return err
 	}
-	if err := f.rename(old, table); err != nil {
+	if err := f.checkNotNull(old, table, fills); err != nil {
 		return err
 	}
-	if err := f.checkNotNull(old, table, fills); err != nil {
+	small := false
+	if !table.Adopted {
+		if len(fills) == 0 && old.StoredAs == table.StoredAs && sameColumns(old, table) && slices.Equal(f.columnDefinitions(old), f.columnDefinitions(table)) {
+			return nil
+		}
+		var err error
+		if small, err = f.isBetterCopied(old); err != nil {
+			return err
+		}
+	}
+	if small {
+		return f.rebuild(old, table, fills, f.copyBack)
+	}
+	if err := clearWay(); err != nil {
+		return err
+	}
+	if err := f.rename(old, table); err != nil {
 		return err
 	}
 	if table.Adopted {
@@ -195,9 +211,10 @@ func (f file) alter(old, table *catalog.Relation, indexes map[string]string, fil
 	}
 	was, wanted := f.columnDefinitions(old), f.columnDefinitions(table)
 	onlyAdds := len(fills) == 0 && len(was) > 0 && len(was) <= len(wanted) && slices.Equal(was, wanted[:len(was)]) &&
+		sameColumns(old, &catalog.Relation{Columns: table.Columns[:len(was)]}) &&
 		!slices.ContainsFunc(table.Columns[len(was):], func(c *catalog.Column) bool { return c.NotNull || c.Default != "" })
 	if !onlyAdds {
-		return f.rebuild(old, table, fills)
+		return f.rebuild(old, table, fills, f.moveBack)
 	}
 	for _, definition := range wanted[len(was):] {
 		if err := f.conn.Exec(f.ctx, quoted("ALTER TABLE %s ADD COLUMN ", table.StoredAs)+definition); err != nil {
@@ -205,6 +222,11 @@ func (f file) alter(old, table *catalog.Relation, indexes map[string]string, fil
 		}
 	}
 	return nil
+}
+
+// sameColumns tells a column from a new one that has taken its name.
+func sameColumns(a, b *catalog.Relation) bool {
+	return slices.EqualFunc(a.Columns, b.Columns, func(x, y *catalog.Column) bool { return x.Num == y.Num })
 }
 
 func (f file) rename(old, table *catalog.Relation) error {
@@ -242,9 +264,9 @@ func (f file) checkNotNull(old, table *catalog.Relation, fills []Fill) error {
 		if !column.NotNull || hasFill(fills, column) || was != nil && was.NotNull {
 			continue
 		}
-		query := quoted("SELECT 1 FROM %s", table.StoredAs)
+		query := quoted("SELECT 1 FROM %s", old.StoredAs)
 		if was != nil {
-			query += quoted(" WHERE %s IS NULL", column.StoredAs)
+			query += quoted(" WHERE %s IS NULL", was.StoredAs)
 		}
 		rows, err := f.conn.Query(f.ctx, query+" LIMIT 1")
 		if err != nil {

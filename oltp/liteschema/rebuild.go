@@ -14,12 +14,39 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
 
+const scratch = ownPrefix + "rebuild"
+
+// isBetterCopied reports whether copying a table twice costs less than an ALTER TABLE, after which SQLite parses the whole schema
+// again. It never does in a file with other programs' objects, in which ALTER TABLE mends the names.
+func (f file) isBetterCopied(table *catalog.Relation) (bool, error) {
+	schema, err := f.conn.First(f.ctx, `SELECT count(*), sum(octet_length(sql)),
+		count(*) FILTER (WHERE name NOT GLOB '_yoda_*' AND sql IS NOT NULL
+			AND (type <> 'table' OR sql LIKE '%REFERENCES%' AND EXISTS (SELECT 1 FROM pragma_foreign_key_list(s.name)))) FROM sqlite_schema s`)
+	if err != nil || schema[2].Int() > 0 {
+		return false, err
+	}
+	rows, err := f.conn.First(f.ctx, quoted("SELECT count(*) FROM (SELECT 1 FROM %s LIMIT ?1 + 1)", table.StoredAs), schema[0])
+	if err != nil || rows[0].Int() == 0 || rows[0].Int() > schema[0].Int() {
+		return err == nil && rows[0].Int() == 0, err
+	}
+	sizes := []string{"0.0"}
+	for _, column := range table.Columns {
+		sizes = append(sizes, quoted("total(octet_length(%s))", column.StoredAs))
+	}
+	totals, err := f.conn.First(f.ctx, "SELECT "+strings.Join(sizes, ", ")+quoted(" FROM %s", table.StoredAs))
+	var bytes float64
+	for _, total := range totals {
+		bytes += total.Float()
+	}
+	return bytes <= float64(schema[1].Int()), err
+}
+
 // rebuild copies a table into one of the new shape, with the rowids that it had unless a column now is the rowid.
-func (f file) rebuild(old, table *catalog.Relation, fills []Fill) error {
-	const scratch = ownPrefix + "rebuild"
+// putBack gives that the table's name, once the old one is gone.
+func (f file) rebuild(old, table *catalog.Relation, fills []Fill, putBack func(*catalog.Relation) error) error {
 	// Our own indexes are made afterwards. These are the indexes and triggers of other programs.
 	attached, err := f.conn.Query(f.ctx, `SELECT sql FROM sqlite_schema WHERE tbl_name = ?1 COLLATE NOCASE AND type <> 'table'
-		AND sql IS NOT NULL AND name NOT GLOB '_yoda_*'`, sqlite.Text(table.StoredAs))
+		AND sql IS NOT NULL AND name NOT GLOB '_yoda_*'`, sqlite.Text(old.StoredAs))
 	if err != nil {
 		return err
 	}
@@ -46,7 +73,10 @@ func (f file) rebuild(old, table *catalog.Relation, fills []Fill) error {
 	} else if err != nil {
 		return err
 	}
-	if err := f.replace(table.StoredAs, scratch); err != nil {
+	if err := f.exec("DROP TABLE %s", old.StoredAs); err != nil {
+		return err
+	}
+	if err := putBack(table); err != nil {
 		return err
 	}
 	for _, row := range attached {
@@ -57,9 +87,22 @@ func (f file) rebuild(old, table *catalog.Relation, fills []Fill) error {
 	return nil
 }
 
-// replace puts one table in another's place. In its legacy mode, SQLite leaves alone the views that name either.
-func (f file) replace(name, with string) error {
-	err := f.exec("DROP TABLE %s; PRAGMA legacy_alter_table = ON; ALTER TABLE %s RENAME TO %s", name, with, name)
+// copyBack does without ALTER TABLE.
+func (f file) copyBack(table *catalog.Relation) error {
+	var columns []string
+	if RowIDColumn(table) < 0 {
+		columns = []string{RowIDName(table)}
+	}
+	for _, column := range table.Columns {
+		columns = append(columns, sqlite.Quote(column.StoredAs))
+	}
+	return f.conn.Exec(f.ctx, fmt.Sprintf("%s; INSERT INTO %s (%s) SELECT %[3]s FROM %s; DROP TABLE %[4]s",
+		createSQL(table.StoredAs, f.columnDefinitions(table)), sqlite.Quote(table.StoredAs), strings.Join(columns, ", "), scratch))
+}
+
+// moveBack uses SQLite's legacy mode, which leaves alone the views that name either table.
+func (f file) moveBack(table *catalog.Relation) error {
+	err := f.exec("PRAGMA legacy_alter_table = ON; ALTER TABLE %s RENAME TO %s", scratch, table.StoredAs)
 	return errors.Join(err, f.conn.Exec(context.WithoutCancel(f.ctx), "PRAGMA legacy_alter_table = OFF"))
 }
 

@@ -251,3 +251,16 @@ DROP DOMAIN a_tag;
 SELECT * FROM a_film ORDER BY id;
 DROP DOMAIN a_tag CASCADE;
 SELECT * FROM a_film ORDER BY id;
+
+-- case: idioms-of-migrations
+SELECT uuid_in(overlay(md5('a') PLACING '4' FROM 13)::cstring), int4in('12'::cstring), pg_catalog.jsonb_in(NULL::text::cstring);
+-- error: 22P02
+SELECT uuid_in('no'::text::cstring);
+CREATE TABLE im_client (id uuid DEFAULT uuid_in(md5('b')::cstring), last text);
+INSERT INTO im_client (last) VALUES ('gone');
+ALTER TABLE im_client DROP last, ADD last text;
+TABLE im_client;
+COMMENT ON TYPE im_client IS 'of the row';
+SELECT obj_description(oid, 'pg_class'), obj_description(reltype, 'pg_type'), (SELECT description FROM pg_description WHERE objoid = reltype) FROM pg_class WHERE relname = 'im_client';
+-- error: 3F000
+SELECT cron.schedule('nightly', 'VACUUM');

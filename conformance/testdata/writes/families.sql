@@ -137,3 +137,13 @@ CREATE TABLE circle_shape (r int, b text, a int);
 ALTER TABLE circle_shape INHERIT shape;
 INSERT INTO circle_shape VALUES (1, 'b', 3);
 SELECT row_to_json(c::shape)::text FROM circle_shape c;
+
+-- case: dropping-from-only-one-of-two-parents
+CREATE TABLE op_first (n int CONSTRAINT positive CHECK (n > 0), m int);
+CREATE TABLE op_second (n int CONSTRAINT positive CHECK (n > 0), m int);
+CREATE TABLE op_child () INHERITS (op_first, op_second);
+ALTER TABLE ONLY op_first DROP m, DROP CONSTRAINT positive;
+SELECT attname, attislocal, attinhcount FROM pg_attribute WHERE attrelid = 'op_child'::regclass AND attnum > 0;
+SELECT conislocal, coninhcount FROM pg_constraint WHERE conrelid = 'op_child'::regclass;
+ALTER TABLE op_second DROP m;
+TABLE op_child;

@@ -37,7 +37,9 @@ type Relation struct {
 	Indexes       []*Index      `json:",omitempty"`
 	Triggers      []*Trigger    `json:",omitempty"`
 	Comment       string        `json:",omitempty"`
-	Statistics    []*Statistics `json:",omitempty"`
+	// RowTypeComment is a table's or a view's. A composite type has its own in Comment.
+	RowTypeComment string        `json:",omitempty"`
+	Statistics     []*Statistics `json:",omitempty"`
 	// KeyParts is replaced, never changed.
 	KeyParts []KeyPart `json:",omitempty"`
 

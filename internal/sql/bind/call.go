@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -57,6 +58,9 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 	call := writtenCall{variadic: node.FuncVariadic, location: node.Location}
 	call.schema, call.name = b.splitName(node.Funcname, node.Location)
 	overloads := b.overloads(call.schema, call.name)
+	if read := b.inputCall(s, call, node); read != nil {
+		return read
+	}
 	inner := s
 	switch {
 	case node.Over != nil:
@@ -65,6 +69,9 @@ func (b *binder) funcCall(s *scope, node *pg.FuncCall, inFrom bool) plan.Expr {
 		inner = s.in(&aggregateArgumentClause)
 	}
 	b.bindArguments(inner, &call, node.Args)
+	if len(overloads) == 0 {
+		b.checkSchema(call.schema, node.Location)
+	}
 	var order []plan.SortKey
 	if node.AggWithinGroup {
 		order = b.sortKeys(inner, node.AggOrder)
@@ -258,6 +265,35 @@ func (b *binder) functionStyleCast(call writtenCall) plan.Expr {
 		return b.coerce(arg, to, pgsig.Explicit)
 	}
 	return nil
+}
+
+// inputCall reads uuid_in(x::cstring), and the like, as the cast from text that it is. Else it returns nil.
+func (b *binder) inputCall(s *scope, call writtenCall, node *pg.FuncCall) plan.Expr {
+	name, mayRead := strings.CutSuffix(call.name, "in")
+	if !mayRead || len(node.Args) != 1 || b.Catalog.Upstream != nil || cmp.Or(call.schema, catalog.SystemSchema) != catalog.SystemSchema {
+		return nil
+	}
+	cast := node.Args[0].GetTypeCast()
+	if written := cast.GetTypeName().GetNames(); len(written) == 0 || lastName(written) != "cstring" || !b.isSystemFunction(call.name) {
+		return nil
+	}
+	to, isType := b.Catalog.FindType(catalog.SystemSchema, strings.TrimSuffix(name, "_"), nil)
+	text := b.expr(s, cast.Arg)
+	if from := text.Type().OID; !isType || !b.supports(to) || from != pgtypes.TextOID && from != pgtypes.VarcharOID && !isUnknown(text) {
+		unsupported(node.Location, "this call of %s", call.name)
+	}
+	return b.castExplicitly(text, to, node.Location)
+}
+
+func (b *binder) isSystemFunction(name string) bool {
+	return slices.ContainsFunc(pgsig.Procs(catalog.SystemSchema, name), func(p *pgsig.Proc) bool { return len(p.Args) == 1 })
+}
+
+// checkSchema fails for the name of one that the server's own catalog lacks.
+func (c Context) checkSchema(name string, location int32) {
+	if name != "" && name != catalog.SystemSchema && c.Catalog.Upstream == nil && c.Catalog.Schema(name) == nil && name != catalog.YodaSchema {
+		failAt(location, codes.InvalidSchemaName, `schema "%s" does not exist`, name)
+	}
 }
 
 // functionStyleField reads name(row) as row.name, where no function is meant. Else it returns nil.

@@ -63,7 +63,7 @@ func TestExpressionsPrintAsInPostgres(t *testing.T) {
 // printQuery returns the text that a view of the query is stored as.
 func printQuery(c *catalog.Catalog, sql string) (string, error) {
 	binder := deparse.Binder(c)
-	binder.SearchPath = []string{"public"}
+	binder.SearchPath, binder.Printed = []string{"public"}, true
 	stmt, err := binder.Statement(must(parse.One(sql)), nil)
 	if err != nil {
 		return "", err
@@ -95,7 +95,7 @@ func TestPrintedQueriesMeanTheSame(t *testing.T) {
 		}
 	}
 	want := []string{
-		"aggregate-hypothetical", "aggregate-of-whole-row", "clinic-search-and-cycle", "clinic-whole-row-result", "clinic-view",
+		"aggregate-hypothetical", "aggregate-of-whole-row", "clinic-whole-row-result", "clinic-view",
 		"corner-grouping-sets-of-one-expression", "corner-whole-row-under-aliases",
 	}
 	if got := slices.Compact(refused); !slices.Equal(got, want) {

@@ -107,11 +107,16 @@ type Edge struct {
 type Graph struct {
 	Edges   []Edge
 	catalog *catalog.Catalog
+	// earlier is from the last graph, and found is for the next.
+	earlier, found map[storedText]mentions
 }
 
 // Of works out a catalog's dependencies. Stored text that no longer binds has none.
 func Of(c *catalog.Catalog) *Graph {
-	g := &Graph{catalog: c}
+	g := &Graph{catalog: c, found: map[storedText]mentions{}}
+	if earlier := latest.Load(); earlier != nil {
+		g.earlier = *earlier
+	}
 	for extension, schema := range c.Extensions() {
 		g.add(Extension(extension.OID), Schema(schema.OID), Normal)
 		for _, def := range c.ExtensionTypes(extension.Name) {
@@ -141,6 +146,7 @@ func Of(c *catalog.Catalog) *Graph {
 			g.addSequence(relation)
 		}
 	}
+	latest.Store(new(g.found))
 	return g
 }
 
@@ -222,15 +228,17 @@ func (g *Graph) addExpr(from Object, table *catalog.Relation, text string) []int
 	if text == "" {
 		return nil
 	}
-	bound, err := deparse.BindExpr(g.catalog, text, table, pgtypes.Type{})
-	if err != nil {
-		return nil
-	}
-	plan.Walk(bound.Expr, func(e plan.Expr) bool {
-		g.addMention(from, e)
-		return true
+	return g.addText(from, text, func() ([]int16, error) {
+		bound, err := deparse.BindExpr(g.catalog, text, table, pgtypes.Type{})
+		if err != nil {
+			return nil, err
+		}
+		plan.Walk(bound.Expr, func(e plan.Expr) bool {
+			g.addMention(from, e)
+			return true
+		})
+		return bound.Reads(), nil
 	})
-	return bound.Reads()
 }
 
 func (g *Graph) addColumns(relation *catalog.Relation) {

@@ -19,13 +19,15 @@ type viewReader struct {
 func (g *Graph) addView(view *catalog.Relation) {
 	rule := Object{Class: RuleClass, OID: view.OID}
 	g.add(rule, Relation(view.OID), Internal)
-	stmt, err := deparse.BindView(g.catalog, view)
-	if err != nil {
-		return
-	}
-	r := &viewReader{Graph: g, rule: rule, inside: map[*plan.Expr]bool{}, columns: map[*plan.Column]Object{}}
-	r.query(stmt.Query)
-	r.addColumnsRead()
+	g.addText(rule, view.Query, func() ([]int16, error) {
+		stmt, err := deparse.BindView(g.catalog, view)
+		if err == nil {
+			r := &viewReader{Graph: g, rule: rule, inside: map[*plan.Expr]bool{}, columns: map[*plan.Column]Object{}}
+			r.query(stmt.Query)
+			r.addColumnsRead()
+		}
+		return nil, err
+	})
 }
 
 func (r *viewReader) addColumnsRead() {

@@ -168,6 +168,8 @@ func commentOn(names deparse.Names, oid pgtypes.OID) (class, comment string) {
 	}
 	if composite := names.Catalog.Relation(oid - catalog.RowTypeOffset); composite != nil && composite.Kind == catalog.Composite {
 		return "pg_type", composite.Comment
+	} else if composite != nil && composite.HasRowType() {
+		return "pg_type", composite.RowTypeComment
 	}
 	if domain, check := names.Catalog.DomainCheck(oid); domain != nil {
 		return "pg_constraint", check.Comment

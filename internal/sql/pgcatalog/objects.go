@@ -130,6 +130,7 @@ func comments(c *catalog.Catalog, visit func(address, string)) {
 			visit(address{class: "pg_type", oid: relation.OID + catalog.RowTypeOffset}, relation.Comment)
 		} else {
 			visit(address{class: "pg_class", oid: relation.OID}, relation.Comment)
+			visit(address{class: "pg_type", oid: relation.OID + catalog.RowTypeOffset}, relation.RowTypeComment)
 		}
 		for _, column := range relation.Columns {
 			visit(address{"pg_class", relation.OID, column.Num}, column.Comment)
