@@ -95,7 +95,7 @@ func TestPrintedQueriesMeanTheSame(t *testing.T) {
 		}
 	}
 	want := []string{
-		"aggregate-hypothetical", "aggregate-of-whole-row", "clinic-whole-row-result", "clinic-view",
+		"aggregate-hypothetical", "clinic-whole-row-result",
 		"corner-grouping-sets-of-one-expression", "corner-whole-row-under-aliases",
 	}
 	if got := slices.Compact(refused); !slices.Equal(got, want) {
