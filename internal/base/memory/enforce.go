@@ -5,7 +5,9 @@ package memory
 #ifdef __GLIBC__
 #include <malloc.h>
 static void trim_c_heap(void) { malloc_trim(0); }
+static void merge_small_frees(void) { mallopt(M_MXFAST, 0); }
 #else
+static void merge_small_frees(void) {}
 static void trim_c_heap(void) {}
 #endif
 */
@@ -29,6 +31,7 @@ func (b Budget) Enforce(ctx context.Context) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(b.Heap())
 	}
+	C.merge_small_frees() // SQLite frees its whole schema at once, and glibc would then sweep it up piece by piece.
 	ballast = make([]byte, min(b.Heap()/16, 32*mb))
 	heapCeiling.Store(debug.SetMemoryLimit(-1))
 	go (b - Budget(b.Mirror())).watch(ctx)
