@@ -17,11 +17,15 @@ import (
 const scratch = ownPrefix + "rebuild"
 
 // isBetterCopied reports whether copying a table twice costs less than an ALTER TABLE, after which SQLite parses the whole schema
-// again. It never does in a file with other programs' objects, in which ALTER TABLE mends the names.
+// again. It never does if other programs' objects may name the table, since ALTER TABLE mends those.
 func (f file) isBetterCopied(table *catalog.Relation) (bool, error) {
+	word := table.StoredAs
+	if strings.ContainsAny(word, "\"'`") { // Quoting may have changed its spelling.
+		word = ""
+	}
 	schema, err := f.conn.First(f.ctx, `SELECT count(*), sum(octet_length(sql)),
-		count(*) FILTER (WHERE name NOT GLOB '_yoda_*' AND sql IS NOT NULL
-			AND (type <> 'table' OR sql LIKE '%REFERENCES%' AND EXISTS (SELECT 1 FROM pragma_foreign_key_list(s.name)))) FROM sqlite_schema s`)
+		count(*) FILTER (WHERE name NOT GLOB '_yoda_*' AND instr(lower(sql), lower(?1)) > 0
+			AND (type <> 'table' OR sql LIKE '%REFERENCES%' AND EXISTS (SELECT 1 FROM pragma_foreign_key_list(s.name)))) FROM sqlite_schema s`, sqlite.Text(word))
 	if err != nil || schema[2].Int() > 0 {
 		return false, err
 	}
