@@ -53,7 +53,7 @@ func (r *runner) fillNewColumn(before *catalog.Relation, column *catalog.Column)
 		return nil
 	}
 	bound, err := deparse.BindExpr(r.cat, text, before, column.Type)
-	if err == nil {
+	if err == nil && (!bound.IsNull() || column.Type.IsDomain()) {
 		err = r.fillLater(column, bound)
 		fills := r.fills[before.OID]
 		fills[len(fills)-1].Default = isConstant(bound)

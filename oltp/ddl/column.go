@@ -72,7 +72,7 @@ func collationOf(names []*pg.Node, t pgtypes.Type) (string, error) {
 
 // declareColumn adds a column with its type and sequence, and leaves its other clauses in rest.
 func (r *runner) declareColumn(table *catalog.Relation, def *pg.ColumnDef, rest *clauses) (err error) {
-	column := &catalog.Column{Name: def.Colname}
+	column := &catalog.Column{Name: def.Colname, ExtraDimensions: extraDimensions(def.TypeName)}
 	var serial bool
 	if names := parse.Names(def.TypeName.Names); len(names) == 1 {
 		column.Type, serial = serialTypes[names[0]]
@@ -217,3 +217,5 @@ func (r *runner) applyExpressions(table *catalog.Relation, rest clauses) error {
 	}
 	return nil
 }
+
+func extraDimensions(name *pg.TypeName) int { return max(len(name.GetArrayBounds())-1, 0) }

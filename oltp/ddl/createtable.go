@@ -175,7 +175,7 @@ func (r *runner) createTableAs(stmt *pg.CreateTableAsStmt) error {
 // declareOutputs gives a new table or view a query's columns, the first of them under other names.
 func (r *runner) declareOutputs(relation *catalog.Relation, outputs []*plan.Column, names []string) error {
 	for i, output := range outputs {
-		column := &catalog.Column{Name: output.Name, Type: output.T}
+		column := &catalog.Column{Name: output.Name, Type: output.T, ExtraDimensions: catalog.Undeclared(output.T)}
 		if i < len(names) {
 			column.Name = names[i]
 		}

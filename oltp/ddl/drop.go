@@ -10,6 +10,8 @@ import (
 
 	"github.com/yoda-proxy/yoda/internal/pg/catalog"
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
+	"github.com/yoda-proxy/yoda/internal/pg/textsearch"
 	"github.com/yoda-proxy/yoda/internal/sql/depend"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 )
@@ -122,6 +124,18 @@ func (r *runner) absentObject(kind pg.ObjectType, name []string) error {
 	case pg.ObjectType_OBJECT_EXTENSION, pg.ObjectType_OBJECT_STATISTIC_EXT, pg.ObjectType_OBJECT_PUBLICATION, pg.ObjectType_OBJECT_EVENT_TRIGGER:
 		if table, _ := r.findStatistics(name); !r.hasExtension(last) && (table == nil || kind != pg.ObjectType_OBJECT_STATISTIC_EXT) {
 			return pgerr.New(codes.UndefinedObject, `%s "%s" does not exist`, noun(kind), last)
+		}
+	case pg.ObjectType_OBJECT_FOREIGN_SERVER, pg.ObjectType_OBJECT_FDW, pg.ObjectType_OBJECT_TSCONFIGURATION, pg.ObjectType_OBJECT_TSDICTIONARY:
+		// Postgres has none of the first two, and names its own dictionaries after its configurations.
+		if _, err := textsearch.ConfigNamed(strings.TrimSuffix(last, "_stem")); err != nil && !r.hasExtension(last) {
+			return pgerr.New(codes.UndefinedObject, `%s "%s" does not exist`, noun(kind), last)
+		}
+	case pg.ObjectType_OBJECT_OPERATOR:
+		ofExtension := func(e pgsig.Extension) bool {
+			return r.hasExtension(e.Name) && pgsig.ExtensionOperators(e.Name, last) != nil
+		}
+		if pgsig.Operators(last) == nil && !slices.ContainsFunc(pgsig.Extensions, ofExtension) {
+			return pgerr.New(codes.UndefinedFunction, "operator %s does not exist", last)
 		}
 	}
 	return pgerr.Unsupported("changing %s %s", noun(kind), strings.Join(name, "."))

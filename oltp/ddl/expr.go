@@ -48,7 +48,9 @@ func (r *runner) setDefault(column *catalog.Column, node *pg.Node) error {
 				WithHint("You will need to rewrite or cast the expression.")
 		}
 	}
-	if err == nil && (!bound.IsNull() || column.Type.IsDomain()) {
+	// Postgres keeps a NULL that it has had to fit to a length, and schema tools compare that.
+	isFitted := column.Type.Mod != pgtypes.NoMod && column.Type.OID != pgtypes.IntervalOID
+	if err == nil && (!bound.IsNull() || column.Type.IsDomain() || isFitted) {
 		column.Default = r.printer().Expr(bound)
 	}
 	return err

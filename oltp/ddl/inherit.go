@@ -93,7 +93,8 @@ func (r *runner) inheritColumns(table *catalog.Relation, stmt *pg.CreateStmt) (u
 
 func inheritedColumn(from *catalog.Column) *catalog.Column {
 	column := &catalog.Column{
-		Name: from.Name, Type: from.Type, NotNull: from.NotNull, Generated: from.Generated, Collation: from.Collation, Storage: from.Storage, Inherited: true,
+		Name: from.Name, Type: from.Type, NotNull: from.NotNull, Generated: from.Generated, Collation: from.Collation, Storage: from.Storage,
+		ExtraDimensions: catalog.Undeclared(from.Type), Inherited: true,
 	}
 	if from.Identity == "" {
 		column.Default = from.Default

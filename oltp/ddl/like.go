@@ -51,7 +51,7 @@ func (r *runner) declareLike(table *catalog.Relation, clause *pg.TableLikeClause
 		column := &catalog.Column{
 			Name: from.Name, Type: from.Type, NotNull: from.NotNull, Collation: from.Collation,
 			Generated: keep(options, likeGenerated, from.Generated), Comment: keep(options, likeComments, from.Comment),
-			Storage: keep(options, likeStorage, from.Storage),
+			Storage: keep(options, likeStorage, from.Storage), ExtraDimensions: catalog.Undeclared(from.Type),
 		}
 		if err := r.appendColumn(table, column); err != nil {
 			return err

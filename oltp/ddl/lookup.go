@@ -20,6 +20,10 @@ func keyword(kind pg.ObjectType) string {
 		return "STATISTICS"
 	case pg.ObjectType_OBJECT_TABCONSTRAINT:
 		return "CONSTRAINT"
+	case pg.ObjectType_OBJECT_FOREIGN_SERVER:
+		return "SERVER"
+	case pg.ObjectType_OBJECT_FDW:
+		return "FOREIGN-DATA WRAPPER"
 	case pg.ObjectType_OBJECT_TSCONFIGURATION, pg.ObjectType_OBJECT_TSDICTIONARY, pg.ObjectType_OBJECT_TSPARSER, pg.ObjectType_OBJECT_TSTEMPLATE:
 		return "TEXT SEARCH " + strings.TrimPrefix(kind.String(), "OBJECT_TS")
 	}

@@ -54,7 +54,7 @@ func (r *runner) retypeColumn(before *catalog.Relation, column *catalog.Column, 
 	if err != nil {
 		return err
 	}
-	if column.Generated != "" && def.RawDefault != nil {
+	if column.ExtraDimensions = extraDimensions(def.TypeName); column.Generated != "" && def.RawDefault != nil {
 		return pgerr.New(codes.InvalidColumnDefinition, "cannot specify USING when altering type of generated column")
 	}
 	if err := r.checkColumnType(column.Name, target); err != nil {

@@ -173,7 +173,7 @@ func (f file) defaultClause(column *catalog.Column) string {
 		return ""
 	}
 	value, err := eval.Value(&eval.Frame{Ctx: f.ctx, Env: pgtypes.Canonical}, bound.Expr)
-	if err != nil {
+	if err != nil || value.IsNull() {
 		return "" // Postgres reports a default that fails only when a row needs it.
 	}
 	return " DEFAULT " + litecodec.Store(column.Type, value).String()
@@ -212,7 +212,7 @@ func (f file) alter(old, table *catalog.Relation, indexes map[string]string, fil
 	was, wanted := f.columnDefinitions(old), f.columnDefinitions(table)
 	onlyAdds := len(fills) == 0 && len(was) > 0 && len(was) <= len(wanted) && slices.Equal(was, wanted[:len(was)]) &&
 		sameColumns(old, &catalog.Relation{Columns: table.Columns[:len(was)]}) &&
-		!slices.ContainsFunc(table.Columns[len(was):], func(c *catalog.Column) bool { return c.NotNull || c.Default != "" })
+		!slices.ContainsFunc(table.Columns[len(was):], func(c *catalog.Column) bool { return c.NotNull || f.defaultClause(c) != "" })
 	if !onlyAdds {
 		return f.rebuild(old, table, fills, f.moveBack)
 	}

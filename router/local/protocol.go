@@ -21,6 +21,7 @@ func (s *session) Query(sql string) error {
 	s.CloseStatement("")
 	s.ClosePortal("")
 	s.Pause()
+	s.noteCutNames(sql)
 	if p, arguments := s.instance(sql); p != nil {
 		return s.runSimple(p, arguments, true)
 	}
@@ -70,6 +71,7 @@ func (s *session) Parse(name, sql string, parameterTypes []uint32) error {
 	if name == "" {
 		s.CloseStatement(name)
 	}
+	s.noteCutNames(sql)
 	statements, err := s.parseScript(sql)
 	if err != nil {
 		return err

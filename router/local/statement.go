@@ -113,6 +113,14 @@ func (s *session) parseScript(sql string) ([]*statement, error) {
 	return statements, nil
 }
 
+func (s *session) noteCutNames(sql string) {
+	if len(sql) <= maxScriptLength {
+		for _, notice := range parse.CutNames(sql) {
+			s.Notice(notice)
+		}
+	}
+}
+
 // binding is a statement's query, bound and ready for either engine. Sessions share it.
 type binding struct {
 	meaning router.Meaning

@@ -264,3 +264,19 @@ COMMENT ON TYPE im_client IS 'of the row';
 SELECT obj_description(oid, 'pg_class'), obj_description(reltype, 'pg_type'), (SELECT description FROM pg_description WHERE objoid = reltype) FROM pg_class WHERE relname = 'im_client';
 -- error: 3F000
 SELECT cron.schedule('nightly', 'VACUUM');
+
+-- case: definitions-as-schema-tools-read-them
+CREATE TABLE st_read (a varchar(3) DEFAULT NULL, b numeric(4,1) DEFAULT NULL, c int DEFAULT NULL, d interval(2) DEFAULT NULL, grid int[][], live bool CHECK (live IS NOT FALSE OR c > 0 IS TRUE));
+INSERT INTO st_read (c) VALUES (1);
+ALTER TABLE st_read ADD e char(2) DEFAULT NULL;
+CREATE UNIQUE INDEX st_read_live ON st_read (c) WHERE live IS TRUE;
+CREATE TABLE st_like (LIKE st_read INCLUDING DEFAULTS);
+SELECT attname, attndims, atthasdef, pg_get_expr(adbin, adrelid) FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum WHERE attrelid IN ('st_read'::regclass, 'st_like'::regclass) AND attnum > 0;
+SELECT pg_get_constraintdef(oid), pg_get_constraintdef(oid, true), pg_get_indexdef('st_read_live'::regclass) FROM pg_constraint WHERE conrelid = 'st_read'::regclass;
+TABLE st_read;
+CREATE TABLE St_A_Name_That_Runs_On_And_On_Past_The_Sixty_Three_Bytes_That_Are_Kept ("a column whose name is long too, and is cut within the letter é" int);
+DROP OPERATOR IF EXISTS ~*~ (text, text);
+DROP TEXT SEARCH CONFIGURATION IF EXISTS st_none;
+DROP SERVER IF EXISTS st_none;
+CREATE FUNCTION st_kind() RETURNS "char" LANGUAGE plpgsql AS $$ DECLARE r pg_class; BEGIN SELECT * INTO r FROM pg_class WHERE relname = 'st_read'; RETURN r.relkind; END $$;
+SELECT st_kind();

@@ -86,6 +86,14 @@ const (
 	IdentityByDefault Identity = "d"
 )
 
+// Undeclared is the ExtraDimensions of an array column that was copied from a table or a query.
+func Undeclared(t pgtypes.Type) int {
+	if t.IsArray() {
+		return -1
+	}
+	return 0
+}
+
 // Column is one column of a relation.
 type Column struct {
 	// Num is attnum: it stays the same through renames, and is never reused.
@@ -104,6 +112,8 @@ type Column struct {
 	// Statistics and Storage are attstattarget and attstorage, where they were set. They change nothing.
 	Statistics *int32 `json:",omitempty"`
 	Storage    string `json:",omitempty"`
+	// ExtraDimensions is an array's attndims less one. It changes nothing either.
+	ExtraDimensions int `json:",omitempty"`
 
 	// Inherited is set if the table has the column only because its parents do.
 	Inherited bool `json:",omitempty"`

@@ -104,6 +104,11 @@ func (w *writer) column(c *plan.Column) {
 func (w *writer) operation(e plan.Expr) {
 	switch e := e.(type) {
 	case *plan.Compare:
+		if truth, is := e.Right.(*plan.Const); is && truth.T.OID == pgtypes.BoolOID && !truth.Value.IsNull() && (e.Op == plan.Distinct || e.Op == plan.NotDistinct) {
+			w.operand(e, e.Left, false)
+			w.write(" IS ", choose(e.Op == plan.Distinct, "NOT ", ""), choose(truth.Value.Bool(), "TRUE", "FALSE"))
+			return
+		}
 		if e.Op == plan.NotDistinct {
 			w.write("NOT ")
 			w.expr(&plan.Compare{Op: plan.Distinct, Left: e.Left, Right: e.Right})

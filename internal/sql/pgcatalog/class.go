@@ -183,7 +183,7 @@ func (l *listing) addAttribute(relation pgtypes.OID, column *catalog.Column, ove
 		"attcollation": number(collationOf(column)),
 	}
 	if column.Type.IsArray() && !column.Type.IsDomain() {
-		row["attndims"] = number(1)
+		row["attndims"] = number(1 + column.ExtraDimensions)
 	}
 	if column.Generated != "" {
 		row["attgenerated"] = text("s")

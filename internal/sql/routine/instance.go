@@ -15,6 +15,7 @@ import (
 	"github.com/yoda-proxy/yoda/internal/pg/pgsig"
 	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/bind"
+	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/sql/plan"
 	"github.com/yoda-proxy/yoda/internal/sql/plpgsql"
 )
@@ -124,7 +125,13 @@ func (in *instance) resolveTypes(binder bind.Context) (err error) {
 func resolveType(binder bind.Context, ref plpgsql.TypeRef) (pgtypes.Type, error) {
 	switch {
 	case ref.Name != nil:
-		return binder.Type(ref.Name)
+		t, err := binder.Type(ref.Name)
+		if pgerr.Is(err, codes.FeatureNotSupported) && ref.Name.ArrayBounds == nil { // A variable can have the row of a system relation.
+			if system, missing := binder.RelationNamed(parse.Names(ref.Name.Names)); missing == nil {
+				return system.RowType(), nil
+			}
+		}
+		return t, err
 	case ref.Column != nil:
 		t, err := binder.ColumnType(ref.Column)
 		if err != nil {
