@@ -149,7 +149,7 @@ func (r *runner) createTableAs(stmt *pg.CreateTableAsStmt) error {
 	if len(stmt.Into.ColNames) > len(source.Outputs()) {
 		return pgerr.New(codes.Syntax, "too many column names were specified")
 	}
-	if err := r.declareOutputs(table, source.Outputs(), parse.Names(stmt.Into.ColNames)); err != nil {
+	if err := r.declareOutputs(table, source, parse.Names(stmt.Into.ColNames)); err != nil {
 		return err
 	}
 	if stmt.Objtype == pg.ObjectType_OBJECT_MATVIEW {
@@ -173,11 +173,18 @@ func (r *runner) createTableAs(stmt *pg.CreateTableAsStmt) error {
 }
 
 // declareOutputs gives a new table or view a query's columns, the first of them under other names.
-func (r *runner) declareOutputs(relation *catalog.Relation, outputs []*plan.Column, names []string) error {
-	for i, output := range outputs {
+func (r *runner) declareOutputs(relation *catalog.Relation, source *plan.Statement, names []string) error {
+	for i, output := range source.Outputs() {
 		column := &catalog.Column{Name: output.Name, Type: output.T, ExtraDimensions: catalog.Undeclared(output.T)}
 		if i < len(names) {
 			column.Name = names[i]
+		}
+		switch name := source.Collations[i]; {
+		case name == plan.NoCollation:
+			return pgerr.New(codes.IndeterminateCollation, `no collation was derived for column "%s" with collatable type %s`, column.Name, column.Type).
+				WithHint("Use the COLLATE clause to set the collation explicitly.")
+		case name != "default" && name != column.EffectiveCollation():
+			column.Collation = name
 		}
 		if err := r.appendColumn(relation, column); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 )
 
@@ -23,6 +24,9 @@ var (
 	indexOptions = strings.Fields("fillfactor deduplicate_items buffering fastupdate gin_pending_list_limit pages_per_range autosummarize")
 	viewOptions  = strings.Fields("security_barrier security_invoker check_option")
 )
+
+var booleanOptions = strings.Fields(`security_barrier security_invoker user_catalog_table vacuum_truncate autovacuum_enabled
+	deduplicate_items fastupdate autosummarize`)
 
 // optionText is an option's value as it was written.
 func optionText(option *pg.DefElem) string {
@@ -57,6 +61,10 @@ func setOptions(options []string, nodes []*pg.Node, known []string) ([]string, e
 		case option.Defname == "check_option" && !slices.Contains([]string{"local", "cascaded"}, strings.ToLower(value)):
 			return nil, pgerr.New(codes.InvalidParameterValue, `invalid value for enum option "check_option": %s`, value).
 				WithDetail(`Valid values are "local" and "cascaded".`)
+		case slices.Contains(booleanOptions, option.Defname):
+			if _, valid := pgtypes.ParseBool(value); !valid {
+				return nil, pgerr.New(codes.InvalidParameterValue, `invalid value for boolean option "%s": %s`, option.Defname, value)
+			}
 		case option.Defname == "fillfactor":
 			if err := checkFillFactor(value); err != nil {
 				return nil, err

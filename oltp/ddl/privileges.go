@@ -172,7 +172,8 @@ func (g *granting) applyToColumns(object catalog.Securable) error {
 // change grants or revokes in one list, as far as the user may. For a column's, above is that of its table.
 func (g *granting) change(object catalog.Securable, acl, above catalog.ACL, asked catalog.Privileges, reports bool) (catalog.ACL, error) {
 	grantor, options := g.bestGrantor(object.Owner, slices.Concat(above, acl), asked)
-	if held, _ := object.HeldOnAnyColumn(g.who.User); options == 0 && held == 0 {
+	held, _ := object.Held(g.who.User)
+	if onColumn, _ := acl.Gives(g.who.User); options == 0 && held|onColumn == 0 {
 		return nil, object.Denied()
 	}
 	if reports {

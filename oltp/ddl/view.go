@@ -44,7 +44,7 @@ func (r *runner) createView(stmt *pg.ViewStmt) error {
 	}
 	old := view.Columns
 	view.Columns, view.LastColumnNum = nil, 0
-	if err := r.declareOutputs(view, source.Outputs(), parse.Names(stmt.Aliases)); err != nil {
+	if err := r.declareOutputs(view, source, parse.Names(stmt.Aliases)); err != nil {
 		return err
 	}
 	if err := r.keepViewColumns(old, view.Columns); err != nil {

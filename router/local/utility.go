@@ -1,7 +1,9 @@
 package local
 
 import (
+	"context"
 	"strings"
+	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -295,6 +297,9 @@ func withoutPosition(err error) error {
 	return &bare
 }
 
+// countPatience is how long ANALYZE waits for pg_class.reltuples to be up to date.
+const countPatience = time.Second
+
 // vacuum only refreshes the planner's statistics, if asked: SQLite reuses free space by itself.
 func (s *session) vacuum(frame *eval.Frame, node *pg.VacuumStmt) (tag string, err error) {
 	tag, analyze := "ANALYZE", !node.IsVacuumcmd
@@ -314,6 +319,11 @@ func (s *session) vacuum(frame *eval.Frame, node *pg.VacuumStmt) (tag string, er
 	}
 	if !analyze || s.settings.Mode().ReadOnly || s.whyReadOnly() != "" {
 		return tag, nil
+	}
+	if !s.holdsWriteLock() {
+		brief, cancel := context.WithTimeout(frame.Ctx, countPatience)
+		defer cancel()
+		_ = s.router.options.Pipeline.CatchUp(brief) // Row counts are the mirror's, and only estimates.
 	}
 	s.useStore(true)
 	return tag, s.store.Analyze(frame)

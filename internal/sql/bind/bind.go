@@ -93,6 +93,8 @@ type binder struct {
 	where map[plan.Expr]int32
 	// owners tells the query level that made each column.
 	owners map[*plan.Column]*level
+	// subqueryNames has that of the column of each scalar subquery.
+	subqueryNames map[*pg.SubLink]string
 	// firstIDs holds the lowest column ID inside each subquery.
 	firstIDs map[plan.Query]int
 	// mixesOrders is set once some text has a collation that may not order it as the database's does.
@@ -130,7 +132,7 @@ func unsupported(location int32, what string, args ...any) {
 func (c Context) newBinder() *binder {
 	b := &binder{
 		Context: c, out: &plan.Statement{}, where: map[plan.Expr]int32{}, owners: map[*plan.Column]*level{},
-		history: &historyNotes{}, callersPath: c.SearchPath, inlined: map[plan.Expr]*catalog.Routine{},
+		history: &historyNotes{}, callersPath: c.SearchPath, inlined: map[plan.Expr]*catalog.Routine{}, subqueryNames: map[*pg.SubLink]string{},
 	}
 	if !c.AsOf.IsNull() {
 		b.period = &plan.Period{Kind: plan.AsOf, From: &plan.Const{Value: c.AsOf, T: pgtypes.TimestampTZ}}
@@ -212,7 +214,9 @@ func (b *binder) statement(node *pg.Node, params []pgtypes.Type) {
 			fail(pgerr.Unsupported(`returning whole rows of "%s" as one value`, def.Name).WithHint("Cast it to text, or use to_json()."))
 		}
 	}
-	b.checkInnerValues()
+	if b.checkInnerValues(); b.Printed {
+		b.noteOutputCollations()
+	}
 	if b.out.ReadsClock {
 		if err := b.Env.CheckZone(); err != nil {
 			fail(err)

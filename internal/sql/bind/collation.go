@@ -189,3 +189,14 @@ func (b *binder) collate(s *scope, clause *pg.CollateClause) plan.Expr {
 	b.mixesOrders = b.mixesOrders || b.ordersOtherwise(name)
 	return &plan.Collate{Arg: e, Name: name}
 }
+
+// noteOutputCollations is for a query that defines the columns of a table or view.
+func (b *binder) noteOutputCollations() {
+	for _, column := range b.out.Outputs() {
+		derived := b.collationOf(column)
+		if derived.rival != "" {
+			derived.name = plan.NoCollation
+		}
+		b.out.Collations = append(b.out.Collations, derived.name)
+	}
+}

@@ -22,7 +22,10 @@ type cteEntry struct {
 	// bind binds the query on first use; under RECURSIVE an earlier query may need a later one.
 	bind func()
 	// open is set while the query itself is being bound.
-	open     bool
+	open bool
+	// openedAt orders those that are open among the queries of their WITH, which siblings has.
+	openedAt int
+	siblings *scope
 	selfUses int
 	// helpers are the queries of a WITH in front of its recursive UNION. They are listed before it, since that must stay a UNION.
 	helpers []*plan.CTE
@@ -65,9 +68,10 @@ func (b *binder) with(s *scope, with *pg.WithClause) (ctes []*plan.CTE) {
 			failAt(written.Location, codes.DuplicateAlias, `WITH query name "%s" specified more than once`, written.Ctename)
 		}
 		b.lastID++
-		entry := &cteEntry{node: written, cte: &plan.CTE{ID: b.lastID, Name: written.Ctename, Aliases: parse.Names(written.Aliascolnames)}}
+		entry := &cteEntry{node: written, siblings: s, cte: &plan.CTE{ID: b.lastID, Name: written.Ctename, Aliases: parse.Names(written.Aliascolnames)}}
 		entry.bind = func() {
-			entry.bind, entry.open = nil, true
+			b.lastID++
+			entry.bind, entry.open, entry.openedAt = nil, true, b.lastID
 			b.cteBody(s, entry, with.Recursive)
 			entry.open, ctes = false, append(append(ctes, entry.helpers...), entry.cte)
 		}
@@ -183,12 +187,17 @@ func (b *binder) cteItem(s *scope, entry *cteEntry, name *pg.RangeVar) *item {
 		entry.bind()
 	}
 	switch {
+	case entry.open && slices.ContainsFunc(entry.siblings.ctes, func(other *cteEntry) bool { return other.open && other.openedAt > entry.openedAt }):
+		failAt(entry.node.Location, codes.FeatureNotSupported, "mutual recursion between WITH items is not implemented")
 	case entry.open && entry.outputs == nil:
 		failAt(name.Location, codes.InvalidRecursion,
 			`recursive query "%s" does not have the form non-recursive-term UNION [ALL] recursive-term`, name.Relname)
 	case entry.open && entry.selfUses > 0:
 		failAt(name.Location, codes.InvalidRecursion, `recursive reference to query "%s" must not appear more than once`, name.Relname)
 	case entry.open:
+		if place := barredPlace(entry.node.Ctequery.GetSelectStmt().Rarg, name); place != "" {
+			failAt(name.Location, codes.InvalidRecursion, `recursive reference to query "%s" must not appear within %s`, name.Relname, place)
+		}
 		entry.selfUses++
 	case entry.cte.Write != nil && len(entry.outputs) == 0:
 		failAt(name.Location, codes.FeatureNotSupported, `WITH query "%s" does not have a RETURNING clause`, name.Relname)

@@ -252,7 +252,7 @@ func (b *binder) functionItem(s *scope, function *pg.RangeFunction) *item {
 			scan.Funcs = append(scan.Funcs, b.tableFunc(s, node, definitions))
 		}
 		if name == "" {
-			name = outputName(pair[0])
+			name = b.outputName(pair[0])
 		}
 	}
 	// A lone function that returns one unnamed value lends that value its alias.
@@ -276,7 +276,7 @@ func (b *binder) functionItem(s *scope, function *pg.RangeFunction) *item {
 // separateUnnests turns unnest(a, b) into unnest(a), unnest(b), which is what it means in FROM.
 func separateUnnests(node *pg.Node) []*pg.Node {
 	call := node.GetFuncCall()
-	if len(call.GetArgs()) < 2 || len(call.Funcname) != 1 || outputName(node) != "unnest" {
+	if len(call.GetArgs()) < 2 || len(call.Funcname) != 1 || lastName(call.Funcname) != "unnest" {
 		return []*pg.Node{node}
 	}
 	nodes := make([]*pg.Node, len(call.Args))
@@ -322,7 +322,7 @@ func (b *binder) tableFunc(s *scope, node *pg.Node, definitions []*pg.Node) plan
 	if isCall {
 		checkReadRows(call, parse.Location(node))
 	}
-	return b.setColumns(s, e, outputName(node))
+	return b.setColumns(s, e, b.outputName(node))
 }
 
 // setColumns makes the columns for the rows of a function.

@@ -114,7 +114,7 @@ func (g *grouper) keys(node *pg.Node) (positions []int) {
 		}
 	}
 	if at < 0 {
-		at, g.group.Keys = len(g.group.Keys), append(g.group.Keys, g.project(g.scope, e, outputName(node)))
+		at, g.group.Keys = len(g.group.Keys), append(g.group.Keys, g.project(g.scope, e, g.outputName(node)))
 		level.keyTargets = append(level.keyTargets, target)
 	}
 	return []int{at}

@@ -23,7 +23,7 @@ func (b *binder) withRowsInFrom(stmt *pg.SelectStmt) *pg.SelectStmt {
 	if target.Val.GetFuncCall() == nil {
 		return stmt
 	}
-	name := outputName(target.Val)
+	name := b.outputName(target.Val)
 	routines := b.Catalog.Routines(name)
 	other := func(f *catalog.Routine) bool {
 		return !b.inlines(f) || !f.ReturnsSet || f.RowOf != 0 || len(f.Outputs) > 1

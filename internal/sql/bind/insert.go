@@ -29,7 +29,11 @@ func newInsertColumns(to destination, nodes []*pg.Node, override pg.OverridingKi
 	for _, node := range nodes {
 		target := node.GetResTarget()
 		at := to.targetColumn(target)
-		if earlier := slices.Index(columns.listed, at); earlier >= 0 && (target.Indirection == nil || columns.targets[earlier].Indirection == nil) {
+		earlier := slices.Index(columns.listed, at)
+		if earlier >= 0 && to.named != to.table && columns.targets[earlier].Name != target.Name {
+			earlier = -1 // Two of a view's columns are the same one of its table, which is another error.
+		}
+		if earlier >= 0 && (target.Indirection == nil || columns.targets[earlier].Indirection == nil) {
 			failAt(target.Location, codes.DuplicateColumn, `column "%s" specified more than once`, target.Name)
 		}
 		columns.listed, columns.targets = append(columns.listed, at), append(columns.targets, target)
@@ -59,6 +63,9 @@ func (b *binder) insertAssignments(columns insertColumns, values []plan.Expr) []
 	for n, value := range values {
 		column, i := columns.table.Columns[columns.index(n)], len(set)
 		if columns.targets == nil || columns.targets[n].Indirection == nil {
+			if columns.named != columns.table && slices.ContainsFunc(set, func(a plan.Assignment) bool { return a.Index == columns.index(n) }) {
+				failAt(-1, codes.Syntax, `multiple assignments to same column "%s"`, column.Name)
+			}
 			set = append(set, plan.Assignment{Index: columns.index(n), Value: b.assign(value, column)})
 		} else {
 			if i = slices.IndexFunc(set, func(a plan.Assignment) bool { return a.Index == columns.index(n) }); i < 0 {

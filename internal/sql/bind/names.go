@@ -9,13 +9,13 @@ import (
 const anonymousColumn = "?column?"
 
 // outputName is the name that Postgres gives a result column with no alias.
-func outputName(node *pg.Node) string {
-	name, _ := suggestName(node)
+func (b *binder) outputName(node *pg.Node) string {
+	name, _ := b.suggestName(node)
 	return name
 }
 
 // suggestName also tells whether the name is firm enough to survive a cast around it.
-func suggestName(node *pg.Node) (name string, firm bool) {
+func (b *binder) suggestName(node *pg.Node) (name string, firm bool) {
 	switch n := node.GetNode().(type) {
 	case *pg.Node_ColumnRef:
 		if name = lastName(n.ColumnRef.Fields); name != "" {
@@ -25,7 +25,7 @@ func suggestName(node *pg.Node) (name string, firm bool) {
 		if name = lastName(n.AIndirection.Indirection); name != "" {
 			return name, true
 		}
-		return suggestName(n.AIndirection.Arg)
+		return b.suggestName(n.AIndirection.Arg)
 	case *pg.Node_FuncCall:
 		return lastName(n.FuncCall.Funcname), true
 	case *pg.Node_AExpr:
@@ -33,19 +33,19 @@ func suggestName(node *pg.Node) (name string, firm bool) {
 			return "nullif", true
 		}
 	case *pg.Node_TypeCast:
-		if name, firm = suggestName(n.TypeCast.Arg); firm {
+		if name, firm = b.suggestName(n.TypeCast.Arg); firm {
 			return name, true
 		}
 		return lastName(n.TypeCast.TypeName.Names), false
 	case *pg.Node_CollateClause:
-		return suggestName(n.CollateClause.Arg)
+		return b.suggestName(n.CollateClause.Arg)
 	case *pg.Node_CaseExpr:
-		if name, firm = suggestName(n.CaseExpr.Defresult); firm {
+		if name, firm = b.suggestName(n.CaseExpr.Defresult); firm {
 			return name, true
 		}
 		return "case", false
 	case *pg.Node_SubLink:
-		return subqueryName(n.SubLink)
+		return b.subqueryName(n.SubLink)
 	case *pg.Node_GroupingFunc:
 		return "grouping", true
 	case *pg.Node_AArrayExpr:
@@ -71,13 +71,16 @@ func lastName(nodes []*pg.Node) (name string) {
 	return name
 }
 
-func subqueryName(link *pg.SubLink) (string, bool) {
+func (b *binder) subqueryName(link *pg.SubLink) (string, bool) {
 	switch link.SubLinkType {
 	case pg.SubLinkType_EXISTS_SUBLINK:
 		return "exists", true
 	case pg.SubLinkType_ARRAY_SUBLINK:
 		return "array", true
 	case pg.SubLinkType_EXPR_SUBLINK:
+		if name, isBound := b.subqueryNames[link]; isBound { // A star's is not in the text.
+			return name, true
+		}
 		stmt := link.Subselect.GetSelectStmt()
 		for stmt.Larg != nil {
 			stmt = stmt.Larg
@@ -89,7 +92,7 @@ func subqueryName(link *pg.SubLink) (string, bool) {
 		if target.Name != "" {
 			return target.Name, true
 		}
-		return outputName(target.Val), true
+		return b.outputName(target.Val), true
 	}
 	return anonymousColumn, false
 }

@@ -65,11 +65,11 @@ func (b *binder) targets(s *scope, nodes []*pg.Node) (targets []plan.Projection)
 		}
 		columns, expanded := b.expandStar(s, target.Val)
 		if !expanded {
-			name := target.Name
+			e, name := b.expr(s, target.Val), target.Name
 			if name == "" {
-				name = outputName(target.Val)
+				name = b.outputName(target.Val)
 			}
-			columns = []namedExpr{{name: name, expr: b.expr(s, target.Val)}}
+			columns = []namedExpr{{name: name, expr: e}}
 		}
 		for _, column := range columns {
 			targets = append(targets, b.project(s, column.expr, column.name))
@@ -126,7 +126,7 @@ func (b *binder) sortTarget(s *scope, query *plan.Select, node *pg.Node, constru
 			return projection
 		}
 	}
-	query.Extras = append(query.Extras, b.project(s, e, outputName(node)))
+	query.Extras = append(query.Extras, b.project(s, e, b.outputName(node)))
 	return query.Extras[len(query.Extras)-1]
 }
 

@@ -31,6 +31,7 @@ func (b *binder) subLink(s *scope, link *pg.SubLink) plan.Expr {
 		if len(outputs) != 1 {
 			failAt(link.Location, codes.Syntax, "subquery must return only one column")
 		}
+		b.subqueryNames[link] = outputs[0].Name
 		if e.Kind, e.T = plan.ScalarSubquery, outputs[0].T; link.SubLinkType == pg.SubLinkType_ARRAY_SUBLINK {
 			e.Kind, e.T = plan.ArraySubquery, arrayTypeFor(e.T, link.Location)
 		}

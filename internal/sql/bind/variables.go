@@ -131,7 +131,7 @@ func (b *binder) elementAssignment(s *scope, target *pg.ResTarget) plan.Expr {
 	if elem, isArray := whole.Type().Elem(); isArray && !target.Indirection[1].GetAIndices().GetIsSlice() && !canCoerce(value.Type(), elem, pgsig.Assignment) {
 		value = b.coerce(b.coerce(value, pgtypes.Text, pgsig.Explicit), elem.Bare(), pgsig.Explicit)
 	}
-	return b.assignPart(s, whole, &pg.ResTarget{Name: outputName(target.Indirection[0]), Indirection: target.Indirection[1:], Location: -1}, value)
+	return b.assignPart(s, whole, &pg.ResTarget{Name: b.outputName(target.Indirection[0]), Indirection: target.Indirection[1:], Location: -1}, value)
 }
 
 // SetsElement reports whether a call is such an assignment to an array. It takes the array, the value and the indexes.

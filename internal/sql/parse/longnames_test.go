@@ -1,6 +1,7 @@
 package parse_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,8 @@ import (
 	"github.com/yoda-proxy/yoda/internal/sql/parse"
 	"github.com/yoda-proxy/yoda/internal/testkit/pgtest"
 )
+
+func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 func TestLongNamesGetPostgresNotices(t *testing.T) {
 	config, err := pgconn.ParseConfig(pgtest.Shared(t).NewDatabase(t))

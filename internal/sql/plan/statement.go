@@ -18,6 +18,8 @@ type Statement struct {
 	// Writes are the data-modifying CTEs, in the order in which they can run.
 	Writes []*CTE
 	Params []pgtypes.Type
+	// Collations are those of the outputs, in a tree that is not to be run. The database's is empty.
+	Collations []string
 
 	// Scans, Views and Procs list all that the statement reads and calls, at any depth.
 	Scans []*Scan
@@ -33,6 +35,9 @@ type Statement struct {
 	// ReadsClock is set when a literal such as 'now' was read while binding, so the tree must not be reused.
 	ReadsClock bool
 }
+
+// NoCollation is among Collations where the query derives none.
+const NoCollation = "\x00"
 
 // Outputs are the statement's result columns. A write without RETURNING has none.
 func (s *Statement) Outputs() []*Column {
