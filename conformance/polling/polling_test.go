@@ -11,7 +11,7 @@ import (
 var onBothSources = []scenario{
 	threeVersions, softDeletes, deleteFlag, hardDeletes, ties, precision, epochUnits, textSpellings, futureRow, nullCursors,
 	compositeKeyAndColumnList, columnsAreFollowed, tableMadeAgain, startUpNamesWhatIsMissing, badKeyStopsOneTable,
-	lostWatermark, watermarkAheadOfMirror, randomSoftDeletes, randomHardDeletes,
+	randomSoftDeletes, randomHardDeletes,
 	forgottenRowsLeaveTheFiles, deletesAreFoundUnasked, aLargeTableIsComparedOnlyIfItsCountIsOff,
 }
 
@@ -22,9 +22,15 @@ func TestPostgres(t *testing.T) {
 		lateCommit, lateCommitAcrossARestart, lockedTable, viewsAndSchemas, pureSidecar, hybrid, nameClash, parityReads, behindTheRelay, localTimes, logPositionsAreNotNeeded)...)
 }
 
+// TestWatermarksOnPostgres has a server for each case, since any open transaction of a server holds watermarks back.
+func TestWatermarksOnPostgres(t *testing.T) {
+	t.Parallel()
+	runAll(t, func(t *testing.T) source { return postgresSource(t, startPostgres(t)) }, lostWatermark, watermarkAheadOfMirror)
+}
+
 func TestSQLite(t *testing.T) {
 	t.Parallel()
-	runAll(t, sqliteSource, append(onBothSources, fileIsOnlyRead, valuesThatOutgrowTheirType, fileComesAndGoes)...)
+	runAll(t, sqliteSource, append(onBothSources, lostWatermark, watermarkAheadOfMirror, fileIsOnlyRead, valuesThatOutgrowTheirType, fileComesAndGoes)...)
 }
 
 const (

@@ -15,7 +15,7 @@ INSERT INTO corners.points VALUES
 INSERT INTO corners.months VALUES
   (1, '2024-01-30 23:00', 0), (2, '2024-01-31 01:00', 0), (3, '2024-02-29 12:00', 1), (4, '2024-03-30 23:00', 2), (5, '2024-03-31 01:00', 3),
   (6, 'infinity', 4), (7, NULL, NULL), (8, '2024-01-31 02:00', 9);
-CREATE TABLE corners.loose (a int, b int);
-INSERT INTO corners.loose VALUES (1, NULL), (NULL, NULL);
-CREATE TABLE corners.edges (f int, t int, label text, w numeric);
+CREATE TABLE corners.gaps (k int PRIMARY KEY, a int, b int);
+INSERT INTO corners.gaps VALUES (1, 1, NULL), (2, NULL, NULL);
+CREATE TABLE corners.edges (f int, t int, label text, w numeric, PRIMARY KEY (f, t));
 INSERT INTO corners.edges VALUES (1, 2, 'a', 1.0), (1, 3, 'b', 1.5), (2, 3, 'c', NULL), (1, 4, 'd d', 2), (4, 5, NULL, 2), (5, 1, 'z', 2.00);

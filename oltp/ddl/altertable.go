@@ -146,8 +146,7 @@ func (r *runner) alterInPlace(table *catalog.Relation, cmd *pg.AlterTableCmd) (e
 	case pg.AlterTableType_AT_SetRelOptions, pg.AlterTableType_AT_ResetRelOptions:
 		return changeOptions(&table.Options, cmd, tableOptions)
 	case pg.AlterTableType_AT_SetLogged, pg.AlterTableType_AT_SetUnLogged:
-		table.Unlogged = cmd.Subtype == pg.AlterTableType_AT_SetUnLogged
-
+		return r.setLogging(table, cmd.Subtype == pg.AlterTableType_AT_SetLogged)
 	case pg.AlterTableType_AT_ClusterOn, pg.AlterTableType_AT_DropCluster:
 		return clusterOn(table, cmd.Name)
 	case pg.AlterTableType_AT_ChangeOwner:

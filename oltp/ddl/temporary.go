@@ -101,3 +101,22 @@ func DropExpired(frame *eval.Frame, binder bind.Context, tx Tx, objects []depend
 	r.edit(func(c *catalog.Catalog) { depend.Remove(c, doomed) })
 	return r.flush()
 }
+
+// setLogging keeps a logged table from referencing one that is not, which a dump could not load.
+func (r *runner) setLogging(table *catalog.Relation, logged bool) error {
+	if table.IsTemporary() {
+		return invalidTable(`cannot change logged status of table "%s" because it is temporary`, table.Name)
+	}
+	references := func(from, to *catalog.Relation) bool {
+		return from.OID != to.OID && slices.ContainsFunc(from.Constraints, func(c *catalog.Constraint) bool { return c.RefTable == to.OID })
+	}
+	for _, other := range r.cat.Relations() {
+		if logged && other.Unlogged && references(table, other) {
+			return invalidTable(`could not change table "%s" to logged because it references unlogged table "%s"`, table.Name, other.Name)
+		} else if !logged && !other.Unlogged && references(other, table) {
+			return invalidTable(`could not change table "%s" to unlogged because it references logged table "%s"`, table.Name, other.Name)
+		}
+	}
+	table.Unlogged = !logged
+	return nil
+}

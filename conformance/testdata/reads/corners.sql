@@ -130,16 +130,16 @@ WITH c AS (SELECT id % 2 AS k, sum(10 / (id % 2)) AS v FROM corners.two GROUP BY
 SELECT v + 1 FROM (SELECT id % 2 AS k, max(10 / (id % 2)) AS v FROM corners.two GROUP BY 1) s WHERE k = 1 AND v > 0;
 SELECT id % 2, min(10 / (id % 2)) FROM corners.two GROUP BY 1 HAVING id % 2 > 0;
 -- case: corner-whole-row-that-an-outer-join-lacks
-SELECT id, to_jsonb(l), l IS NULL, count(l) OVER () FROM corners.loose l RIGHT JOIN corners.two ON a = id OR id = 3;
-SELECT count(l), count(t) FROM corners.loose l FULL JOIN corners.two t ON a = id;
-SELECT id, jsonb_agg(l ORDER BY a), (SELECT count(*) FROM corners.two WHERE g = 0) FROM corners.two LEFT JOIN corners.loose l ON a = id OR id = 3 GROUP BY id;
-SELECT id, (SELECT to_jsonb(l)), to_jsonb(m) FROM corners.two LEFT JOIN (corners.loose l CROSS JOIN corners.loose m) ON l.a = id OR id = 3;
-WITH c AS (TABLE corners.loose) SELECT id, to_jsonb(c), to_jsonb(d) FROM corners.two LEFT JOIN c ON a = id OR id = 3 LEFT JOIN c d ON d.a = id;
+WITH loose AS (SELECT a, b FROM corners.gaps) SELECT id, to_jsonb(l), l IS NULL, count(l) OVER () FROM loose l RIGHT JOIN corners.two ON a = id OR id = 3;
+WITH loose AS (SELECT a, b FROM corners.gaps) SELECT count(l), count(t) FROM loose l FULL JOIN corners.two t ON a = id;
+WITH loose AS (SELECT a, b FROM corners.gaps) SELECT id, jsonb_agg(l ORDER BY a), (SELECT count(*) FROM corners.two WHERE g = 0) FROM corners.two LEFT JOIN loose l ON a = id OR id = 3 GROUP BY id;
+WITH loose AS (SELECT a, b FROM corners.gaps) SELECT id, (SELECT to_jsonb(l)), to_jsonb(m) FROM corners.two LEFT JOIN (loose l CROSS JOIN loose m) ON l.a = id OR id = 3;
+WITH c AS (SELECT a, b FROM corners.gaps) SELECT id, to_jsonb(c), to_jsonb(d) FROM corners.two LEFT JOIN c ON a = id OR id = 3 LEFT JOIN c d ON d.a = id;
 SELECT id, to_jsonb(e) FROM corners.two LEFT JOIN jsonb_each(CASE g WHEN 0 THEN '{"a": null}'::jsonb END) e ON true;
 SELECT id, to_jsonb(e) FROM corners.two LEFT JOIN (VALUES (1, NULL), (NULL, NULL)) e ON column1 = id OR id = 3;
-SELECT id, to_jsonb(e), e.* FROM corners.two LEFT JOIN (WITH x AS (TABLE corners.loose) TABLE x UNION ALL TABLE x) e ON a = id OR id = 3;
+SELECT id, to_jsonb(e), e.* FROM corners.two LEFT JOIN (WITH x AS (SELECT a, b FROM corners.gaps) TABLE x UNION ALL TABLE x) e ON a = id OR id = 3;
 SELECT id, to_jsonb(e) FROM corners.two LEFT JOIN LATERAL (SELECT g UNION ALL SELECT NULL) e ON id <> 2;
-SELECT to_jsonb(e), count(*) FROM corners.two LEFT JOIN (SELECT DISTINCT a, b FROM corners.loose) e ON a = id OR id = 3 GROUP BY e;
+SELECT to_jsonb(e), count(*) FROM corners.two LEFT JOIN (SELECT DISTINCT a, b FROM corners.gaps) e ON a = id OR id = 3 GROUP BY e;
 -- case: corner-search-and-cycle
 WITH RECURSIVE s AS (TABLE corners.edges UNION ALL SELECT e.* FROM corners.edges e JOIN s x ON e.f = x.t) SEARCH BREADTH FIRST BY f, t SET seq CYCLE f, t SET c USING p SELECT *, to_json(seq) FROM s;
 WITH RECURSIVE s AS (TABLE corners.edges UNION ALL SELECT e.* FROM corners.edges e, s WHERE e.f = s.t) SEARCH DEPTH FIRST BY f, t SET seq CYCLE w SET c TO 'Y' DEFAULT 'N' USING p SELECT * FROM s ORDER BY seq;

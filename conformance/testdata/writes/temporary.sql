@@ -75,3 +75,14 @@ TRUNCATE ro_scratch;
 ROLLBACK TO tried;
 COMMIT;
 TABLE ro_scratch;
+
+-- case: logged-tables-reference-only-logged-ones
+CREATE TABLE lg_parent (id int PRIMARY KEY, up int REFERENCES lg_parent);
+CREATE TABLE lg_child (id int REFERENCES lg_parent);
+-- error: 42P16
+ALTER TABLE lg_parent SET UNLOGGED;
+ALTER TABLE lg_child SET UNLOGGED;
+ALTER TABLE lg_parent SET UNLOGGED;
+-- error: 42P16
+ALTER TABLE lg_child SET LOGGED;
+DROP TABLE lg_child, lg_parent;

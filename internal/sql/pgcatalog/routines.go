@@ -136,6 +136,9 @@ func (l *listing) standardRoutines() {
 		if f.Kind != pgsig.Procedure {
 			row = row.with(l.standardType(f.Definition.Returns, "type_")).with(cells{"routine_type": text("FUNCTION"), "is_null_call": yesOrNo(f.Strict), "dtd_identifier": text("0")})
 		}
+		if f.Kind == pgsig.Aggregate {
+			row["routine_type"] = pgtypes.Null
+		}
 		l.add(l.specific(f), l.named("routine", f.Schema, f.Name), row)
 	}
 }
