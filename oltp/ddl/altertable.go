@@ -158,7 +158,6 @@ func (r *runner) alterInPlace(table *catalog.Relation, cmd *pg.AlterTableCmd) (e
 	default:
 		return checkInert(table, cmd)
 	}
-	return nil
 }
 
 // checkInert accepts the subcommands that ask for what is already so, and refuses all others.
