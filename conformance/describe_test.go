@@ -45,6 +45,7 @@ func TestDescribeInfersWhatPostgresDoes(t *testing.T) {
 		"INSERT INTO categories SELECT $1, $2, $3 ON CONFLICT (id) DO UPDATE SET title = $4 WHERE categories.parent_id > $5",
 		"UPDATE products SET price = price * $1, stock = $2 WHERE id = $3 RETURNING *",
 		"DELETE FROM orders o USING customers c WHERE c.id = o.customer_id AND c.public_id = $1 RETURNING c.email",
+		"CREATE TABLE cheap AS SELECT id, $1 AS why FROM products WHERE price < $2",
 		"SELECT $2::int",
 		"SELECT $1 IS NULL",
 		"SELECT $1 + $2",

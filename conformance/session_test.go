@@ -137,3 +137,14 @@ func TestTheEmbeddedDatabaseHasOneName(t *testing.T) {
 	reaches(server, map[string]bool{"app": true, "postgres": true, "app_test": false})
 	travel(t, server.URL("app")).gives("[[1]]", "SELECT count(*) FROM t")
 }
+
+func TestATableIsMadeFromAQueryWithParameters(t *testing.T) {
+	c := travel(t, proxytest.Serve(t, t.TempDir()).URL("postgres"))
+	for table, sql := range map[string]string{
+		"made":     "CREATE TEMP TABLE made AS SELECT n, $1 AS why FROM generate_series(1, 3) n WHERE n > $2",
+		"selected": "SELECT n, $1 AS why INTO selected FROM generate_series(1, 3) n WHERE n > $2",
+	} {
+		must(t, c.conn.ExecParams(t.Context(), sql, [][]byte{[]byte("it's"), []byte("1")}, nil, nil, nil).Read().Err)
+		c.gives("[[2 it's] [3 it's]]", "SELECT * FROM %s ORDER BY n", table)
+	}
+}

@@ -12,11 +12,16 @@ import (
 
 var _ seqfn.Sequences = (*Session)(nil)
 
-// cachedValues are those that a session has taken ahead under CACHE. They lapse when the sequence is altered.
+// cachedValues are those that a session has taken ahead under CACHE. They lapse when their origin changes.
 type cachedValues struct {
-	counter    *sequence.Counter
-	options    catalog.SequenceOptions
+	origin     cacheOrigin
 	last, left int64
+}
+
+type cacheOrigin struct {
+	counter *sequence.Counter
+	options catalog.SequenceOptions
+	passes  int64
 }
 
 // counter finds the counter that a function may move.
@@ -48,14 +53,15 @@ func (s *Session) NextValue(relation *catalog.Relation) (int64, error) {
 }
 
 func (s *Session) takeValue(counter *sequence.Counter, relation *catalog.Relation) (int64, error) {
-	if cached := s.cachedValues[relation.OID]; cached != nil && cached.left > 0 && cached.counter == counter && cached.options == *relation.Sequence {
-		cached.last, cached.left = cached.last+cached.options.Increment, cached.left-1
+	origin := cacheOrigin{counter, *relation.Sequence, counter.Passes()}
+	if cached := s.cachedValues[relation.OID]; cached != nil && cached.left > 0 && cached.origin == origin {
+		cached.last, cached.left = cached.last+origin.options.Increment, cached.left-1
 		return cached.last, nil
 	}
 	delete(s.cachedValues, relation.OID)
 	value, further, err := counter.Next(relation)
 	if further > 0 {
-		s.cachedValues[relation.OID] = &cachedValues{counter, *relation.Sequence, value, further}
+		s.cachedValues[relation.OID] = &cachedValues{origin, value, further}
 	}
 	return value, err
 }

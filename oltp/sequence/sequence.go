@@ -6,6 +6,7 @@ package sequence
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -45,7 +46,11 @@ type Counter struct {
 	// knownRowID is the highest key of the owning table that is known not to be another program's.
 	// It belongs to the holder of the write lock.
 	knownRowID int64
+	passes     atomic.Int64
 }
+
+// Passes counts the times that other programs may have taken values which sessions have cached.
+func (c *Counter) Passes() int64 { return c.passes.Load() }
 
 // State returns the last value given out or, if called is false, the next.
 func (c *Counter) State() (value int64, called bool) {
@@ -123,6 +128,7 @@ func (c *Counter) Set(sequence *catalog.Relation, value int64, called bool) erro
 func (c *Counter) pass(value int64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.passes.Add(1)
 	if c.value > value || c.value == value && c.called {
 		return nil
 	}
