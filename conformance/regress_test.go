@@ -106,18 +106,18 @@ func replay(t *testing.T, judgeURL, subjectURL, path string, open []string) {
 				pgtest.Exec(t, judge, "ROLLBACK")
 			}
 		default:
-			want := parity.Ask(judge, parity.Simple, s.sql)
 			for _, route := range []string{"oltp", "olap"} {
-				if route == "olap" && strings.Contains(s.sql, "nextval") {
-					break
-				}
 				pgtest.Exec(t, subject, "SET yoda.route = "+route)
-				switch got := parity.Ask(subject, parity.Simple, s.sql); {
+				got := parity.Ask(subject, parity.Simple, s.sql)
+				if got.Refused() {
+					refused++
+					continue
+				}
+				// A read may call a function that writes, so both sides run it equally often.
+				switch want := parity.Ask(judge, parity.Simple, s.sql); {
 				case strings.HasPrefix(want.Code, "42") && got.Code != "": // Mostly, what it needs was left out.
 				case got.Equal(want):
 					same++
-				case got.Refused():
-					refused++
 				case !slices.Contains(open, s.name):
 					t.Errorf("%s on %s: %s\n%s", s.name, route, s.sql, got.Against(want))
 				}
