@@ -23,7 +23,8 @@ func (p *Pipeline) Pacer(source string) (pause func(tables int)) {
 	return func(tables int) {
 		mu.Lock()
 		defer mu.Unlock()
-		if changes += tables; changes < paceStride && time.Since(waited) < paceTime {
+		isAwaited := p.readers.Load() > 0
+		if changes += tables; changes < paceStride && time.Since(waited) < paceTime && !isAwaited {
 			return
 		}
 		catchingUp.Wait()
@@ -31,7 +32,12 @@ func (p *Pipeline) Pacer(source string) (pause func(tables int)) {
 		catchingUp.Go(func() {
 			ctx, cancel := context.WithTimeout(p.ctx, pacePatience)
 			defer cancel()
-			_ = p.CatchUp(ctx, source) // Whoever needs the mirror hears what is wrong with it.
+			for _, s := range p.named(source) {
+				_ = s.catchUp(ctx, Merged, false) // Whoever needs the mirror hears what is wrong with it.
+			}
 		})
+		if isAwaited { // A reader goes first, since any further change would have its connection load SQLite's schema again.
+			catchingUp.Wait()
+		}
 	}
 }

@@ -43,6 +43,8 @@ type Pipeline struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	holds   atomic.Int32
+	// readers counts those who wait in Reach.
+	readers atomic.Int32
 	// copies and recopies count the tables that have been copied for the first time, and again.
 	copies, recopies atomic.Int64
 	// Settle, if set before the first Sync, finishes what a Sync of all sources promises beside catching up.
@@ -134,6 +136,8 @@ func (p *Pipeline) CatchUp(ctx context.Context, sources ...string) error {
 
 // Reach is CatchUp as far as a stage.
 func (p *Pipeline) Reach(ctx context.Context, stage Stage, sources ...string) error {
+	p.readers.Add(1)
+	defer p.readers.Add(-1)
 	for _, s := range p.named(sources...) {
 		if err := s.catchUp(ctx, stage, false); err != nil {
 			return err
