@@ -70,3 +70,21 @@ func mirrorEqualsSource(t *testing.T, url string) {
 		}
 	}
 }
+
+// TestWholeRowsOfATableWithoutAKey stands apart from the reads, whose tables must be fit for polling.
+func TestWholeRowsOfATableWithoutAKey(t *testing.T) {
+	judge, subject := embeddedPair(t)
+	for _, url := range []string{judge, subject} {
+		pgtest.Exec(t, pgtest.Connect(t, url), `CREATE TABLE loose (a int, b int); INSERT INTO loose VALUES (1, NULL), (NULL, NULL);
+			CREATE TABLE three (id int PRIMARY KEY); INSERT INTO three VALUES (1), (2), (3)`)
+	}
+	cases := []parity.Case{{Name: "keyless", Statements: []string{
+		"SELECT id, to_jsonb(l), l IS NULL, count(l) OVER () FROM loose l RIGHT JOIN three ON a = id OR id = 3",
+		"SELECT count(l), count(t) FROM loose l FULL JOIN three t ON a = id",
+		"SELECT id, jsonb_agg(l ORDER BY a) FROM three LEFT JOIN loose l ON a = id OR id = 3 GROUP BY id",
+		"SELECT id, (SELECT to_jsonb(l)), to_jsonb(m) FROM three LEFT JOIN (loose l CROSS JOIN loose m) ON l.a = id OR id = 3",
+	}}}
+	for _, route := range []string{"oltp", "olap"} {
+		parity.Run{Judge: judge, Subject: subject, Protocol: parity.Simple, Route: route, AnsweredBy: route}.Check(t, cases)
+	}
+}
