@@ -125,7 +125,7 @@ func QueryOfNewTable(node *pg.Node) *pg.Node {
 	if create := node.GetCreateTableAsStmt(); create.GetObjtype() == pg.ObjectType_OBJECT_TABLE {
 		return create.Query
 	} else if query := node.GetSelectStmt(); query != nil && intoClause(query) != nil {
-		return &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: withoutInto(query)}}
+		return parse.SelectNode(withoutInto(query))
 	}
 	return nil
 }

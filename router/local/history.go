@@ -168,15 +168,9 @@ func (c *changedTables) note(table *catalog.Relation, onlyInserts bool) {
 }
 
 func (c *changedTables) noteStatement(tree *plan.Statement) {
-	note := func(w plan.Write) {
+	for _, w := range tree.AllWrites() {
 		insert, inserts := w.(*plan.Insert)
 		c.note(w.Common().Table, inserts && (insert.OnConflict == nil || insert.OnConflict.Set == nil))
-	}
-	if tree.Write != nil {
-		note(tree.Write)
-	}
-	for _, cte := range tree.Writes {
-		note(cte.Write)
 	}
 }
 

@@ -34,7 +34,7 @@ func SplitName(text string) (schema, name string, err error) {
 func cutNamePart(text, spaces string) (part, rest string) {
 	if !strings.HasPrefix(text, `"`) {
 		end := strings.IndexAny(text+".", "."+spaces)
-		return strings.Map(lowerASCII, text[:end]), text[end:]
+		return strings.Map(LowerASCII, text[:end]), text[end:]
 	}
 	for rest = text; strings.HasPrefix(rest, `"`); {
 		piece, after, closed := strings.Cut(rest[1:], `"`)
@@ -46,7 +46,8 @@ func cutNamePart(text, spaces string) (part, rest string) {
 	return part[1:], rest
 }
 
-func lowerASCII(r rune) rune {
+// LowerASCII folds a letter of an unquoted name.
+func LowerASCII(r rune) rune {
 	if r >= 'A' && r <= 'Z' {
 		return r + 'a' - 'A'
 	}

@@ -23,7 +23,7 @@ func barredPlace(term *pg.SelectStmt, reference *pg.RangeVar) (place string) {
 		if query.GetLarg() == nil {
 			return
 		}
-		switch left, right := selectNode(query.Larg), selectNode(query.Rarg); {
+		switch left, right := parse.SelectNode(query.Larg), parse.SelectNode(query.Rarg); {
 		case query.Op == pg.SetOperation_SETOP_INTERSECT && query.All:
 			bar("INTERSECT", left, right)
 		case query.Op == pg.SetOperation_SETOP_EXCEPT && query.All:
@@ -34,7 +34,7 @@ func barredPlace(term *pg.SelectStmt, reference *pg.RangeVar) (place string) {
 		inSetOperation(query.Larg)
 		inSetOperation(query.Rarg)
 	}
-	parse.Walk(selectNode(term), func(node *pg.Node) {
+	parse.Walk(parse.SelectNode(term), func(node *pg.Node) {
 		inSetOperation(node.GetSelectStmt())
 		if link := node.GetSubLink(); link != nil {
 			bar("a subquery", link.Subselect)
@@ -48,8 +48,4 @@ func barredPlace(term *pg.SelectStmt, reference *pg.RangeVar) (place string) {
 		}
 	})
 	return place
-}
-
-func selectNode(query *pg.SelectStmt) *pg.Node {
-	return &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: query}}
 }

@@ -1,19 +1,14 @@
 package parse
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/yoda-proxy/yoda/internal/pg/pgerr"
+	"github.com/yoda-proxy/yoda/internal/pg/pgtypes"
 )
-
-// maxName is the most bytes that the parser keeps of a name.
-const maxName = 63
-
-var plainLetter = regexp.MustCompile(`[A-Z]+`)
 
 // CutNames returns Postgres's notice for each name in a script that is too long.
 func CutNames(sql string) (notices []*pgerr.Error) {
@@ -28,11 +23,11 @@ func CutNames(sql string) (notices []*pgerr.Error) {
 		name := sql[token.Start:token.End]
 		if name[0] == '"' {
 			name = strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
-		} else if len(name) > maxName {
-			name = plainLetter.ReplaceAllStringFunc(name, strings.ToLower)
+		} else if len(name) > pgtypes.MaxNameLength {
+			name = strings.Map(pgtypes.LowerASCII, name)
 		}
-		if len(name) > maxName {
-			notices = append(notices, pgerr.Notice(codes.NameTooLong, `identifier "%s" will be truncated to "%s"`, name, strings.ToValidUTF8(name[:maxName], "")))
+		if len(name) > pgtypes.MaxNameLength {
+			notices = append(notices, pgerr.Notice(codes.NameTooLong, `identifier "%s" will be truncated to "%s"`, name, pgtypes.TruncateName(name)))
 		}
 	}
 	return notices
@@ -48,7 +43,7 @@ func mayHaveLongName(sql string) bool {
 		case c == '"':
 			quoted = !quoted
 		case quoted || c >= 0x80 || c == '_' || c == '$' || c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z':
-			if run++; run > maxName {
+			if run++; run > pgtypes.MaxNameLength {
 				return true
 			}
 		default:

@@ -63,6 +63,11 @@ func Location(node *pg.Node) int32 {
 // Select builds a SELECT of expressions.
 func Select(targets []*pg.Node, from ...*pg.Node) *pg.Node {
 	query := &pg.SelectStmt{Op: pg.SetOperation_SETOP_NONE, LimitOption: pg.LimitOption_LIMIT_OPTION_DEFAULT, TargetList: targets, FromClause: from}
+	return SelectNode(query)
+}
+
+// SelectNode wraps a SELECT.
+func SelectNode(query *pg.SelectStmt) *pg.Node {
 	return &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: query}}
 }
 

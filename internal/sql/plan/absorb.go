@@ -21,15 +21,9 @@ func Absorb(q *Select) *Select {
 		slices.ContainsFunc(inner.Targets, func(target Projection) bool { return !isRepeatable(target.Expr) }):
 		return q
 	}
-	meanings := map[*Column]Expr{}
-	for i, column := range columns {
-		meanings[column] = AsValue(inner.Targets[i].Expr)
-	}
-	outer := *q
-	outer.From = nil
-	merged, group := SubstituteIn(&outer, meanings), *inner.Group
+	merged, group := mergeOver(q, inner, columns), *inner.Group
 	group.Having = All(group.Having, merged.Where)
-	merged.From, merged.Where, merged.Group = inner.From, inner.Where, &group
+	merged.Where, merged.Group = inner.Where, &group
 	if keepsOrder {
 		merged.OrderBy = inner.OrderBy
 		for _, projection := range slices.Concat(inner.Targets, inner.Extras) {
@@ -52,6 +46,13 @@ func Flatten(q *Select) *Select {
 		slices.ContainsFunc(inner.Targets, func(target Projection) bool { return !isRepeatable(target.Expr) }) {
 		return q
 	}
+	merged := mergeOver(q, inner, columns)
+	merged.Where = All(inner.Where, merged.Where)
+	return merged
+}
+
+// mergeOver returns q over the FROM of its subquery, whose results take the place of the columns by which q reads them.
+func mergeOver(q, inner *Select, columns []*Column) *Select {
 	meanings := map[*Column]Expr{}
 	for i, column := range columns {
 		meanings[column] = AsValue(inner.Targets[i].Expr)
@@ -59,7 +60,7 @@ func Flatten(q *Select) *Select {
 	outer := *q
 	outer.From = nil
 	merged := SubstituteIn(&outer, meanings)
-	merged.From, merged.Where = inner.From, All(inner.Where, merged.Where)
+	merged.From = inner.From
 	return merged
 }
 
